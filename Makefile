@@ -1,0 +1,67 @@
+include scripts/build.mk
+
+# Where to find the optional coroutine runtimes: swoole.so, swow.so and a checkout of revolt/event-loop.
+export SWOOLE SWOW REVOLT
+# The mysqld of MySQL, to run against it instead of MariaDB.
+export MYSQLD
+# Your own server, for `make demo`. Taken as typed, so that a password keeps its dollar signs.
+override DSN := $(value DSN)
+export DSN
+
+TESTS ?= php-tests
+SEED ?= 1
+SOAK_SECONDS ?= 60
+TOOLS ?= $(HOME)/.cache/rustpool
+MAGO_VERSION = 1.29.0
+MAGO = $(TOOLS)/mago-$(MAGO_VERSION)/bin/mago
+SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
+
+.PHONY: demo test phpt test-matrix soak valgrind bench lint dist test-install
+
+packages-%: library
+	@scripts/install-packages.sh $*
+
+demo: all packages-demo
+	@$(SANDBOX) bench/demo.php
+
+test: all packages-test
+	$(CARGO) test --locked
+	@$(MAKE) --no-print-directory phpt
+
+phpt: library
+	@$(SANDBOX) php-tests/run.php $(TESTS)
+
+test-matrix: packages-test $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql-8.4/bin/mysqld
+	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld
+	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config TARGET_DIR=target/php-8.5 PROFILE=dev SWOOLE= SWOW=
+
+soak: packages-test
+	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS)
+
+valgrind: packages-test packages-valgrind
+	@$(SANDBOX) php-tests/run.php --valgrind $(TESTS)
+
+bench: packages-bench
+	@$(SANDBOX) bench/run.php $(ONLY)
+
+lint: packages-lint $(MAGO)
+	cargo fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	phpcs
+	shellcheck .ci/run scripts/*.sh
+	$(MAGO) analyze
+
+dist: all
+	@scripts/dist.sh $(PHP_CONFIG)
+
+test-install: dist packages-test
+	@$(SANDBOX) php-tests/install.php
+
+$(MAGO):
+	cargo install mago --version $(MAGO_VERSION) --locked --debug --root $(TOOLS)/mago-$(MAGO_VERSION)
+
+$(TOOLS)/php-8.5/bin/php:
+	micromamba create -q -y -p $(TOOLS)/php-8.5 -c conda-forge php=8.5
+
+$(TOOLS)/mysql-8.4/bin/mysqld:
+	micromamba create -q -y -p $(TOOLS)/mysql-8.4 -c conda-forge mysql-server=8.4

@@ -1,0 +1,85 @@
+//! Generates bindings for the PHP being built for, and sets up the link.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// The types that ext-php-rs already defines, and whose safe methods we want.
+const SHARED_TYPES: &str =
+    "zval|zend_string|zend_object|HashTable|zend_array|zend_class_entry|zend_execute_data|zend_function";
+
+const FUNCTIONS: &[&str] = &[
+    "_call_user_function_impl|zend_call_known_function|zend_create_fake_closure|zend_fiber_switch_blocked",
+    "zend_(parse_parameter|wrong_parameters_count_error|argument_type_error|add_attribute)",
+    "zend_(throw_exception_object|is_unwind_exit|is_graceful_exit|update_property|read_property)",
+    "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_declare_class_constant_long",
+    "zend_(get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)",
+    "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|display_ini_entries",
+    "php_check_open_basedir_ex|php_log_err_with_severity|_php_stream_sock_open_from_socket",
+];
+
+fn main() {
+    for function in ["recv", "send", "writev", "connect", "getaddrinfo"] {
+        println!("cargo::rustc-link-arg=-Wl,--wrap={function}");
+    }
+    // Our thread and fork handlers outlive dlclose, and the wrappers must be our own.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete,-Bsymbolic");
+    println!("cargo::rerun-if-env-changed=PHP_CONFIG");
+    println!("cargo::rerun-if-changed=build.rs");
+
+    let version: u32 = php_config("--vernum").parse().expect("php-config --vernum gives a number");
+    assert!((80200..80600).contains(&version), "RustPool needs PHP 8.2 to 8.5, not {}", php_config("--version"));
+    for (name, first) in [("php84", 80400), ("php85", 80500)] {
+        println!("cargo::rustc-check-cfg=cfg({name})");
+        if version >= first {
+            println!("cargo::rustc-cfg={name}");
+        }
+    }
+
+    let header = r#"
+        #include "php.h"
+        #ifdef ZTS
+        #error RustPool needs a non-thread-safe (NTS) build of PHP
+        #endif
+        #include "php_ini.h"
+        #include "php_network.h"
+        #include "zend_attributes.h"
+        #include "zend_closures.h"
+        #include "zend_exceptions.h"
+        #include "zend_fibers.h"
+        #include "ext/pdo/php_pdo_driver.h"
+        #if PHP_VERSION_ID >= 80400
+        #include "ext/pdo/pdo_sql_parser.h"
+        #endif
+    "#;
+    let bindings = bindgen::Builder::default()
+        .header_contents("rustpool.h", header)
+        .clang_args(php_config("--includes").split_whitespace())
+        .clang_arg("-D_GNU_SOURCE")
+        .allowlist_type("pdo_.*|zend_module_dep|zend_fiber|zend_fiber_flag")
+        .allowlist_var(
+            "PDO_.*|MODULE_DEP_.*|IS_OBJ_FREE_CALLED|GC_IMMUTABLE|ZEND_(INTERNAL_CLASS|ACC_NOT_SERIALIZABLE|ATTRIBUTE_PERSISTENT)",
+        )
+        .allowlist_var("module_registry|std_object_handlers|zend_interrupt_function")
+        .allowlist_function(FUNCTIONS.join("|"))
+        .blocklist_type(SHARED_TYPES)
+        .blocklist_type(
+            "_(zval_struct|zend_string|zend_object|zend_array|zend_class_entry|zend_execute_data|zend_function)",
+        )
+        .blocklist_type("_?zend_(object_handlers|module_entry|resource)")
+        .default_non_copy_union_style(bindgen::NonCopyUnionStyle::ManuallyDrop)
+        .prepend_enum_name(false)
+        .derive_debug(false)
+        .generate_comments(false)
+        .generate()
+        .expect("the PHP and PDO headers (php-dev) and libclang are installed");
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
+    bindings.write_to_file(out.join("bindings.rs")).expect("OUT_DIR is writable");
+}
+
+fn php_config(flag: &str) -> String {
+    let program = env::var("PHP_CONFIG").unwrap_or_else(|_| "php-config".into());
+    let output =
+        Command::new(&program).arg(flag).output().unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}

@@ -1,0 +1,127 @@
+//! Reads one option, or one attribute of the PDO driver.
+
+use super::dsn::Dsn;
+use super::value::{Read, Value};
+use super::{Config, Invalid, MAX_CONNECTIONS, MAX_NAME_BYTES, Secret, invalid};
+
+/// The options that say nothing about the account, and so can be set in php.ini too.
+pub const POOL_OPTIONS: [&str; 15] = [
+    "name",
+    "timeout",
+    "connect_timeout",
+    "read_timeout",
+    "ping_on_return",
+    "reset",
+    "init",
+    "statement_cache",
+    "min_idle",
+    "keepalive",
+    "idle_timeout",
+    "max_lifetime",
+    "leak_after",
+    "writable",
+    "host_max",
+];
+
+const PARAM_STR_NATL: i64 = 0x4000_0000;
+const PARAM_STR_CHAR: i64 = 0x2000_0000;
+
+pub(super) fn apply(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Result<(), Invalid> {
+    let (known, label) = match key.strip_prefix("PDO::") {
+        Some(name) => (attribute(config, dsn, name, value), format!("attribute {key}")),
+        None => (option(config, dsn, key, value), format!("option {key:?}")),
+    };
+    match known {
+        Ok(true) => Ok(()),
+        Ok(false) if key.starts_with("PDO::") => Err(invalid!("{label} cannot be set on a MySQL connection")),
+        Ok(false) => Err(invalid!("unknown {label}; the options are user, password, {}", POOL_OPTIONS.join(", "))),
+        Err(allowed) => Err(invalid!("{label} must be {allowed}")),
+    }
+}
+
+fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<bool> {
+    let most = MAX_CONNECTIONS as usize;
+    match key {
+        "user" | "password" | "name" if *value == Value::Null => {}
+        "user" => dsn.user = Some(value.text()?),
+        "password" => dsn.password = Some(Secret(value.text()?)),
+        "name" => {
+            config.name = value.text()?;
+            if config.name.len() > MAX_NAME_BYTES {
+                return Err(format!("at most {MAX_NAME_BYTES} bytes long"));
+            }
+        }
+        "timeout" => config.timeout = value.wait()?,
+        "connect_timeout" => config.connect_timeout = value.timer()?,
+        "read_timeout" => config.read_timeout = value.timer()?,
+        "ping_on_return" => config.ping_on_return = value.flag()?,
+        "reset" => {
+            config.always_reset = match value.word().as_deref() {
+                Some("auto") => false,
+                Some("always") => true,
+                _ => return Err("'auto' or 'always'".into()),
+            }
+        }
+        "init" => config.session.init.extend(value.statements()?),
+        "statement_cache" => config.session.statement_cache = value.count(0..=most)?,
+        "min_idle" => config.min_idle = value.count(0..=most)?,
+        "keepalive" => config.keepalive = value.timer()?,
+        "idle_timeout" => config.idle_timeout = value.timer()?,
+        "max_lifetime" => config.max_lifetime = value.timer()?,
+        "leak_after" => config.leak_after = value.timer()?,
+        "writable" => config.writable = value.flag()?,
+        "host_max" if *value == Value::Null => config.host_max = None,
+        "host_max" => config.host_max = Some(value.count(1..=most)?),
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+fn attribute(config: &mut Config, dsn: &mut Dsn, name: &str, value: &Value) -> Read<bool> {
+    let (session, driver, tls) = (&mut config.session, &mut config.driver, &mut dsn.tls);
+    // PDO takes null as false, and any other integer as true.
+    let flag = || match value {
+        Value::Null => Ok(false),
+        Value::Int(number) => Ok(*number != 0),
+        _ => value.flag(),
+    };
+    match name {
+        // PDO itself checks and keeps these; a pooled connection is persistent by nature.
+        "ATTR_ERRMODE"
+        | "ATTR_CASE"
+        | "ATTR_ORACLE_NULLS"
+        | "ATTR_STRINGIFY_FETCHES"
+        | "ATTR_DEFAULT_FETCH_MODE"
+        | "ATTR_STATEMENT_CLASS"
+        | "ATTR_PERSISTENT" => {}
+        // To pdo_mysql, zero asks for the default.
+        "ATTR_TIMEOUT" if value.is_unset() || value.count(0..=0).is_ok() => {}
+        "ATTR_TIMEOUT" => config.connect_timeout = value.timer()?,
+        "ATTR_AUTOCOMMIT" => session.autocommit = flag()?,
+        "ATTR_EMULATE_PREPARES" | "MYSQL_ATTR_DIRECT_QUERY" => driver.emulate_prepares = flag()?,
+        "ATTR_FETCH_TABLE_NAMES" => driver.fetch_table_names = flag()?,
+        "ATTR_DEFAULT_STR_PARAM" => match value {
+            Value::Int(kind @ (PARAM_STR_NATL | PARAM_STR_CHAR)) => driver.national_strings = *kind == PARAM_STR_NATL,
+            _ => return Err("PDO::PARAM_STR_CHAR or PDO::PARAM_STR_NATL".into()),
+        },
+        "MYSQL_ATTR_USE_BUFFERED_QUERY" => driver.buffered = flag()?,
+        "MYSQL_ATTR_INIT_COMMAND" => session.init.extend(value.statements()?),
+        "MYSQL_ATTR_COMPRESS" => session.compress = flag()?,
+        "MYSQL_ATTR_FOUND_ROWS" => session.found_rows = flag()?,
+        "MYSQL_ATTR_IGNORE_SPACE" => session.ignore_space = flag()?,
+        "MYSQL_ATTR_MULTI_STATEMENTS" => session.multi_statements = flag()?,
+        "MYSQL_ATTR_LOCAL_INFILE" => session.local_infile = flag()?,
+        "MYSQL_ATTR_LOCAL_INFILE_DIRECTORY" => session.local_infile_directory = value.path()?,
+        "MYSQL_ATTR_SERVER_PUBLIC_KEY" => session.server_public_key = value.path()?,
+        "MYSQL_ATTR_SSL_CA" => tls.ca = value.path()?.or(tls.ca.take()),
+        "MYSQL_ATTR_SSL_CAPATH" => tls.ca_directory = value.path()?,
+        "MYSQL_ATTR_SSL_CERT" => tls.cert = value.path()?.or(tls.cert.take()),
+        "MYSQL_ATTR_SSL_KEY" => tls.key = value.path()?.or(tls.key.take()),
+        "MYSQL_ATTR_SSL_CIPHER" if value.is_unset() => {}
+        "MYSQL_ATTR_SSL_CIPHER" => tls.ciphers = Some(value.text()?),
+        "MYSQL_ATTR_SSL_VERIFY_SERVER_CERT" if *value == Value::Null => {}
+        "MYSQL_ATTR_SSL_VERIFY_SERVER_CERT" => tls.verify = Some(flag()?),
+        _ => return Ok(false),
+    }
+    Ok(true)
+}

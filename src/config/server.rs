@@ -1,0 +1,131 @@
+//! Where to connect and as whom.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+
+use super::dsn::Dsn;
+use super::{Dialect, Invalid, Tls, invalid};
+
+const DEFAULT_PORT: u16 = 3306;
+
+/// A password, which no `Debug` output shows.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Secret(pub(super) String);
+
+impl Secret {
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Secret")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Endpoint {
+    Tcp { host: String, port: u16 },
+    Socket(String),
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Tcp { host, port: DEFAULT_PORT } => f.write_str(host),
+            Self::Tcp { host, port } if host.contains(':') => write!(f, "[{host}]:{port}"),
+            Self::Tcp { host, port } => write!(f, "{host}:{port}"),
+            Self::Socket(path) => f.write_str(path),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Server {
+    /// Never empty.
+    pub endpoints: Vec<Endpoint>,
+    pub user: String,
+    pub password: Secret,
+    pub database: Option<String>,
+    /// Letters, digits and underscores only. `None` is the server's default.
+    pub charset: Option<String>,
+    pub tls: Option<Tls>,
+}
+
+impl Server {
+    pub(super) fn new(dsn: Dsn, dialect: Dialect, default_socket: &str) -> Result<Self, Invalid> {
+        let tls = dsn.tls.resolve()?;
+        let hosts = dsn.hosts.as_deref().unwrap_or("localhost");
+        // pdo_mysql takes localhost for the socket whatever else is said; we let a port or TLS win.
+        let wants_tcp = dialect == Dialect::Strict && (dsn.is_url || dsn.port.is_some()) || tls.is_some();
+        let endpoints = match dsn.socket {
+            Some(path) if hosts.eq_ignore_ascii_case("localhost") => vec![Endpoint::Socket(path)],
+            None if hosts.eq_ignore_ascii_case("localhost") && !wants_tcp => {
+                vec![Endpoint::Socket(default_socket.into())]
+            }
+            _ => {
+                let port = dsn.port.map_or(Ok(DEFAULT_PORT), |port| parse_port(&port, dialect))?;
+                hosts.split(',').map(|host| parse_host(host.trim(), port, dialect)).collect::<Result<_, _>>()?
+            }
+        };
+        if tls.is_some() && matches!(endpoints[0], Endpoint::Socket(_)) {
+            return Err(invalid!("TLS is not possible over unix_socket; use a host, or leave out the TLS settings"));
+        }
+        let charset = dsn.charset.map(|name| name.to_ascii_lowercase());
+        if charset
+            .as_ref()
+            .is_some_and(|name| !name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_'))
+        {
+            return Err(invalid!("charset in the DSN must be a MySQL character set name, such as utf8mb4"));
+        }
+        Ok(Self {
+            endpoints,
+            user: dsn.user.unwrap_or_default(),
+            password: dsn.password.unwrap_or_default(),
+            database: dsn.database,
+            charset: charset.or_else(|| (dialect == Dialect::Strict).then(|| "utf8mb4".into())),
+            tls,
+        })
+    }
+
+    /// `user@host/database`
+    pub(super) fn label(&self) -> String {
+        let host = |endpoint: &Endpoint| match endpoint {
+            Endpoint::Socket(_) => "localhost".to_owned(),
+            Endpoint::Tcp { .. } => endpoint.to_string(),
+        };
+        let hosts: Vec<_> = self.endpoints.iter().map(host).collect();
+        format!("{}@{}/{}", self.user, hosts.join(","), self.database.as_deref().unwrap_or_default())
+    }
+}
+
+fn parse_port(text: &str, dialect: Dialect) -> Result<u16, Invalid> {
+    let port = match dialect {
+        Dialect::Strict => text.parse().ok().filter(|port| *port != 0),
+        // pdo_mysql reads the leading digits, and takes none or zero for the default.
+        Dialect::PdoMysql => match text.split(|letter: char| !letter.is_ascii_digit()).next() {
+            Some("" | "0") | None => Some(DEFAULT_PORT),
+            Some(digits) => digits.parse().ok(),
+        },
+    };
+    port.ok_or_else(|| invalid!("port in the DSN must be a number from 1 to 65535"))
+}
+
+fn parse_host(text: &str, default_port: u16, dialect: Dialect) -> Result<Endpoint, Invalid> {
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if !text.ends_with(']') && text.parse::<Ipv6Addr>().is_err() => {
+            (host, parse_port(port, dialect)?)
+        }
+        _ => (text, default_port),
+    };
+    let host = host.trim_start_matches('[').trim_end_matches(']');
+    let is_name =
+        !host.is_empty() && host.chars().all(|letter| letter.is_ascii_alphanumeric() || "-._".contains(letter));
+    if !is_name && host.parse::<Ipv6Addr>().is_err() {
+        return Err(invalid!(
+            "host in the DSN must be a name or an address, with an optional :port; commas separate hosts"
+        ));
+    }
+    Ok(Endpoint::Tcp { host: host.to_ascii_lowercase(), port })
+}

@@ -1,0 +1,150 @@
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::*;
+
+fn parse_as(dialect: Dialect, dsn: &str, options: &[(&'static str, Value)]) -> Result<Config, Invalid> {
+    let options = options.iter().map(|(key, value)| ((*key).into(), value.clone())).collect();
+    Config::parse(&Spec { dsn: dsn.into(), dialect, max: 10, options }, "/default.sock")
+}
+
+fn parse(dsn: &str) -> Result<Config, Invalid> {
+    parse_as(Dialect::Strict, dsn, &[])
+}
+
+fn tcp(host: &str, port: u16) -> Endpoint {
+    Endpoint::Tcp { host: host.into(), port }
+}
+
+fn text(value: &str) -> Value {
+    Value::Text(value.into())
+}
+
+fn random_text(rng: &mut fastrand::Rng, alphabet: &str, length: std::ops::Range<usize>) -> String {
+    let letters: Vec<char> = alphabet.chars().collect();
+    (0..rng.usize(length)).map(|_| letters[rng.usize(..letters.len())]).collect()
+}
+
+#[test]
+fn every_spelling_of_a_dsn_gives_the_same_config() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..2000 {
+        let password = format!("{}.", random_text(&mut rng, "ab9;=:/?#@%+& é'\\", 0..12));
+        let (user, database, port) =
+            (random_text(&mut rng, "uv@:é", 1..6), random_text(&mut rng, "db_/?", 1..6), rng.u16(1..));
+        let mut parts = [
+            ("host", "db1,db2:7".to_owned()),
+            ("port", port.to_string()),
+            ("dbname", database.clone()),
+            ("user", user.clone()),
+            ("password", password.replace(';', ";;")),
+        ];
+        rng.shuffle(&mut parts);
+        let typed = parts.map(|(key, value)| {
+            let key = if rng.bool() { key.to_uppercase() } else { key.to_owned() };
+            format!("{}{key}={value}", random_text(&mut rng, " \t\n", 0..3))
+        });
+        let config = parse(&format!(" MySQL:{}{}\r\n", typed.join(";"), if rng.bool() { ";" } else { "" })).unwrap();
+        assert_eq!(config.server.password.reveal(), password);
+        assert_eq!(config.server.endpoints, [tcp("db1", port), tcp("db2", 7)]);
+        assert_eq!((&config.server.user, config.server.database.as_ref()), (&user, Some(&database)));
+
+        let [user, password, database] =
+            [&user, &password, &database].map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC));
+        let url = format!("mariadb://{user}:{password}@db1:{port},db2:7/{database}?serverVersion=8.0&charset=utf8mb4");
+        assert_eq!(parse(&url).unwrap(), config);
+    }
+}
+
+#[test]
+fn a_badly_escaped_password_is_never_repeated() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..5000 {
+        let password = format!(
+            "{}Hush77{}",
+            random_text(&mut rng, "1;=:/?#@%&[", 0..4),
+            random_text(&mut rng, "1;=:/?#@%&[", 0..4)
+        );
+        for dsn in [format!("mysql:host=h;password={password};user=u"), format!("mysql://u:{password}@h/db")] {
+            let shown = match parse(&dsn) {
+                Ok(config) => format!("{config:?}"),
+                Err(error) => error.0,
+            };
+            assert!(!shown.to_lowercase().contains("hush77"), "{dsn} showed {shown}");
+        }
+    }
+}
+
+#[test]
+fn localhost_is_the_socket_unless_a_port_or_tls_says_otherwise() {
+    let endpoint = |dialect, dsn| parse_as(dialect, dsn, &[]).unwrap().server.endpoints.remove(0);
+    let socket = |path: &str| Endpoint::Socket(path.into());
+    assert_eq!(endpoint(Dialect::Strict, "mysql:host=localhost"), socket("/default.sock"));
+    assert_eq!(endpoint(Dialect::Strict, "mysql:unix_socket=/s"), socket("/s"));
+    assert_eq!(endpoint(Dialect::Strict, "mysql:host=localhost;port=9"), tcp("localhost", 9));
+    assert_eq!(endpoint(Dialect::Strict, "mysql://localhost"), tcp("localhost", 3306));
+    assert_eq!(endpoint(Dialect::Strict, "mysql:host=127.0.0.1;unix_socket=/s"), tcp("127.0.0.1", 3306));
+    assert_eq!(endpoint(Dialect::Strict, "mysql://[::1]:9"), tcp("::1", 9));
+    assert_eq!(endpoint(Dialect::Strict, "mysql:host=::1"), tcp("::1", 3306));
+    assert_eq!(endpoint(Dialect::PdoMysql, "mysql:host=localhost;port=9;other=1;junk"), socket("/default.sock"));
+    assert_eq!(endpoint(Dialect::PdoMysql, "mysql:host=localhost;ssl_mode=required"), tcp("localhost", 3306));
+}
+
+#[test]
+fn refusals_name_their_cause() {
+    for (dsn, cause) in [
+        ("pgsql:host=h", "must start with mysql:"),
+        ("mysql:host=h;database=x", "\"database\""),
+        ("mysql:host=h;port=0", "port"),
+        ("mysql:host=h,", "host"),
+        ("mysql:host=a;host=b", "twice"),
+        ("mysql:host=h;charset=x'y", "charset"),
+        ("mysql:host=h\0", "NUL"),
+        ("mysql:host=h;ssl-mode=preferred", "never downgraded"),
+        ("mysql:host=h;ssl_mode=disabled;ssl_ca=/ca", "contradicts"),
+        ("mysql:unix_socket=/s;ssl_mode=required", "unix_socket"),
+        (&format!("mysql:{}", ";".repeat(8192)), "limit is 8192"),
+    ] {
+        let message = parse(dsn).unwrap_err().0;
+        assert!(message.contains(cause), "{dsn}: {message}");
+    }
+    for (key, value) in [
+        ("timeout", Value::Float(f64::NAN.to_bits())),
+        ("timeout", Value::Int(-1)),
+        ("keepalive", Value::Int(0)),
+        ("min_idle", Value::Int(11)),
+        ("statement_cache", text("1.5")),
+        ("reset", text("never")),
+        ("init", Value::List(vec![Value::Int(1)])),
+        ("timout", Value::Int(1)),
+        ("PDO::ATTR_PREFETCH", Value::Int(1)),
+    ] {
+        let message = parse_as(Dialect::Strict, "mysql:host=h", &[(key, value)]).unwrap_err().0;
+        assert!(message.contains(key), "{key}: {message}");
+    }
+}
+
+#[test]
+fn options_may_come_from_the_environment_as_strings() {
+    let typed = [
+        ("timeout", text(" 0.5")),
+        ("ping_on_return", text("False")),
+        ("host_max", text("8")),
+        ("reset", text("Always")),
+    ];
+    let config = parse_as(Dialect::Strict, "mysql:host=h", &typed).unwrap();
+    assert_eq!(config.timeout, Some(Duration::from_millis(500)));
+    assert_eq!((config.ping_on_return, config.host_max, config.always_reset), (false, Some(8), true));
+}
+
+#[test]
+fn any_tls_setting_turns_tls_on_and_verifies_by_default() {
+    let verify =
+        |dsn: &str, options: &[_]| parse_as(Dialect::Strict, dsn, options).unwrap().server.tls.map(|tls| tls.verify);
+    let no_check = ("PDO::MYSQL_ATTR_SSL_VERIFY_SERVER_CERT", Value::Bool(false));
+    assert_eq!(verify("mysql:host=h", &[]), None);
+    assert_eq!(verify("mysql:host=h", &[("PDO::MYSQL_ATTR_SSL_CA", Value::Null)]), None);
+    assert_eq!(verify("mysql:host=h;ssl-ca=/ca", &[("PDO::MYSQL_ATTR_SSL_CA", Value::Null)]), Some(Verify::Identity));
+    assert_eq!(verify("mysql:host=h;ssl_ca=/ca", &[no_check]), Some(Verify::Nothing));
+    assert_eq!(verify("mysql://h?ssl-mode=REQUIRED", &[]), Some(Verify::Nothing));
+    assert_eq!(verify("mysql://h?ssl-mode=required&ssl-ca=/ca", &[]), Some(Verify::Authority));
+}

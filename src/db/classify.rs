@@ -1,0 +1,159 @@
+//! The allow-list behind `reset => 'auto'`: what a statement may leave on the connection.
+
+use std::collections::HashSet;
+
+use once_cell::sync::Lazy;
+
+use super::Escaping;
+use super::lex::{Token, tokens};
+
+/// Built-in functions that leave nothing behind, and keywords that can precede a bracket.
+/// A call of anything else may be a stored function.
+static HARMLESS_CALLS: Lazy<HashSet<&[u8], foldhash::fast::FixedState>> =
+    Lazy::new(|| include_str!("harmless_calls.txt").split_whitespace().map(str::as_bytes).collect());
+
+/// Ordered from harmless to far-reaching.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Nothing,
+    InsertId,
+    /// Begins or ends a transaction, which the server's tracker reports.
+    Transaction,
+    /// Not on the allow-list.
+    Unknown,
+    /// May also change how later SQL is read: the character set, `sql_mode` or the database.
+    Syntax,
+}
+
+pub fn classify(sql: &[u8], escaping: Escaping) -> Effect {
+    let mut pieces = tokens(sql, escaping).filter(|(token, _)| *token != Token::Blank).peekable();
+    while pieces.next_if(|(token, _)| *token == Token::Symbol(b'(')).is_some() {}
+    let Some((Token::Word, first)) = pieces.next() else { return Effect::Syntax };
+    let second = Upper::new(pieces.peek().map_or(&[], |(_, text)| text));
+    let first = Upper::new(first);
+    let mut effect = match (first.bytes(), second.bytes()) {
+        (b"SELECT" | b"UPDATE" | b"DELETE" | b"WITH" | b"VALUES" | b"TABLE" | b"DO" | b"SHOW", _) => Effect::Nothing,
+        (b"INSERT" | b"REPLACE", _) => Effect::InsertId,
+        (b"BEGIN", b"" | b";" | b"WORK") | (b"START", b"TRANSACTION") | (b"RELEASE", b"SAVEPOINT") => {
+            Effect::Transaction
+        }
+        (b"COMMIT" | b"ROLLBACK" | b"SAVEPOINT", _) => Effect::Transaction,
+        (b"USE" | b"EXECUTE", _) => return Effect::Syntax,
+        _ => Effect::Unknown,
+    };
+    let is_set = first.bytes() == b"SET";
+    // In `INSERT INTO t (a)`, the name before the first bracket is no function.
+    let mut before_column_list = effect == Effect::InsertId;
+    let mut previous = Token::Word;
+    while let Some((token, text)) = pieces.next() {
+        let next = pieces.peek().copied();
+        let is_call = !before_column_list && next.is_some_and(|(token, _)| token == Token::Symbol(b'('));
+        effect = effect.max(match token {
+            Token::ExecutableComment | Token::Unterminated => Effect::Syntax,
+            Token::Symbol(b';') if next.is_some() => Effect::Syntax,
+            Token::Symbol(b'@') if pieces.next_if(|(token, _)| *token == Token::Symbol(b'@')).is_none() => {
+                Effect::Unknown
+            }
+            Token::Symbol(b'(') => {
+                before_column_list = false;
+                Effect::Nothing
+            }
+            // Under ANSI_QUOTES the backslash would be no escape, and the text would end elsewhere.
+            Token::Quoted(b'"') if text.contains(&b'\\') => Effect::Syntax,
+            Token::Quoted(b'`' | b'"') if is_set => Effect::Syntax,
+            Token::Quoted(b'`' | b'"') if is_call => Effect::Unknown,
+            Token::Word => match Upper::new(text).bytes() {
+                word if is_set && (word.starts_with(b"CHAR") || word.starts_with(b"COLLATION")) => Effect::Syntax,
+                b"NAMES" | b"SQL_MODE" if is_set => Effect::Syntax,
+                b"SELECT" | b"SET" | b"VALUE" | b"VALUES" => {
+                    before_column_list = false;
+                    Effect::Nothing
+                }
+                b"NEXTVAL" | b"SQL_CALC_FOUND_ROWS" => Effect::Unknown,
+                b"NEXT" if next.is_some_and(|(_, text)| text.eq_ignore_ascii_case(b"VALUE")) => Effect::Unknown,
+                word if is_call && (previous == Token::Symbol(b'.') || !HARMLESS_CALLS.contains(word)) => {
+                    Effect::Unknown
+                }
+                b"LAST_INSERT_ID" => Effect::InsertId,
+                _ => Effect::Nothing,
+            },
+            _ => Effect::Nothing,
+        });
+        previous = token;
+    }
+    effect
+}
+
+/// A word in upper case, cut where no keyword reaches.
+struct Upper([u8; 24], usize);
+
+impl Upper {
+    fn new(word: &[u8]) -> Self {
+        let mut upper = Self([0; 24], word.len().min(24));
+        upper.0[..upper.1].copy_from_slice(&word[..upper.1]);
+        upper.0.make_ascii_uppercase();
+        upper
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.0[..self.1]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Effect::*;
+    use super::*;
+
+    const CASES: &[(&str, Effect)] = &[
+        ("SELECT a , count ( * ) FROM t WHERE b IN ( 'x@y;get_lock(' , ? ) FOR UPDATE ;", Nothing),
+        ("( SELECT @@version ) UNION ( SELECT 2 )", Nothing),
+        ("UPDATE `t` SET a = now ( )", Nothing),
+        ("INSERT INTO db . `t` ( a ) VALUES ( 1 ) ON DUPLICATE KEY UPDATE a = VALUES ( a )", InsertId),
+        ("UPDATE t SET a = LAST_INSERT_ID ( a + 1 )", InsertId),
+        ("BEGIN", Transaction),
+        ("ROLLBACK TO SAVEPOINT a", Transaction),
+        ("SELECT @a := 1", Unknown),
+        ("SELECT 1 INTO @a", Unknown),
+        ("SELECT GET_LOCK ( 'a' , 0 )", Unknown),
+        ("SELECT mine ( )", Unknown),
+        ("SELECT `mine` ( )", Unknown),
+        ("SELECT db . concat ( )", Unknown),
+        ("INSERT INTO t SET a = mine ( )", Unknown),
+        ("INSERT INTO t ( a ) VALUES ( mine ( ) )", Unknown),
+        ("SELECT NEXT VALUE FOR s", Unknown),
+        ("SET TRANSACTION READ ONLY", Unknown),
+        ("HANDLER t OPEN", Unknown),
+        ("CALL p ( )", Unknown),
+        ("SET @a = 1 , @@session.sql_mode = ''", Syntax),
+        ("SET NAMES gbk", Syntax),
+        ("USE other", Syntax),
+        ("SELECT 1 ; SELECT 2", Syntax),
+        ("SELECT 1 /*!,GET_LOCK('a',0)*/", Syntax),
+        ("BEGIN NOT ATOMIC DO 1 ; END", Syntax),
+    ];
+
+    #[test]
+    fn case_white_space_and_comments_do_not_change_the_verdict() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let blanks = [" ", "\n\t", "/* ; @a f( ' */", " -- ; @a '\n", "# f( \"\n"];
+        for _ in 0..200 {
+            for (sql, expected) in CASES {
+                let respell = |word: &str| {
+                    let word = if rng.bool() { word.to_lowercase() } else { word.to_uppercase() };
+                    format!("{}{word}", blanks[rng.usize(..blanks.len())])
+                };
+                let sql: String = sql.split(' ').map(respell).collect();
+                assert_eq!(classify(sql.as_bytes(), Escaping::default()), *expected, "{sql}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_backslash_hides_code_only_where_the_server_lets_it() {
+        let sql = b"SELECT '\xbf\\', @a := 1, '\xbf\\'";
+        assert_eq!(classify(sql, Escaping::new("gbk", "")), Unknown);
+        assert_eq!(classify(sql, Escaping::new("latin1", "NO_BACKSLASH_ESCAPES")), Unknown);
+        assert_eq!(classify(b"SELECT '\\', @a := 1'", Escaping::default()), Nothing);
+    }
+}

@@ -1,0 +1,13 @@
+//! A MySQL connection pool for PHP. Each layer uses only those listed before it.
+
+pub mod sys;
+
+pub mod config;
+
+pub mod db;
+
+pub mod pool;
+
+// Left out of `cargo test`, whose binary has no PHP to link against. php-tests/ covers it.
+#[cfg(not(test))]
+mod php;

@@ -1,0 +1,98 @@
+//! The Fibers that `parallel()` starts: the only ones that we suspend without a scheduler.
+
+use std::collections::BTreeMap;
+
+use ext_php_rs::types::Zval;
+use ext_php_rs::zend::{ClassEntry, ce};
+
+use super::Coroutine;
+use crate::php::zend::{Kept, Local, Php, Visit, call_method, call_static, class, instantiate, string, value};
+use crate::sys::fork::Process;
+
+const NO_SCHEDULER: &str = "A task of RustPool::parallel() suspended its Fiber, and nothing would resume it; \
+    to use an event loop in a task, call RustPool::setScheduler() first";
+
+struct Entry {
+    fiber: Kept,
+    process: Process,
+    /// Suspended by us, not by the task's own code.
+    is_parked: bool,
+    /// An event loop runs while the caller of `parallel()` waits.
+    has_loop: bool,
+}
+
+thread_local! {
+    static FIBERS: Local<BTreeMap<usize, Entry>> = const { Local::new(BTreeMap::new()) };
+}
+
+/// Dropping it unwinds the Fiber, if it has not finished.
+pub struct Fiber(usize);
+
+impl Fiber {
+    pub fn new(work: &Zval, parent: Option<&Coroutine>) -> Php<Self> {
+        let has_loop = match parent {
+            Some(Coroutine::Task(id)) => entry(*id, |parent| parent.has_loop) == Some(true),
+            other => other.is_some(),
+        };
+        let fiber = instantiate(fiber_class())?;
+        call_method(&fiber, "__construct", &[work.shallow_clone()])?;
+        let id = std::ptr::from_ref(fiber.object().expect("instantiated")).addr();
+        FIBERS.visit(|fibers| {
+            fibers
+                .insert(id, Entry { fiber: Kept::new(fiber), process: Process::current(), is_parked: false, has_loop })
+        });
+        Ok(Self(id))
+    }
+
+    pub fn start(&self, argument: i64) -> Php<()> {
+        drive(self.0, "start", &[value(argument)])
+    }
+}
+
+impl Drop for Fiber {
+    fn drop(&mut self) {
+        // The task's `finally` blocks run here, so the map must be free again.
+        drop(FIBERS.visit(|fibers| fibers.remove(&self.0)));
+    }
+}
+
+/// In a forked child it is not: suspending would run the rest of the parent's batch there.
+pub(super) fn is_ours(id: usize) -> bool {
+    entry(id, |entry| entry.process.is_current()) == Some(true)
+}
+
+pub(super) fn suspend(id: usize) -> Php<()> {
+    entry(id, |entry| entry.is_parked = true);
+    let resumed = call_static(fiber_class(), "suspend", &[]);
+    entry(id, |entry| entry.is_parked = false);
+    resumed.map(drop)
+}
+
+pub(super) fn resume(id: usize) -> Php<()> {
+    drive(id, "resume", &[])
+}
+
+pub(super) fn end_request() {
+    FIBERS.visit(BTreeMap::clear);
+}
+
+fn drive(id: usize, method: &str, arguments: &[Zval]) -> Php<()> {
+    let Some(fiber) = entry(id, |entry| entry.fiber.clone()) else { return Ok(()) };
+    call_method(&fiber, method, arguments)?;
+    while entry(id, |entry| !entry.is_parked && !entry.has_loop) == Some(true)
+        && call_method(&fiber, "issuspended", &[])?.is_true()
+    {
+        let error = instantiate(ce::error())?;
+        call_method(&error, "__construct", &[string(NO_SCHEDULER)])?;
+        call_method(&fiber, "throw", &[error])?;
+    }
+    Ok(())
+}
+
+fn entry<R>(id: usize, visit: impl FnOnce(&mut Entry) -> R) -> Option<R> {
+    FIBERS.visit(|fibers| fibers.get_mut(&id).map(visit))
+}
+
+fn fiber_class() -> &'static ClassEntry {
+    class::find("fiber").expect("part of the engine")
+}

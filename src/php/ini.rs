@@ -1,0 +1,88 @@
+//! The settings in php.ini. They are read at each use, as FPM applies a pool's after start-up.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, OsString, c_int, c_void};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use ext_php_rs::ffi::zend_ini_entry;
+use ext_php_rs::flags::IniEntryPermission;
+use ext_php_rs::types::ZendStr;
+use ext_php_rs::zend::IniEntryDef;
+use once_cell::sync::Lazy;
+
+use super::zend::engine;
+use crate::config::{Invalid, POOL_OPTIONS, Value};
+use crate::pool::registry::Environment;
+
+const DEBIAN_SOCKET: &str = "/var/run/mysqld/mysqld.sock";
+
+static OPTION_SETTINGS: Lazy<[String; POOL_OPTIONS.len()]> =
+    Lazy::new(|| POOL_OPTIONS.map(|key| format!("rustpool.{key}")));
+
+pub fn register(module: i32) {
+    let mut entries = vec![
+        IniEntryDef::new(c"rustpool.takeover", c"0", IniEntryPermission::All),
+        IniEntryDef::new(c"rustpool.max", c"32", IniEntryPermission::All),
+        IniEntryDef::new(c"rustpool.shared_dir", c"/dev/shm", IniEntryPermission::System),
+    ];
+    for name in OPTION_SETTINGS.iter() {
+        let name: &CStr = Box::leak(CString::new(name.as_str()).expect("no NUL").into());
+        // No value stands for the option's default; an empty one is php.ini's `off`.
+        entries.push(IniEntryDef { value: std::ptr::null(), ..IniEntryDef::new(name, c"", IniEntryPermission::All) });
+    }
+    entries.iter_mut().for_each(|entry| entry.on_modify = Some(accept));
+    entries.push(IniEntryDef::end());
+    IniEntryDef::register(entries.leak(), module);
+}
+
+/// Without a handler, `ini_restore()` does nothing. Values are checked where they are used.
+extern "C" fn accept(
+    _: *mut zend_ini_entry,
+    _: *mut ZendStr,
+    _: *mut c_void,
+    _: *mut c_void,
+    _: *mut c_void,
+    _: c_int,
+) -> c_int {
+    0
+}
+
+pub fn takeover() -> Result<bool, Invalid> {
+    let setting = Value::Text(engine::ini("rustpool.takeover").unwrap_or_default());
+    setting.flag().map_err(|allowed| Invalid(format!("rustpool.takeover must be {allowed}")))
+}
+
+pub fn max() -> Result<i64, Invalid> {
+    let setting = Value::Text(engine::ini("rustpool.max").unwrap_or_default());
+    let max = setting.count(1..=crate::config::MAX_CONNECTIONS as usize);
+    max.map(|max| max as i64).map_err(|allowed| Invalid(format!("rustpool.max must be {allowed}")))
+}
+
+/// The options of the takeover's pools.
+pub fn options() -> Vec<(Cow<'static, str>, Value)> {
+    let read = |(key, setting): (&'static str, &String)| {
+        let text = engine::ini(setting)?;
+        let is_off =
+            ["", "off", "null", "none"].iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()));
+        let value = match key {
+            "ping_on_return" | "writable" if is_off => Value::Bool(false),
+            "statement_cache" | "min_idle" if is_off => Value::Int(0),
+            _ if is_off => Value::Null,
+            _ => Value::Text(text),
+        };
+        Some((key.into(), value))
+    };
+    POOL_OPTIONS.into_iter().zip(OPTION_SETTINGS.iter()).filter_map(read).collect()
+}
+
+pub fn shared_dir() -> PathBuf {
+    OsString::from_vec(engine::ini("rustpool.shared_dir").unwrap_or_default()).into()
+}
+
+pub fn environment() -> Environment {
+    const SETTING: &str = "pdo_mysql.default_socket";
+    let socket = engine::ini(SETTING).or_else(|| engine::ini_line(SETTING.as_bytes())).filter(|path| !path.is_empty());
+    let default_socket = socket.map_or(DEBIAN_SOCKET.into(), |path| String::from_utf8_lossy(&path).into_owned());
+    Environment { default_socket, shared_dir: shared_dir() }
+}

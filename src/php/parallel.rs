@@ -1,0 +1,208 @@
+//! `RustPool::parallel()`: up to `$max` workers, each a coroutine that takes task after task.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use ext_php_rs::types::Zval;
+use ext_php_rs::zend::ce;
+
+use super::coroutine::Caller;
+use super::coroutine::fibers::Fiber;
+use super::errors;
+use super::lender::{Lender, while_lent};
+use super::zend::exception::{self, throw};
+use super::zend::{
+    Kept, Local, Php, Thrown, Visit, array, call, call_method, call_static, class, class_of, engine, entries, owned,
+    value,
+};
+use crate::pool::{BorrowError, Site};
+use crate::sys::fork::Process;
+use crate::sys::wait::{Signal, Until};
+
+thread_local! {
+    /// By id, which is how a worker finds its batch.
+    static BATCHES: Local<BTreeMap<i64, Rc<Batch>>> = const { Local::new(BTreeMap::new()) };
+}
+
+struct Batch {
+    pool_object: Kept,
+    process: Process,
+    site: Site,
+    tasks: Vec<Task>,
+    started: Cell<usize>,
+    workers: Cell<usize>,
+    /// Workers that have a connection.
+    busy: Cell<usize>,
+    is_stopped: Cell<bool>,
+    failure: RefCell<Option<Kept>>,
+    finished: Signal,
+}
+
+struct Task {
+    key: Kept,
+    work: Kept,
+    result: RefCell<Option<Kept>>,
+}
+
+/// `worker` is a closure that calls `work` with its one argument.
+pub fn run(pool_object: &Zval, tasks: &Zval, worker: &Zval) -> Php<Zval> {
+    let max = class::state::<Lender>(pool_object)?.pool()?.config().max;
+    let batch = Rc::new(Batch {
+        pool_object: Kept::new(owned(pool_object)),
+        process: Process::current(),
+        site: engine::site(),
+        tasks: collect(tasks)?,
+        started: Cell::default(),
+        workers: Cell::default(),
+        busy: Cell::default(),
+        is_stopped: Cell::default(),
+        failure: RefCell::default(),
+        finished: Signal::default(),
+    });
+    let id = BATCHES.visit(|batches| {
+        let id = batches.last_key_value().map_or(0, |(id, _)| id + 1);
+        batches.insert(id, batch.clone());
+        id
+    });
+    let outcome = batch.supervise(id, worker, max.min(batch.tasks.len()));
+    BATCHES.visit(|batches| batches.remove(&id));
+    outcome?;
+    if let Some(failure) = batch.failure.take() {
+        return Err(exception::rethrow(owned(&failure)));
+    }
+    let results: Option<Vec<_>> =
+        batch.tasks.iter().map(|task| Some((owned(&task.key), owned(&*task.result.take()?)))).collect();
+    results.map(array).ok_or_else(cancelled)
+}
+
+/// The body of a worker.
+pub fn work(id: i64) -> Php<Zval> {
+    let Some(batch) = BATCHES.visit(|batches| batches.get(&id).cloned()) else { return Ok(Zval::new()) };
+    batch.workers.set(batch.workers.get() + 1);
+    if batch.take_tasks().is_err() {
+        batch.fail();
+    }
+    batch.workers.set(batch.workers.get() - 1);
+    if batch.workers.get() == 0 {
+        batch.finished.raise();
+    }
+    exception::check().map(|()| Zval::new())
+}
+
+pub fn end_request() {
+    BATCHES.visit(BTreeMap::clear);
+}
+
+fn cancelled() -> Thrown {
+    errors::failure("RustPool::parallel() was cancelled before all tasks had finished")
+}
+
+impl Batch {
+    fn supervise(&self, id: i64, worker: &Zval, count: usize) -> Php<()> {
+        let (caller, mut fibers) = (Caller::current()?, Vec::new());
+        if count <= 1 || caller.coroutine().is_none() && !engine::may_switch_fibers() {
+            return work(id).map(drop);
+        }
+        for _ in (0..count).take_while(|_| self.has_tasks()) {
+            let started = match caller.coroutine().filter(|parent| parent.can_spawn()) {
+                Some(parent) => parent.spawn(worker, &[value(id)]),
+                None => Fiber::new(worker, caller.coroutine()).and_then(|fiber| fibers.push_mut(fiber).start(id)),
+            };
+            if started.is_err() {
+                self.fail();
+            }
+        }
+        // Only if the runtime had no room for a worker.
+        if self.workers.get() == 0 && self.has_tasks() {
+            work(id)?;
+        }
+        while self.workers.get() > 0 {
+            if !self.process.is_current() || caller.serve_others(Until::signal(&self.finished, None)).is_err() {
+                self.is_stopped.set(true);
+                return Err(cancelled());
+            }
+        }
+        exception::check()
+    }
+
+    fn has_tasks(&self) -> bool {
+        !self.is_stopped.get() && self.process.is_current() && self.started.get() < self.tasks.len()
+    }
+
+    fn take_tasks(&self) -> Php<()> {
+        let lender = class::state::<Lender>(&self.pool_object)?;
+        while self.has_tasks() {
+            let pool = lender.pool()?;
+            let timeout = pool.config().timeout;
+            let lease = match lender.try_borrow(&pool, timeout, self.site.clone())? {
+                Ok(lease) => lease,
+                // Others hold the rest of the pool, and the workers that have a connection go on.
+                Err(BorrowError::TimedOut(_)) if self.busy.get() > 0 => break,
+                Err(BorrowError::TimedOut(_) | BorrowError::Connect(_)) if !self.has_tasks() => break,
+                Err(error) => return Err(errors::borrow_failed(error, pool.config(), timeout)),
+            };
+            let connection = lender.connection(lease)?;
+            while_lent(&connection, |_, _| if self.has_tasks() { self.run_next(&connection) } else { Ok(()) })?;
+        }
+        Ok(())
+    }
+
+    fn run_next(&self, connection: &Zval) -> Php<()> {
+        let task = &self.tasks[self.started.replace(self.started.get() + 1)];
+        self.busy.set(self.busy.get() + 1);
+        let result = call(&task.work, &[owned(connection)]);
+        self.busy.set(self.busy.get() - 1);
+        // Now, as the return may at once run a worker that waits.
+        self.is_stopped.set(self.is_stopped.get() || result.is_err());
+        task.result.replace(Some(Kept::new(result?)));
+        Ok(())
+    }
+
+    fn fail(&self) {
+        self.is_stopped.set(true);
+        let thrown = exception::catch().map(Kept::new);
+        let first = self.failure.take().or(thrown);
+        self.failure.replace(first);
+    }
+}
+
+/// Reads all tasks before any starts, so that a bad one is refused while nothing has happened.
+fn collect(given: &Zval) -> Php<Vec<Task>> {
+    let pairs = match given.array() {
+        Some(table) => entries(table).map(|(key, work)| (key, owned(work))).collect(),
+        None => traverse(given)?,
+    };
+    let closure = class::find("closure").expect("part of the engine");
+    let check = |(key, work): (Zval, Zval)| {
+        if !work.is_callable() {
+            let key = key.coerce_to_string().unwrap_or_default();
+            return Err(throw(ce::type_error(), &format!("RustPool::parallel(): task {key:?} is not callable")));
+        }
+        // A private method can be called from here, but not from a worker.
+        let work = if work.is_object() { work } else { call_static(closure, "fromcallable", &[work])? };
+        Ok(Task { key: Kept::new(key), work: Kept::new(work), result: RefCell::default() })
+    };
+    pairs.into_iter().map(check).collect()
+}
+
+fn traverse(traversable: &Zval) -> Php<Vec<(Zval, Zval)>> {
+    let (mut iterator, mut pairs) = (owned(traversable), Vec::new());
+    while class_of(&iterator).is_some_and(|class| class.instance_of(ce::aggregate())) {
+        iterator = call_method(&iterator, "getiterator", &[])?;
+    }
+    call_method(&iterator, "rewind", &[])?;
+    while call_method(&iterator, "valid", &[])?.coerce_to_bool() {
+        let work = call_method(&iterator, "current", &[])?;
+        pairs.push((call_method(&iterator, "key", &[])?, work));
+        call_method(&iterator, "next", &[])?;
+    }
+    let usable = pairs.iter().filter(|(key, _)| key.is_long() || key.is_string());
+    let distinct = array(usable.map(|(key, _)| (owned(key), Zval::new())));
+    if distinct.array().is_none_or(|keys| keys.len() != pairs.len()) {
+        return Err(errors::invalid(
+            "RustPool::parallel(): the tasks' keys must be distinct integers or strings, to hold the results",
+        ));
+    }
+    Ok(pairs)
+}

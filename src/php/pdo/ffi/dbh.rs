@@ -1,0 +1,173 @@
+//! The callbacks of a PDO object. In each, PDO passes a handle that `Pdo::attach` set up.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::rc::Rc;
+
+use ext_php_rs::types::{ZendStr, Zval};
+
+use super::super::attributes;
+use super::super::handle::{Failure, Handle, Outcome};
+use super::super::statement::Statement;
+use super::object::DriverData;
+use super::{bytes, core, hold, report, stmt};
+use crate::php::zend::bindings::*;
+use crate::php::zend::{guarded, string};
+
+// SAFETY: all fields are optional function pointers.
+const EMPTY: pdo_dbh_methods = unsafe { std::mem::zeroed() };
+
+pub(super) static NO_METHODS: pdo_dbh_methods = pdo_dbh_methods { closer: Some(close_nothing), ..EMPTY };
+
+pub(super) static METHODS: pdo_dbh_methods = pdo_dbh_methods {
+    closer: Some(close),
+    preparer: Some(prepare),
+    doer: Some(exec),
+    quoter: Some(quote),
+    begin: Some(begin),
+    commit: Some(commit),
+    rollback: Some(roll_back),
+    set_attribute: Some(set_attribute),
+    last_id: Some(last_insert_id),
+    fetch_err: Some(error_info),
+    get_attribute: Some(get_attribute),
+    in_transaction: Some(in_transaction),
+    #[cfg(php84)]
+    scanner: Some(scan),
+    ..EMPTY
+};
+
+/// # Safety
+/// `dbh` must be ours, as for all functions below.
+unsafe fn handle(dbh: *mut pdo_dbh_t) -> Rc<Handle> {
+    // SAFETY: by the caller.
+    unsafe { (*(*dbh).driver_data.cast::<DriverData>()).handle.clone() }
+}
+
+unsafe fn enter<R>(dbh: *mut pdo_dbh_t, work: impl FnOnce(&Rc<Handle>) -> Outcome<R>) -> Option<R> {
+    // SAFETY: by the caller.
+    unsafe {
+        let handle = handle(dbh);
+        report(&raw mut (*dbh).error_code, &handle.error, || work(&handle))
+    }
+}
+
+unsafe extern "C" fn close_nothing(_: *mut pdo_dbh_t) {}
+
+pub(super) unsafe extern "C" fn close(dbh: *mut pdo_dbh_t) {
+    // SAFETY: the data is the box from `attach`; with the methods gone, nothing reads it again.
+    let data = unsafe {
+        (*dbh).methods = &raw const NO_METHODS;
+        Box::from_raw((&raw mut (*dbh).driver_data).replace(ptr::null_mut()).cast::<DriverData>())
+    };
+    let _thrown = guarded(move || data.handle.release());
+}
+
+unsafe extern "C" fn prepare(dbh: *mut pdo_dbh_t, sql: *mut ZendStr, stmt: *mut pdo_stmt_t, _: *mut Zval) -> bool {
+    let work = |handle: &Rc<Handle>| {
+        if handle.options.get().emulate_prepares {
+            return Statement::new(handle.clone(), None);
+        }
+        let mut rewritten = ptr::null_mut();
+        // SAFETY: PDO made the statement for this call, and a rewritten string is ours to release.
+        let positional = unsafe {
+            (*stmt).set_supports_placeholders(PDO_PLACEHOLDER_POSITIONAL as _);
+            match (core().parse_params)(stmt, sql, &mut rewritten) {
+                -1 => return Err(Failure::State(std::array::from_fn(|index| (*stmt).error_code[index] as u8))),
+                0 => hold(sql),
+                _ => hold(ext_php_rs::boxed::ZBox::from_raw(rewritten).as_ptr()),
+            }
+        };
+        Statement::new(handle.clone(), Some(bytes(&positional)))
+    };
+    // SAFETY: see the top of the file.
+    unsafe { enter(dbh, work).map(|statement| stmt::attach(stmt, statement)).is_some() }
+}
+
+unsafe extern "C" fn exec(dbh: *mut pdo_dbh_t, sql: *const ZendStr) -> i64 {
+    // SAFETY: see the top of the file; the SQL is the calling frame's argument.
+    unsafe { enter(dbh, |handle| handle.exec((*sql).as_bytes())) }.map_or(-1, |count| count as i64)
+}
+
+/// Never fails with null, which would make `execute()` return false without a word.
+unsafe extern "C" fn quote(dbh: *mut pdo_dbh_t, text: *const ZendStr, kind: pdo_param_type) -> *mut ZendStr {
+    // SAFETY: see the top of the file; quoting does not suspend.
+    let literal = unsafe { enter(dbh, |handle| Ok(handle.quote((*text).as_bytes(), kind)?)) };
+    ZendStr::new(literal.as_deref().unwrap_or(b"NULL"), false).into_raw()
+}
+
+unsafe extern "C" fn begin(dbh: *mut pdo_dbh_t) -> bool {
+    // SAFETY: see the top of the file.
+    unsafe { enter(dbh, |handle| handle.begin()) }.is_some()
+}
+
+unsafe extern "C" fn commit(dbh: *mut pdo_dbh_t) -> bool {
+    // SAFETY: see the top of the file.
+    unsafe { enter(dbh, |handle| handle.end_transaction(true)) }.is_some()
+}
+
+unsafe extern "C" fn roll_back(dbh: *mut pdo_dbh_t) -> bool {
+    // SAFETY: see the top of the file.
+    unsafe { enter(dbh, |handle| handle.end_transaction(false)) }.is_some()
+}
+
+unsafe extern "C" fn in_transaction(dbh: *mut pdo_dbh_t) -> bool {
+    // SAFETY: see the top of the file; the object's memory outlives its `pdo_dbh_t`.
+    unsafe {
+        // While the object is being freed, a yes would have PDO wait for a rollback. The pool does that.
+        let flags = (*(*(*dbh).driver_data.cast::<DriverData>()).object).gc.u.type_info;
+        flags & IS_OBJ_FREE_CALLED == 0 && enter(dbh, |handle| Ok(handle.in_transaction())) == Some(true)
+    }
+}
+
+unsafe extern "C" fn last_insert_id(dbh: *mut pdo_dbh_t, _: *const ZendStr) -> *mut ZendStr {
+    // SAFETY: see the top of the file.
+    let id = unsafe { handle(dbh) }.insert_id.get();
+    ZendStr::new(itoa::Buffer::new().format(id), false).into_raw()
+}
+
+unsafe extern "C" fn set_attribute(dbh: *mut pdo_dbh_t, attribute: i64, value: *mut Zval) -> bool {
+    let (mut flag, mut number) = (false, 0);
+    // SAFETY: see the top of the file; PDO's readers throw if the value has the wrong type.
+    unsafe {
+        let flag = || (core().get_bool)(&mut flag, value).then_some(flag).ok_or(Failure::Thrown);
+        let number = || (core().get_long)(&mut number, value).then_some(number).ok_or(Failure::Thrown);
+        enter(dbh, |handle| handle.set_attribute(&attributes::name(attribute), flag, number)) == Some(true)
+    }
+}
+
+unsafe extern "C" fn get_attribute(dbh: *mut pdo_dbh_t, attribute: i64, result: *mut Zval) -> c_int {
+    // SAFETY: see the top of the file; the result is empty.
+    unsafe {
+        let found = enter(dbh, |handle| handle.attribute(&attributes::name(attribute)));
+        found.map_or(-1, |found| found.map(|value| result.write(value)).is_some().into())
+    }
+}
+
+unsafe extern "C" fn error_info(dbh: *mut pdo_dbh_t, stmt: *mut pdo_stmt_t, info: *mut Zval) {
+    // SAFETY: see the top of the file; `info` is an array of the caller's own.
+    unsafe {
+        let error = if stmt.is_null() { handle(dbh).error.borrow().clone() } else { stmt::error(stmt) };
+        if let Some((error, info)) = error.zip((*info).array_mut()) {
+            let _only_fails_when_full = info.push(error.code).and(info.push(string(error.message)));
+        }
+    }
+}
+
+/// PDO's default scanner knows neither backslash escapes nor backticks.
+#[cfg(php84)]
+unsafe extern "C" fn scan(scanner: *mut pdo_scanner_t) -> c_int {
+    use crate::db::lex::{Placeholder, first_placeholder};
+    // SAFETY: `cur` to `end` is the rest of the SQL and its closing NUL.
+    let (scanner, rest) = unsafe {
+        let length = (*scanner).end.offset_from((*scanner).cur) - 1;
+        (&mut *scanner, std::slice::from_raw_parts((*scanner).cur.cast::<u8>(), length.max(0).unsigned_abs()))
+    };
+    let Some((kind, length)) = first_placeholder(rest) else { return PDO_PARSER_EOI as c_int };
+    (scanner.tok, scanner.cur) = (scanner.cur, scanner.cur.wrapping_add(length));
+    (match kind {
+        Placeholder::None => PDO_PARSER_TEXT,
+        Placeholder::Named => PDO_PARSER_BIND,
+        Placeholder::Positional => PDO_PARSER_BIND_POS,
+    }) as c_int
+}

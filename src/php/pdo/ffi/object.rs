@@ -1,0 +1,135 @@
+//! Making a PDO object ours, and finding our handle in one.
+
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::mem::offset_of;
+use std::ptr;
+use std::rc::Rc;
+
+use ext_php_rs::types::{ZendObject, Zval};
+
+use super::super::{Failure, Handle, PDO};
+use super::{core, dbh, report};
+use crate::php::errors;
+use crate::php::zend::bindings::*;
+use crate::php::zend::{Thrown, guarded};
+
+/// Spares PDO a walk over the parameters for each event that `stmt::on_parameter` ignores.
+const SKIPPED_EVENTS: u32 = 0x7f & !(1 << PDO_PARAM_EVT_ALLOC | 1 << PDO_PARAM_EVT_EXEC_PRE);
+
+const DRIVER: &pdo_driver_t = &pdo_driver_t {
+    driver_name: c"mysql".as_ptr(),
+    driver_name_len: 5,
+    api_version: PDO_DRIVER_API as _,
+    db_handle_factory: Some(refuse_to_open),
+};
+
+/// What a `pdo_dbh_t` of ours points at.
+pub(super) struct DriverData {
+    pub handle: Rc<Handle>,
+    pub object: *const ZendObject,
+}
+
+/// A PDO object, of any driver or none yet.
+#[derive(Clone, Copy)]
+pub struct Pdo<'a> {
+    object: *const ZendObject,
+    dbh: *mut pdo_dbh_t,
+    held_by: PhantomData<&'a Zval>,
+}
+
+impl<'a> Pdo<'a> {
+    pub fn of(value: &'a Zval) -> Option<Self> {
+        let value = value.dereference();
+        value.object().filter(|object| object.instance_of(PDO.get()))?;
+        // SAFETY: every instance of PDO is the tail of a `pdo_dbh_object_t`.
+        let (object, dbh) = unsafe {
+            let object = value.value.obj;
+            (object, (*object.byte_sub(offset_of!(pdo_dbh_object_t, std)).cast::<pdo_dbh_object_t>()).inner)
+        };
+        (!dbh.is_null()).then_some(Self { object, dbh, held_by: PhantomData })
+    }
+
+    /// Whether some driver, ours or another, has set it up.
+    pub fn is_open(self) -> bool {
+        // SAFETY: the handle lives as long as its object, here and below.
+        unsafe { !(*self.dbh).methods.is_null() }
+    }
+
+    pub fn handle(self) -> Option<Rc<Handle>> {
+        // SAFETY: only `attach` sets our methods, together with the data.
+        unsafe {
+            ptr::eq((*self.dbh).methods, &raw const dbh::METHODS)
+                .then(|| (*(*self.dbh).driver_data.cast::<DriverData>()).handle.clone())
+        }
+    }
+
+    /// Sets what PDO's constructor would. An earlier handle of ours goes back to its pool.
+    pub fn attach(self, handle: Handle) {
+        assert!(!self.is_open() || self.handle().is_some(), "the object belongs to another driver");
+        let data = Box::new(DriverData { handle: handle.into(), object: self.object });
+        // SAFETY: the handle is empty or ours, and no callback keeps a borrow of its data.
+        unsafe {
+            if self.is_open() {
+                dbh::close(self.dbh);
+            }
+            (*self.dbh).driver_data = Box::into_raw(data).cast::<c_void>();
+            (*self.dbh).methods = &raw const dbh::METHODS;
+        }
+        self.set_defaults();
+    }
+
+    /// Makes the object take PDO's own attributes, to check them, with no connection behind it.
+    pub fn attach_nothing(self) {
+        assert!(!self.is_open(), "the object is in use");
+        // SAFETY: these methods use no data.
+        unsafe { (*self.dbh).methods = &raw const dbh::NO_METHODS };
+        self.set_defaults();
+    }
+
+    /// Throws what PDO would throw in its exception mode, whatever the mode is.
+    pub fn throw(self, handle: &Handle, failure: Failure) -> Thrown {
+        // SAFETY: the handle is live, and its mode is back before any PHP code runs.
+        unsafe {
+            if !matches!(failure, Failure::Thrown) {
+                report::<()>(&raw mut (*self.dbh).error_code, &handle.error, || Err(failure));
+                let mode = (&raw mut (*self.dbh).error_mode).replace(PDO_ERRMODE_EXCEPTION as _);
+                (core().handle_error)(self.dbh, ptr::null_mut());
+                (*self.dbh).error_mode = mode;
+            }
+        }
+        Thrown
+    }
+
+    fn set_defaults(self) {
+        // SAFETY: the borrow ends before anything else can run.
+        let dbh = unsafe { &mut *self.dbh };
+        dbh.driver = ptr::from_ref(DRIVER).cast_mut();
+        dbh.error_mode = PDO_ERRMODE_EXCEPTION as _;
+        dbh.default_fetch_type = PDO_FETCH_BOTH as _;
+        dbh.set_auto_commit(true as _);
+        dbh.set_alloc_own_columns(true as _);
+        #[cfg(not(php85))]
+        {
+            dbh.set_max_escaped_char_length(2);
+            dbh.set_skip_param_evt(SKIPPED_EVENTS);
+        }
+        #[cfg(php85)]
+        {
+            (dbh.max_escaped_char_length, dbh.skip_param_evt) = (2, SKIPPED_EVENTS as u8);
+        }
+    }
+}
+
+/// Lists `mysql` among PDO's drivers, for frameworks that look. Does nothing if it is there.
+pub fn register_driver() {
+    // SAFETY: the driver is a constant, and the library is never unloaded.
+    unsafe { (core().register_driver)(DRIVER) };
+}
+
+/// PDO gets here only with a DSN that the takeover did not take.
+unsafe extern "C" fn refuse_to_open(_: *mut pdo_dbh_t, _: *mut Zval) -> c_int {
+    let message = "Without pdo_mysql, only a DSN that rustpool.takeover takes can be opened, and no uri: DSN is one";
+    let _thrown = guarded(|| errors::failure(message));
+    0
+}

@@ -1,0 +1,235 @@
+//! The callbacks of a PDOStatement. In each, PDO passes a statement that `attach` set up.
+
+use std::cell::RefCell;
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use ext_php_rs::ffi::ext_php_rs_zend_string_init;
+use ext_php_rs::flags::ZvalTypeFlags;
+use ext_php_rs::types::{ZendStr, Zval};
+use mysql::Column;
+
+use super::super::columns;
+use super::super::handle::{Failure, Outcome};
+use super::super::statement::Statement;
+use super::{bytes, core, hold, report};
+use crate::db::{self, Cell};
+use crate::php::zend::bindings::*;
+use crate::php::zend::{call_function, exception, guarded, owned, string};
+
+static METHODS: pdo_stmt_methods = pdo_stmt_methods {
+    dtor: Some(free),
+    executer: Some(execute),
+    fetcher: Some(fetch),
+    describer: Some(describe),
+    get_col: Some(get_cell),
+    param_hook: Some(on_parameter),
+    set_attribute: None,
+    get_attribute: None,
+    get_column_meta: Some(column_meta),
+    next_rowset: Some(next_rowset),
+    cursor_closer: Some(close_cursor),
+};
+
+struct DriverData {
+    statement: Statement,
+    /// The columns that PDO's own array describes.
+    described: RefCell<Arc<[Column]>>,
+}
+
+/// # Safety
+/// `stmt` must be a new statement; for all functions below, one that this was called on.
+pub(super) unsafe fn attach(stmt: *mut pdo_stmt_t, statement: Statement) {
+    let placeholders = if statement.is_native() { PDO_PLACEHOLDER_POSITIONAL } else { PDO_PLACEHOLDER_NONE };
+    // SAFETY: by the caller.
+    unsafe {
+        (*stmt).set_supports_placeholders(placeholders as _);
+        (*stmt).driver_data = Box::into_raw(Box::new(DriverData { statement, described: RefCell::default() })).cast();
+        (*stmt).methods = &raw const METHODS;
+    }
+}
+
+unsafe fn data<'a>(stmt: *mut pdo_stmt_t) -> &'a DriverData {
+    // SAFETY: by the caller; only `free` ends the data, with the object.
+    unsafe { &*(*stmt).driver_data.cast() }
+}
+
+#[inline]
+unsafe fn enter<R>(stmt: *mut pdo_stmt_t, work: impl FnOnce(&Statement) -> Outcome<R>) -> Option<R> {
+    // SAFETY: by the caller.
+    unsafe {
+        let statement = &data(stmt).statement;
+        report(&raw mut (*stmt).error_code, &statement.error, || work(statement))
+    }
+}
+
+pub(super) unsafe fn error(stmt: *mut pdo_stmt_t) -> Option<db::Error> {
+    // SAFETY: PDO also asks about a statement whose placeholders it refused before `attach`.
+    unsafe { (!(*stmt).driver_data.is_null()).then(|| data(stmt).statement.error.borrow().clone())? }
+}
+
+/// Has PDO take on the current rowset. True if it must describe the columns anew.
+unsafe fn show_rowset(stmt: *mut pdo_stmt_t) -> bool {
+    // SAFETY: by the caller. A count of zero makes PDO free its columns.
+    unsafe {
+        let data = data(stmt);
+        let (columns, row_count) = data.statement.shape();
+        (*stmt).row_count = row_count as i64;
+        let mut described = data.described.borrow_mut();
+        if !(*stmt).columns.is_null() && (Arc::ptr_eq(&described, &columns) || *described == columns) {
+            return false;
+        }
+        (core().set_column_count)(stmt, 0);
+        (core().set_column_count)(stmt, columns.len() as c_int);
+        *described = columns;
+        true
+    }
+}
+
+unsafe extern "C" fn free(stmt: *mut pdo_stmt_t) -> c_int {
+    // SAFETY: the data is the box from `attach`, and PDO calls this once.
+    let data = unsafe { Box::from_raw((*stmt).driver_data.cast::<DriverData>()) };
+    guarded(|| drop(data)).is_ok().into()
+}
+
+unsafe extern "C" fn execute(stmt: *mut pdo_stmt_t) -> c_int {
+    // SAFETY: see the top of the file.
+    unsafe {
+        let sql = hold((*stmt).active_query_string);
+        let has_bindings = (*stmt).bound_params.as_ref().is_some_and(|bound| !bound.is_empty());
+        // A pending exception is the quoter's, and its stand-in for a value must not be sent.
+        let executed = enter(stmt, |statement| {
+            exception::check().map_err(Failure::from).and_then(|()| statement.execute(bytes(&sql), has_bindings))
+        });
+        // PDO describes columns after what it takes for the first execution.
+        if executed.is_some() && show_rowset(stmt) {
+            (*stmt).set_executed(0);
+        }
+        executed.is_some().into()
+    }
+}
+
+unsafe extern "C" fn fetch(stmt: *mut pdo_stmt_t, _: pdo_fetch_orientation, _: i64) -> c_int {
+    // SAFETY: see the top of the file.
+    (unsafe { enter(stmt, Statement::fetch) } == Some(true)).into()
+}
+
+unsafe extern "C" fn next_rowset(stmt: *mut pdo_stmt_t) -> c_int {
+    // SAFETY: see the top of the file. PDO has dropped its columns, and describes the new ones.
+    unsafe {
+        let has_next = enter(stmt, Statement::next_rowset) == Some(true);
+        if has_next {
+            show_rowset(stmt);
+        }
+        has_next.into()
+    }
+}
+
+unsafe extern "C" fn close_cursor(stmt: *mut pdo_stmt_t) -> c_int {
+    // SAFETY: see the top of the file.
+    unsafe { enter(stmt, Statement::close_cursor) }.is_some().into()
+}
+
+unsafe extern "C" fn describe(stmt: *mut pdo_stmt_t, index: c_int) -> c_int {
+    // SAFETY: see the top of the file. PDO has just made `column_count` empty columns.
+    unsafe {
+        let data = data(stmt);
+        let described = data.described.borrow().clone();
+        let Some(column) = described.get(index as usize) else { return 0 };
+        let name = match data.statement.handle.options.get().fetch_table_names {
+            true => ZendStr::new([column.table_ref(), b".", column.name_ref()].concat(), false),
+            false => ZendStr::new(column.name_ref(), false),
+        };
+        let (maxlen, precision) = (column.column_length() as usize, column.decimals().into());
+        (*stmt).columns.add(index as usize).write(pdo_column_data { name: name.into_raw(), maxlen, precision });
+        1
+    }
+}
+
+unsafe extern "C" fn get_cell(stmt: *mut pdo_stmt_t, index: c_int, result: *mut Zval, _: *mut pdo_param_type) -> c_int {
+    // SAFETY: see the top of the file. The result holds nothing that needs releasing, and its second
+    // word may belong to an array's bucket, so it stays.
+    unsafe {
+        let as_sent = (*(*stmt).dbh).stringify() as u8 != 0;
+        let store = |cell: Cell| {
+            let kind = match cell {
+                Cell::Null => ZvalTypeFlags::Null,
+                Cell::Int(number) => {
+                    (*result).value.lval = number;
+                    ZvalTypeFlags::Long
+                }
+                Cell::Float(number) => {
+                    (*result).value.dval = number;
+                    ZvalTypeFlags::Double
+                }
+                Cell::Text(text) => {
+                    let text = ext_php_rs_zend_string_init(text.as_ptr().cast(), text.len(), false);
+                    (*result).value.str_ = text;
+                    // The shortest strings are the engine's own, and have no count of holders.
+                    let is_interned = (*text).gc.u.type_info & GC_IMMUTABLE != 0;
+                    if is_interned { ZvalTypeFlags::InternedStringEx } else { ZvalTypeFlags::StringEx }
+                }
+            };
+            (*result).u1.type_info = kind.bits();
+        };
+        matches!(guarded(|| data(stmt).statement.with_cell(index as usize, as_sent, store)), Ok(Some(()))).into()
+    }
+}
+
+unsafe extern "C" fn column_meta(stmt: *mut pdo_stmt_t, index: i64, result: *mut Zval) -> c_int {
+    // SAFETY: see the top of the file. After a success PDO reads its own column of that index.
+    unsafe {
+        let (columns, _) = data(stmt).statement.shape();
+        let is_described = !(*stmt).columns.is_null() && index < (*stmt).column_count.into();
+        let Some(column) = columns.get(index as usize).filter(|_| is_described) else { return -1 };
+        guarded(|| result.write(columns::meta(column))).map_or(-1, |()| 0)
+    }
+}
+
+unsafe extern "C" fn on_parameter(
+    stmt: *mut pdo_stmt_t,
+    bound: *mut pdo_bound_param_data,
+    event: pdo_param_event,
+) -> c_int {
+    // SAFETY: see the top of the file. `bound` is one of the statement's parameters or columns, and
+    // it is not read again once a stream's code has run, unless it is still there.
+    unsafe {
+        if !matches!(event, PDO_PARAM_EVT_ALLOC | PDO_PARAM_EVT_EXEC_PRE)
+            || (*bound).is_param == 0
+            || !data(stmt).statement.is_native()
+        {
+            return 1;
+        }
+        let (position, kind) = ((*bound).paramno, (*bound).param_type & !PDO_PARAM_FLAGS);
+        let work = |statement: &Statement| {
+            if event == PDO_PARAM_EVT_ALLOC {
+                return statement.check_position(position).map(drop);
+            }
+            let count = (*(*stmt).bound_params).len();
+            match kind {
+                PDO_PARAM_NULL => return statement.bind(position, count, &Zval::new()),
+                PDO_PARAM_LOB if (*bound).parameter.dereference().is_resource() => read_stream(stmt, bound)?,
+                _ => {}
+            }
+            statement.bind(position, count, (*bound).parameter.dereference())
+        };
+        enter(stmt, work).is_some().into()
+    }
+}
+
+/// Replaces a stream with its contents, as pdo_mysql does, so that a second `execute()` has them.
+unsafe fn read_stream(stmt: *mut pdo_stmt_t, bound: *mut pdo_bound_param_data) -> Outcome<()> {
+    // SAFETY: by the caller. The stream may suspend or run PHP code, which may rebind parameters;
+    // PDO stops walking them after a failure.
+    unsafe {
+        let table = (*stmt).bound_params;
+        let contents = call_function("stream_get_contents", &[owned(&(*bound).parameter)])?;
+        let is_still_bound =
+            |table: &ext_php_rs::types::ZendHashTable| table.values().any(|entry| entry.value.ptr == bound.cast());
+        if (*stmt).bound_params != table || !is_still_bound(&*table) {
+            return Err(Failure::State(*b"HY010"));
+        }
+        *(*bound).parameter.dereference_mut() = if contents.is_string() { contents } else { string("") };
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! The driver's side of one PDO object.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use ext_php_rs::types::Zval;
+
+use crate::config::{Config, DriverOptions};
+use crate::db::{self, Command, Connection, Escaping, Facts};
+use crate::php::coroutine::Caller;
+use crate::php::zend::bindings::{PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
+use crate::php::zend::{Thrown, exception, string, value};
+use crate::php::{errors, leaks};
+use crate::pool::{Lease, LeaseError};
+use crate::sys::seam::Io;
+use crate::sys::wait::Blocking;
+
+const OUT_OF_SYNC: u16 = 2014;
+const PENDING_ROWSETS: &str = "Cannot execute queries while there are pending result sets. Consider unsetting the \
+    previous PDOStatement or calling PDOStatement::closeCursor()";
+const PENDING_ROWS: &str = "Cannot execute queries while other unbuffered queries are active.  Consider using \
+    PDOStatement::fetchAll().  Alternatively, if your code is only ever going to run against mysql, you may enable \
+    query buffering by setting the PDO::MYSQL_ATTR_USE_BUFFERED_QUERY attribute.";
+
+pub enum Failure {
+    /// For PDO to report, by its error mode.
+    Server(db::Error),
+    /// The same, with no more than a SQLSTATE.
+    State([u8; 5]),
+    Thrown,
+}
+
+pub type Outcome<T> = Result<T, Failure>;
+
+impl From<Thrown> for Failure {
+    fn from(_: Thrown) -> Self {
+        Self::Thrown
+    }
+}
+
+impl From<LeaseError> for Failure {
+    fn from(error: LeaseError) -> Self {
+        match error {
+            LeaseError::Misuse(message) => errors::failure(&message).into(),
+            // The runtime's own exception, for a cancelled coroutine, says more.
+            LeaseError::Db(_) if exception::check().is_err() => Self::Thrown,
+            LeaseError::Db(error) => Self::Server(error),
+        }
+    }
+}
+
+/// What a statement has left unread, and so bars other statements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unread {
+    Rows,
+    Rowsets,
+}
+
+pub struct Handle {
+    pub lease: Rc<Lease>,
+    /// The settings of the pool that it was asked from.
+    pub origin: Arc<Config>,
+    pub warnings: Cell<u16>,
+    pub(super) options: Cell<DriverOptions>,
+    pub(super) insert_id: Cell<u64>,
+    pub(super) error: RefCell<Option<db::Error>>,
+    /// With the number of the statement.
+    pub(super) unread: Cell<Option<(u64, Unread)>>,
+    pub(super) statements_made: Cell<u64>,
+    autocommit: Cell<bool>,
+    facts: Arc<Facts>,
+}
+
+impl Handle {
+    pub fn new(lease: Rc<Lease>, origin: Arc<Config>) -> Self {
+        Self {
+            facts: lease.with(&Blocking, |connection, _| Ok(connection.facts().clone())).unwrap_or_default(),
+            options: origin.driver.into(),
+            autocommit: origin.session.autocommit.into(),
+            warnings: Cell::default(),
+            insert_id: Cell::default(),
+            error: RefCell::default(),
+            unread: Cell::default(),
+            statements_made: Cell::default(),
+            lease,
+            origin,
+        }
+    }
+
+    pub fn release(&self) {
+        self.lease.release();
+    }
+
+    /// `release`, where writing to the log is safe.
+    pub fn put(&self) {
+        leaks::report();
+        self.release();
+    }
+
+    /// Goes to the server on behalf of the calling coroutine.
+    pub fn talk<R>(&self, work: impl FnOnce(&mut Connection, &Io) -> db::Result<R>) -> Outcome<R> {
+        let outcome = self.lease.with(&Caller::current()?, work)?;
+        Ok(exception::check().map(|()| outcome)?)
+    }
+
+    /// Fails unless a new command may be sent.
+    pub(super) fn check_ready(&self) -> Outcome<()> {
+        self.lease.check()?;
+        let Some((_, unread)) = self.unread.get() else { return Ok(()) };
+        let message = if unread == Unread::Rows { PENDING_ROWS } else { PENDING_ROWSETS };
+        Err(Failure::Server(db::Error::client(OUT_OF_SYNC, message)))
+    }
+
+    pub(super) fn exec(&self, sql: &[u8]) -> Outcome<u64> {
+        self.check_ready()?;
+        let mut affected = None;
+        self.talk(|connection, io| {
+            connection.start(io, Command::Text(sql))?;
+            connection.skip_results(io, |result| {
+                affected.get_or_insert(result.row_count);
+                self.insert_id.set(result.insert_id);
+                self.warnings.set(result.warnings);
+            })
+        })?;
+        Ok(affected.unwrap_or_default())
+    }
+
+    pub(super) fn begin(&self) -> Outcome<()> {
+        self.check_ready()?;
+        self.talk(Connection::begin).map(|()| self.insert_id.set(0))
+    }
+
+    pub(super) fn end_transaction(&self, commit: bool) -> Outcome<()> {
+        self.check_ready()?;
+        self.talk(|connection, io| connection.end_transaction(io, commit)).map(|()| self.insert_id.set(0))
+    }
+
+    pub(super) fn in_transaction(&self) -> bool {
+        if self.lease.is_returned() {
+            return false;
+        }
+        if self.lease.check().is_ok() {
+            let _last_known_will_do = self.talk(Connection::in_transaction);
+        }
+        self.lease.last_known().0
+    }
+
+    pub(super) fn quote(&self, text: &[u8], kind: u32) -> Result<Vec<u8>, Thrown> {
+        let is_national =
+            (self.options.get().national_strings || kind & PDO_PARAM_STR_NATL != 0) && kind & PDO_PARAM_STR_CHAR == 0;
+        let learn = |connection: &mut Connection, io: &Io| match connection.escaping_in_doubt() {
+            true if Escaping::is_irrelevant_to(text) => Ok(true),
+            true if self.unread.get().is_some() && connection.has_reply() => Ok(false),
+            _ => connection.escaping(io).map(|_| true),
+        };
+        // PDO is in the middle of a statement's parameters, which another coroutine could free.
+        match self.lease.with(&Blocking, learn) {
+            Err(LeaseError::Misuse(message)) => Err(errors::failure(&message)),
+            Ok(false) => Err(errors::failure(PENDING_ROWS)),
+            // What is quoted for a lost connection is never sent.
+            Err(LeaseError::Db(error)) if !self.lease.is_lost() => Err(errors::failure(&error.message)),
+            _ => Ok(self.lease.last_known().1.quote(text, is_national)),
+        }
+    }
+
+    /// False for an attribute that cannot be set.
+    pub(super) fn set_attribute(
+        &self,
+        name: &str,
+        flag: impl FnOnce() -> Outcome<bool>,
+        number: impl FnOnce() -> Outcome<i64>,
+    ) -> Outcome<bool> {
+        let mut options = self.options.get();
+        match name {
+            "PDO::ATTR_AUTOCOMMIT" => {
+                let wanted = flag()?;
+                if wanted != self.autocommit.get() {
+                    self.exec(if wanted { b"SET autocommit = 1" } else { b"SET autocommit = 0" })?;
+                    self.autocommit.set(wanted);
+                }
+                return Ok(true);
+            }
+            "PDO::ATTR_DEFAULT_STR_PARAM" => options.national_strings = number()? == i64::from(PDO_PARAM_STR_NATL),
+            "PDO::ATTR_EMULATE_PREPARES" | "PDO::MYSQL_ATTR_DIRECT_QUERY" => options.emulate_prepares = flag()?,
+            "PDO::ATTR_FETCH_TABLE_NAMES" => options.fetch_table_names = flag()?,
+            "PDO::MYSQL_ATTR_USE_BUFFERED_QUERY" => options.buffered = flag()?,
+            _ => return Ok(false),
+        }
+        self.options.set(options);
+        Ok(true)
+    }
+
+    /// `None` for an attribute that cannot be read.
+    pub(super) fn attribute(&self, name: &str) -> Outcome<Option<Zval>> {
+        let (options, session) = (self.options.get(), &self.origin.session);
+        // pdo_mysql gave integers before PHP 8.4.
+        let flag = |is_on: bool| if cfg!(php84) { value(is_on) } else { value(i64::from(is_on)) };
+        Ok(Some(match name {
+            "PDO::ATTR_CLIENT_VERSION" => string(concat!("rustpool ", env!("CARGO_PKG_VERSION"))),
+            "PDO::ATTR_SERVER_VERSION" => string(&self.facts.version),
+            "PDO::ATTR_CONNECTION_STATUS" => string(&self.facts.transport),
+            "PDO::ATTR_SERVER_INFO" => string(self.check_ready().and_then(|()| self.talk(Connection::server_info))?),
+            "PDO::ATTR_AUTOCOMMIT" => flag(self.autocommit.get()),
+            "PDO::ATTR_DEFAULT_STR_PARAM" => {
+                value(if options.national_strings { PDO_PARAM_STR_NATL } else { PDO_PARAM_STR_CHAR })
+            }
+            "PDO::ATTR_EMULATE_PREPARES" | "PDO::MYSQL_ATTR_DIRECT_QUERY" => flag(options.emulate_prepares),
+            "PDO::ATTR_FETCH_TABLE_NAMES" if cfg!(php84) => flag(options.fetch_table_names),
+            "PDO::MYSQL_ATTR_USE_BUFFERED_QUERY" => flag(options.buffered),
+            "PDO::MYSQL_ATTR_LOCAL_INFILE" => value(session.local_infile),
+            "PDO::MYSQL_ATTR_LOCAL_INFILE_DIRECTORY" => session
+                .local_infile_directory
+                .as_ref()
+                .map_or_else(Zval::new, |path| string(path.as_os_str().as_encoded_bytes())),
+            _ => return Ok(None),
+        }))
+    }
+}

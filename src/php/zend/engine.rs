@@ -1,0 +1,97 @@
+//! The engine's state and services.
+
+use std::ffi::{CStr, CString};
+use std::os::fd::{IntoRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr;
+
+use ext_php_rs::ffi;
+use ext_php_rs::types::Zval;
+
+use super::bindings;
+use crate::pool::Site;
+
+pub(super) fn globals() -> *mut ffi::zend_executor_globals {
+    // SAFETY: without ZTS this is the address of a static.
+    unsafe { ffi::ext_php_rs_executor_globals() }
+}
+
+/// The line of the user's code that is running.
+pub fn site() -> Site {
+    // SAFETY: both only read the call stack, and the name lives as long as its script.
+    let (file, line) =
+        unsafe { (bindings::zend_get_executed_filename_ex().as_ref(), bindings::zend_get_executed_lineno()) };
+    Site { file: file.map_or(&b"[no file]"[..], |file| file.as_bytes()).into(), line }
+}
+
+/// Bytes left under `memory_limit`.
+pub fn memory_room() -> usize {
+    // SAFETY: plain reads on PHP's thread.
+    let (limit, used) =
+        unsafe { ((*ffi::ext_php_rs_process_globals()).memory_limit, bindings::zend_memory_usage(false)) };
+    usize::try_from(limit).map_or(usize::MAX, |limit| limit.saturating_sub(used))
+}
+
+/// False in destructors (before PHP 8.4), the garbage collector and signal handlers, and after a
+/// fatal error, which may have killed the Fiber that would resume the others.
+pub fn may_switch_fibers() -> bool {
+    // SAFETY: plain reads on PHP's thread.
+    unsafe { !bindings::zend_fiber_switch_blocked() && !(*ffi::ext_php_rs_compiler_globals()).unclean_shutdown }
+}
+
+/// The address of the running Fiber's object. Swoole can leave a stale one.
+pub fn fiber_address() -> Option<usize> {
+    // SAFETY: a plain read on PHP's thread; a `zend_fiber` starts with its object.
+    Some(unsafe { (*globals()).active_fiber }.addr()).filter(|address| *address != 0)
+}
+
+/// Whether a Fiber is being destroyed, and so cannot suspend. Not for a Swoole coroutine.
+pub fn fiber_is_closing() -> bool {
+    // SAFETY: outside Swoole's coroutines the active Fiber is null or running.
+    let fiber = unsafe { (*globals()).active_fiber.cast::<bindings::zend_fiber>().as_ref() };
+    fiber.is_some_and(|fiber| u32::from(fiber.flags) & bindings::ZEND_FIBER_FLAG_DESTROYED != 0)
+}
+
+/// The value of a registered setting, if it has one.
+pub fn ini(name: &str) -> Option<Vec<u8>> {
+    // SAFETY: the answer is null or a C string, which is copied before the setting can change.
+    unsafe {
+        let value = bindings::zend_ini_string_ex(name.as_ptr().cast(), name.len(), 0, ptr::null_mut());
+        (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes().to_vec())
+    }
+}
+
+/// A line of php.ini, whether or not any extension registered it.
+pub fn ini_line(name: &[u8]) -> Option<Vec<u8>> {
+    let (name, mut value) = (CString::new(name).ok()?, ptr::null_mut());
+    // SAFETY: the answer is null or a C string that lives until the engine shuts down.
+    unsafe {
+        bindings::cfg_get_string(name.as_ptr(), &mut value);
+        (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes().to_vec())
+    }
+}
+
+pub fn log(line: &str) {
+    let line = CString::new(line).unwrap_or_default();
+    // SAFETY: the string outlives the call.
+    unsafe { bindings::php_log_err_with_severity(line.as_ptr(), libc::LOG_WARNING) };
+}
+
+pub fn open_basedir_allows(path: &Path) -> bool {
+    // SAFETY: the string outlives the call, which with 0 raises no warning.
+    CString::new(path.as_os_str().as_bytes())
+        .is_ok_and(|path| unsafe { bindings::php_check_open_basedir_ex(path.as_ptr(), 0) } == 0)
+}
+
+/// A stream resource that owns the descriptor.
+pub fn stream(fd: OwnedFd) -> Zval {
+    let mut resource = Zval::new();
+    // SAFETY: the call cannot fail but by a fatal error, and its one hold becomes the value's.
+    unsafe {
+        let stream = bindings::_php_stream_sock_open_from_socket(fd.into_raw_fd(), ptr::null());
+        (*stream).set___exposed(1);
+        resource.set_resource((*stream).res);
+    }
+    resource
+}

@@ -1,0 +1,19 @@
+//! Safe calls into the engine. All of it runs on PHP's own thread, except `interrupt::request`.
+#![allow(unsafe_code)]
+
+pub mod bindings;
+mod call;
+pub mod class;
+pub mod engine;
+pub mod exception;
+pub mod interrupt;
+mod local;
+mod method;
+mod value;
+
+pub use call::{call, call_function, call_method, call_method_of, call_static, closure, instantiate};
+pub use exception::{Php, Thrown};
+pub use local::{Local, Visit};
+pub(crate) use method::handler;
+pub use method::{Arguments, Handler, guarded, run_method};
+pub use value::{Kept, array, class_of, entries, owned, string, value};

@@ -1,0 +1,164 @@
+//! The process's one background thread. Each job is a coroutine that suspends at the seam, so a
+//! stuck connection holds up no other and costs no thread.
+//!
+//! It is also r2d2's worker: the loop queues itself as a task, turn after turn, with r2d2's tasks
+//! in between. Never idle, the thread is never parked in parking_lot's global table, which a fork
+//! would leave pointing at a dead thread.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use parking_lot::Mutex;
+use scheduled_thread_pool::ScheduledThreadPool;
+
+use crate::sys::fork::{self, PerProcess};
+use crate::sys::reactor::{Bell, Event, Reactor, Token};
+use crate::sys::thread::without_signals;
+use crate::sys::wait::{Blocking, Interrupted, Signal, Until, Waiter};
+
+const STACK_BYTES: usize = 512 << 10;
+const SPARE_STACKS: usize = 8;
+
+type Job = Box<dyn FnOnce(&dyn Waiter) + Send>;
+type Outcome = Result<(), Interrupted>;
+type Task = Coroutine<Outcome, Token, ()>;
+
+static HOUSEKEEPER: PerProcess<Housekeeper> = PerProcess::new();
+
+thread_local! {
+    static LOOP: RefCell<Option<Loop>> = const { RefCell::new(None) };
+}
+
+pub struct Housekeeper {
+    pub thread: Arc<ScheduledThreadPool>,
+    bell: Arc<Bell>,
+    inbox: Mutex<VecDeque<Job>>,
+    chores: AtomicUsize,
+    chores_done: Signal,
+}
+
+impl Housekeeper {
+    pub fn get() -> io::Result<&'static Self> {
+        if let Some(running) = HOUSEKEEPER.get() {
+            return Ok(running);
+        }
+        let reactor = Reactor::new()?;
+        let spawn = || ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("rustpool").build();
+        let thread =
+            without_signals(|| catch_unwind(spawn)).map_err(|_| io::Error::other("no thread can be created"))?;
+        let keeper = HOUSEKEEPER.get_or_init(|| Self {
+            thread: thread.into(),
+            bell: reactor.bell().clone(),
+            inbox: Mutex::default(),
+            chores: AtomicUsize::new(0),
+            chores_done: Signal::default(),
+        });
+        let (started, has_started) = mpsc::channel();
+        keeper.thread.execute(move || {
+            LOOP.set(Some(Loop::new(reactor)));
+            let _ = started.send(());
+            keeper.turn();
+        });
+        // From here on the thread is not parked, and a fork is safe.
+        has_started.recv().map_err(io::Error::other)?;
+        Ok(keeper)
+    }
+
+    /// Starts a job that may last as long as the process.
+    pub fn employ(&self, job: impl FnOnce(&dyn Waiter) + Send + 'static) {
+        self.inbox.lock().push_back(Box::new(job));
+        self.bell.ring();
+    }
+
+    /// Starts a job that `finish_chores` waits for.
+    pub fn chore(&'static self, job: impl FnOnce(&dyn Waiter) + Send + 'static) {
+        self.chores.fetch_add(1, Ordering::Relaxed);
+        self.employ(move |waiter| {
+            job(waiter);
+            if self.chores.fetch_sub(1, Ordering::AcqRel) == 1 {
+                self.chores_done.raise();
+            }
+        });
+    }
+
+    pub fn finish_chores(deadline: Instant) {
+        let Some(keeper) = HOUSEKEEPER.get() else { return };
+        while keeper.chores.load(Ordering::Acquire) > 0
+            && Blocking.wait(Until::signal(&keeper.chores_done, Some(deadline))).is_ok()
+        {}
+    }
+
+    fn turn(&'static self) {
+        LOOP.with_borrow_mut(|state| state.as_mut().expect("set on this thread").turn(&self.inbox));
+        self.thread.execute(move || self.turn());
+    }
+}
+
+struct Loop {
+    reactor: Rc<RefCell<Reactor>>,
+    events: VecDeque<Event>,
+    waiting: HashMap<Token, Task>,
+    stacks: Vec<DefaultStack>,
+    out_of_stacks: bool,
+}
+
+impl Loop {
+    fn new(reactor: Reactor) -> Self {
+        let reactor = Rc::new(RefCell::new(reactor));
+        Self { reactor, events: VecDeque::new(), waiting: HashMap::new(), stacks: Vec::new(), out_of_stacks: false }
+    }
+
+    fn turn(&mut self, inbox: &Mutex<VecDeque<Job>>) {
+        let next =
+            self.reactor.borrow().next_deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let timeout = if self.out_of_stacks { Some(Duration::from_millis(10)) } else { next };
+        self.reactor.borrow_mut().collect(timeout, &mut self.events);
+        let _no_fork = fork::postpone();
+        while let Some((token, outcome)) = self.events.pop_front() {
+            if let Some(task) = self.waiting.remove(&token) {
+                self.resume(task, outcome);
+            }
+        }
+        let mut jobs = std::mem::take(&mut *inbox.lock());
+        while let Some(job) = jobs.pop_front() {
+            let stack = self.stacks.pop().or_else(|| DefaultStack::new(STACK_BYTES).ok());
+            self.out_of_stacks = stack.is_none();
+            let Some(stack) = stack else { return inbox.lock().extend([job].into_iter().chain(jobs)) };
+            let reactor = self.reactor.clone();
+            let run = move |yielder: &Yielder<Outcome, Token>, _| {
+                let _reported_by_the_hook = catch_unwind(AssertUnwindSafe(|| job(&Suspend { yielder, reactor })));
+            };
+            self.resume(Task::with_stack(stack, run), Ok(()));
+        }
+    }
+
+    fn resume(&mut self, mut task: Task, outcome: Outcome) {
+        match task.resume(outcome) {
+            CoroutineResult::Yield(token) => drop(self.waiting.insert(token, task)),
+            CoroutineResult::Return(()) if self.stacks.len() < SPARE_STACKS => self.stacks.push(task.into_stack()),
+            CoroutineResult::Return(()) => {}
+        }
+    }
+}
+
+struct Suspend<'a> {
+    yielder: &'a Yielder<Outcome, Token>,
+    reactor: Rc<RefCell<Reactor>>,
+}
+
+impl Waiter for Suspend<'_> {
+    fn wait(&self, until: Until) -> Outcome {
+        let token = self.reactor.borrow_mut().begin(until).map_err(|_| Interrupted::Cancelled)?;
+        let outcome = self.yielder.suspend(token);
+        self.reactor.borrow_mut().end(token, until);
+        outcome
+    }
+}

@@ -1,0 +1,124 @@
+//! All workers' numbers as Prometheus metrics.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use prometheus::TextEncoder;
+use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
+
+use super::meter::{BUCKETS, Board, Reading, Reason, Stat, Timing};
+
+const GAUGES: [(&str, &str, Stat); 2] = [
+    ("max_connections", "The sum of $max over the live pools.", Stat::Max),
+    ("waiters", "Callers waiting for a connection.", Stat::Waiting),
+];
+
+const STATES: [(&str, Stat); 3] = [("idle", Stat::Idle), ("in_use", Stat::InUse), ("opening", Stat::Opening)];
+
+const COUNTERS: [(&str, &str, Stat); 9] = [
+    ("acquired_total", "Connections lent.", Stat::Acquired),
+    ("created_total", "Connections opened.", Stat::Created),
+    ("connect_errors_total", "Attempts to connect that failed.", Stat::ConnectErrors),
+    ("broken_total", "Connections found dead or timed out.", Stat::Broken),
+    ("timeouts_total", "Callers that gave up waiting for a connection.", Stat::Timeouts),
+    ("resets_total", "Connections reset on return.", Stat::Resets),
+    ("leaks_total", "Connections held for longer than leak_after.", Stat::Leaks),
+    ("statement_cache_hits_total", "Prepares answered from the statement cache.", Stat::CacheHits),
+    ("statement_cache_misses_total", "Prepares sent to the server.", Stat::CacheMisses),
+];
+
+const REASONS: [(&str, Reason); 11] = [
+    ("broken", Reason::Broken),
+    ("read_timeout", Reason::ReadTimeout),
+    ("abandoned", Reason::Abandoned),
+    ("read_only", Reason::ReadOnly),
+    ("unresettable", Reason::Unresettable),
+    ("idle_timeout", Reason::Idle),
+    ("max_lifetime", Reason::Lifetime),
+    ("drained", Reason::Drained),
+    ("host_max", Reason::HostMax),
+    ("dedicated", Reason::Dedicated),
+    ("shutdown", Reason::Shutdown),
+];
+
+const HISTOGRAMS: [(&str, &str, Timing); 3] = [
+    ("wait_seconds", "Time spent waiting for a connection, timeouts included.", Timing::Wait),
+    ("hold_seconds", "Time from borrowing a connection to returning it.", Timing::Hold),
+    ("connect_seconds", "Time to open a connection.", Timing::Connect),
+];
+
+pub fn render(shared_dir: &Path) -> Result<String, String> {
+    let pools = Board::get(shared_dir).map_err(|why| format!("RustPool::metrics() {why}"))?.read();
+    let mut families = vec![family(&pools, "connections", "Connections by state.", MetricType::GAUGE, |reading| {
+        STATES.map(|(state, stat)| labelled(gauge(reading.stat(stat)), "state", state)).into()
+    })];
+    for (name, help, stat) in GAUGES {
+        families.push(family(&pools, name, help, MetricType::GAUGE, |reading| vec![gauge(reading.stat(stat))]));
+    }
+    for (name, help, stat) in COUNTERS {
+        families.push(family(&pools, name, help, MetricType::COUNTER, |reading| vec![counter(reading.stat(stat))]));
+    }
+    families.push(family(&pools, "closed_total", "Connections closed, by reason.", MetricType::COUNTER, |reading| {
+        REASONS.map(|(label, reason)| labelled(counter(reading.closes(reason)), "reason", label)).into()
+    }));
+    for (name, help, timing) in HISTOGRAMS {
+        families
+            .push(family(&pools, name, help, MetricType::HISTOGRAM, |reading| vec![histogram(reading.timing(timing))]));
+    }
+    families.retain(|family| !family.get_metric().is_empty());
+    TextEncoder::new().encode_to_string(&families).map_err(|error| error.to_string())
+}
+
+fn family(
+    pools: &BTreeMap<String, Reading>,
+    name: &str,
+    help: &str,
+    kind: MetricType,
+    series: impl Fn(&Reading) -> Vec<Metric>,
+) -> MetricFamily {
+    let mut family = MetricFamily::default();
+    family.set_name(format!("rustpool_{name}"));
+    family.set_help(help.into());
+    family.set_field_type(kind);
+    for (pool, reading) in pools {
+        family.mut_metric().extend(series(reading).into_iter().map(|metric| labelled(metric, "pool", pool)));
+    }
+    family
+}
+
+fn labelled(mut metric: Metric, name: &str, value: &str) -> Metric {
+    let mut label = LabelPair::default();
+    label.set_name(name.into());
+    label.set_value(value.into());
+    let others = metric.take_label();
+    metric.set_label([label].into_iter().chain(others).collect());
+    metric
+}
+
+fn gauge(value: u64) -> Metric {
+    let mut gauge = Gauge::default();
+    gauge.set_value(value as f64);
+    Metric::from_gauge(gauge)
+}
+
+fn counter(value: u64) -> Metric {
+    let (mut metric, mut counter) = (Metric::default(), Counter::default());
+    counter.set_value(value as f64);
+    metric.set_counter(counter);
+    metric
+}
+
+fn histogram((counts, sum): (&[u64], f64)) -> Metric {
+    let bucket = |(index, micros): (usize, &u64)| {
+        let mut bucket = Bucket::default();
+        bucket.set_upper_bound(*micros as f64 / 1e6);
+        bucket.set_cumulative_count(counts[..=index].iter().sum());
+        bucket
+    };
+    let (mut metric, mut histogram) = (Metric::default(), Histogram::default());
+    histogram.set_bucket(BUCKETS.iter().enumerate().map(bucket).collect());
+    histogram.set_sample_count(counts.iter().sum());
+    histogram.set_sample_sum(sum);
+    metric.set_histogram(histogram);
+    metric
+}

@@ -1,0 +1,92 @@
+//! The pools of this process, which outlive requests.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use foldhash::fast::RandomState;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::Pool;
+use super::housekeeper::Housekeeper;
+use super::meter::Reason;
+use crate::config::{Config, Invalid, Spec};
+use crate::sys::fork::PerProcess;
+
+const MAX_POOLS: usize = 1024;
+/// How long an exit waits for connections to say goodbye.
+const EXIT_PATIENCE: Duration = Duration::from_millis(250);
+
+static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::new();
+
+#[derive(Default)]
+struct Registry {
+    pools: HashMap<Arc<Config>, Arc<Pool>>,
+    /// Spares a later request the parsing.
+    by_spec: HashMap<Spec, Weak<Pool>, RandomState>,
+}
+
+/// What php.ini says. Read only when a pool has to be made.
+pub struct Environment {
+    pub default_socket: String,
+    pub shared_dir: PathBuf,
+}
+
+pub enum Refusal {
+    Invalid(Invalid),
+    Unavailable(String),
+}
+
+fn registry() -> MutexGuard<'static, Registry> {
+    REGISTRY.get_or_init(Mutex::default).lock()
+}
+
+pub fn find_by_spec(spec: Spec, environment: impl FnOnce() -> Environment) -> Result<Arc<Pool>, Refusal> {
+    if let Some(pool) = registry().by_spec.get(&spec).and_then(Weak::upgrade) {
+        return Ok(pool);
+    }
+    let environment = environment();
+    let config = Config::parse(&spec, &environment.default_socket).map_err(Refusal::Invalid)?;
+    // A relative path means another file in another script.
+    let has_paths = config.server.tls.is_some() || config.session.local_infile_directory.is_some();
+    let pool = find(config.into(), &environment)?;
+    let mut registry = registry();
+    if registry.by_spec.len() >= 2 * MAX_POOLS {
+        registry.by_spec.clear();
+    }
+    if !has_paths {
+        registry.by_spec.insert(spec, Arc::downgrade(&pool));
+    }
+    Ok(pool)
+}
+
+pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>, Refusal> {
+    let mut registry = registry();
+    if let Some(pool) = registry.pools.get(&config) {
+        return Ok(pool.clone());
+    }
+    if registry.pools.len() >= MAX_POOLS {
+        let is_in_use = |pool: &Arc<Pool>| Arc::strong_count(pool) > 1 || pool.state.lock().slots_taken() > 0;
+        registry.pools.retain(|_, pool| is_in_use(pool));
+        // The steward could keep an evicted pool alive for a moment, and so be found through these.
+        registry.by_spec.clear();
+    }
+    if registry.pools.len() >= MAX_POOLS {
+        let why = format!("this process already has {MAX_POOLS} pools that are in use or have open connections");
+        return Err(Refusal::Unavailable(format!("{}: {why}", config.name)));
+    }
+    let pool = Pool::new(config.clone(), &environment.shared_dir, false).map_err(Refusal::Unavailable)?;
+    registry.pools.insert(config, pool.clone());
+    Ok(pool)
+}
+
+/// Closes every connection, without waiting long for a silent server.
+pub fn shut_down() {
+    let Some(registry) = REGISTRY.get() else { return };
+    let Registry { pools, .. } = std::mem::take(&mut *registry.lock());
+    for pool in pools.values() {
+        pool.update(|state| pool.retire_all(state, Reason::Shutdown));
+    }
+    Housekeeper::finish_chores(Instant::now() + EXIT_PATIENCE);
+}

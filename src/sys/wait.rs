@@ -1,0 +1,146 @@
+//! The one place where code waits. Whoever calls down passes a `Waiter`, which blocks the thread
+//! or suspends a coroutine.
+
+use std::os::fd::RawFd;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::socket;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    Read,
+    Write,
+}
+
+/// Why a wait ended without its event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interrupted {
+    TimedOut,
+    /// The coroutine was cancelled or destroyed.
+    Cancelled,
+}
+
+/// What ends a wait.
+#[derive(Clone, Copy, Default)]
+pub struct Until<'a> {
+    pub socket: Option<(RawFd, Interest)>,
+    pub signal: Option<&'a Signal>,
+    pub deadline: Option<Instant>,
+}
+
+impl<'a> Until<'a> {
+    pub fn socket(fd: RawFd, interest: Interest, deadline: Option<Instant>) -> Self {
+        Self { socket: Some((fd, interest)), signal: None, deadline }
+    }
+
+    pub fn signal(signal: &'a Signal, deadline: Option<Instant>) -> Self {
+        Self { socket: None, signal: Some(signal), deadline }
+    }
+
+    pub fn elapsed(pause: Duration) -> Self {
+        Self { deadline: Some(Instant::now() + pause), ..Self::default() }
+    }
+}
+
+pub trait Waiter {
+    /// `Ok` may be spurious: callers look again at what they wait for.
+    fn wait(&self, until: Until) -> Result<(), Interrupted>;
+
+    /// True when `wait` is sure to block the thread, so a blocking system call does as well.
+    fn blocks(&self) -> bool {
+        false
+    }
+}
+
+/// A wake-up that any thread can send, and that is kept if nobody waits yet.
+#[derive(Default)]
+pub struct Signal(Mutex<SignalState>);
+
+#[derive(Default)]
+struct SignalState {
+    raised: bool,
+    waker: Option<Waker>,
+}
+
+impl Signal {
+    pub fn raise(&self) {
+        let mut state = self.0.lock();
+        state.raised = true;
+        let waker = state.waker.take();
+        drop(state);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    /// Lowers the signal and tells whether it was raised.
+    pub fn take(&self) -> bool {
+        let mut state = self.0.lock();
+        state.waker = None;
+        std::mem::take(&mut state.raised)
+    }
+
+    /// Has `waker` woken once the signal is raised, which may be now.
+    pub fn subscribe(&self, waker: Waker) {
+        let mut state = self.0.lock();
+        if state.raised {
+            drop(state);
+            waker.wake();
+        } else {
+            state.waker = Some(waker);
+        }
+    }
+}
+
+/// Blocks the thread, on a socket if there is one and otherwise on the signal.
+pub struct Blocking;
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Waiter for Blocking {
+    fn wait(&self, until: Until) -> Result<(), Interrupted> {
+        loop {
+            if let Some(signal) = until.signal {
+                signal.subscribe(Arc::new(Unpark(thread::current())).into());
+            }
+            let left = until.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            match (until.socket, left) {
+                (Some((fd, interest)), _) if socket::poll(fd, interest, left) => return Ok(()),
+                (Some(_), _) => {}
+                (None, Some(left)) => thread::park_timeout(left),
+                (None, None) => thread::park(),
+            }
+            if until.signal.is_some_and(Signal::take) {
+                return Ok(());
+            }
+            if until.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return Err(Interrupted::TimedOut);
+            }
+        }
+    }
+
+    fn blocks(&self) -> bool {
+        true
+    }
+}
+
+/// The deadline that lies `timeout` from now; `None` is for ever.
+pub fn deadline(timeout: Option<Duration>) -> Option<Instant> {
+    timeout.and_then(|timeout| Instant::now().checked_add(timeout))
+}
+
+/// The earlier of two deadlines.
+pub fn earlier(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+    a.into_iter().chain(b).min()
+}
