@@ -1,0 +1,58 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Testing;
+
+/** One test's own user and database, and an outside view of them. */
+final class Account
+{
+    public const PASSWORD = 'hunter2-secret';
+
+    private ?\PDO $admin = null;
+
+    public function __construct(public readonly Server $server, public readonly string $name)
+    {
+    }
+
+    public function create(string $limits = ''): void
+    {
+        $this->server->admin()->exec("CREATE DATABASE $this->name;
+            CREATE USER $this->name IDENTIFIED BY '" . self::PASSWORD . "' $limits;
+            GRANT ALL ON $this->name.* TO $this->name");
+    }
+
+    public function dsn(?int $port = null, string $host = '127.0.0.1'): string
+    {
+        $port ??= $this->server->port;
+        return "mysql:host=$host;port=$port;dbname=$this->name;user=$this->name;password=" . self::PASSWORD;
+    }
+
+    public function pool(int $max = 10, array $options = []): \RustPool
+    {
+        return new \RustPool($this->dsn(), $max, $options);
+    }
+
+    /** The server's root, in this database. */
+    public function admin(): \PDO
+    {
+        if (!$this->admin || attempt(fn () => $this->admin->exec('DO 0')) instanceof \Throwable) {
+            $this->admin = $this->server->admin();
+            $this->admin->exec("USE $this->name");
+        }
+        return $this->admin;
+    }
+
+    /** The ids of this user's connections, in order. */
+    public function connections(string $condition = 'TRUE'): array
+    {
+        $sql = "SELECT id FROM information_schema.processlist WHERE user = '$this->name' AND $condition ORDER BY id";
+        return $this->admin()->query($sql)->fetchAll(\PDO::FETCH_COLUMN);
+    }
+
+    public function kill(int $id): void
+    {
+        $this->admin()->exec("KILL $id");
+        eventually(fn () => !in_array($id, $this->connections()));
+    }
+}

@@ -1,0 +1,55 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Testing;
+
+/** A link on loopback that can be slow, fail, and tell which commands crossed it. */
+final class Relay
+{
+    public readonly int $port;
+    private Process $process;
+
+    public function __construct(int $serverPort, float $roundTrip = 0)
+    {
+        $loop = RelayLoop::class;
+        $this->process = new Process(Process::php("(new $loop($serverPort, $roundTrip))->run();"));
+        $this->port = (int) $this->process->readLine();
+    }
+
+    /** Swallows all traffic, on new connections too, until `heal`. */
+    public function goSilent(): void
+    {
+        $this->process->ask('silent');
+    }
+
+    /** Stops reading for good, so that a large send cannot finish. */
+    public function freeze(): void
+    {
+        $this->process->signal(SIGSTOP);
+    }
+
+    /** Connections that lost bytes stay silent. */
+    public function heal(): void
+    {
+        $this->process->ask('heal');
+    }
+
+    /** Ends every connection with a TCP reset. */
+    public function reset(): void
+    {
+        $this->process->ask('reset');
+    }
+
+    /** Passes half of the next reply, then closes that connection. */
+    public function cutNextReply(): void
+    {
+        $this->process->ask('cut');
+    }
+
+    /** The commands since the last call, such as "ping" or "query SELECT 1". */
+    public function commands(): array
+    {
+        return json_decode($this->process->ask('commands'));
+    }
+}

@@ -1,0 +1,56 @@
+<?php
+
+declare(strict_types=1);
+
+use Illuminate\Container\Container;
+use Illuminate\Database\Capsule\Manager;
+use Illuminate\Events\Dispatcher;
+use RustPool\Laravel\ServiceProvider;
+
+/** What Composer's autoloader would do for Debian's packages and integrations/. */
+function load_framework(string ...$packages): void
+{
+    // These releases predate PHP 8.4's deprecations.
+    error_reporting(E_ALL & ~E_DEPRECATED);
+    array_map(fn ($package) => require_once "$package/autoload.php", $packages);
+    spl_autoload_register(function (string $class): void {
+        if (preg_match('/^RustPool\\\\(Laravel|Doctrine)\\\\(\w+)$/', $class, $found)) {
+            require __DIR__ . "/../../integrations/src/$found[1]/$found[2].php";
+        }
+    });
+}
+
+/** Laravel's database layer with its stock MySQL settings, on a DSN in PDO's form. */
+function laravel(string $dsn, bool $withProvider, array $config = []): Manager
+{
+    load_framework('Illuminate/Database', 'Illuminate/Events');
+    parse_str(strtr(substr($dsn, strlen('mysql:')), ';', '&'), $parts);
+    $capsule = new Manager($app = new Container());
+    $capsule->setEventDispatcher($events = new Dispatcher($app));
+    $app->instance('db', $capsule->getDatabaseManager());
+    $capsule->addConnection($config + $parts + [
+        'driver' => 'mysql', 'database' => $parts['dbname'], 'username' => $parts['user'],
+        'charset' => 'utf8mb4', 'collation' => 'utf8mb4_unicode_ci', 'strict' => true,
+    ]);
+    if ($withProvider) {
+        $provider = new ServiceProvider($app);
+        $provider->register();
+        $provider->boot($events);
+    }
+    return $capsule;
+}
+
+/** Has a rival deadlock with whoever holds row 1 of `$table` and then wants row 2, and win. */
+function deadlock_rival(RustPool\Testing\Account $account, string $table): RustPool\Testing\Process
+{
+    // The server spares the transaction that has changed more rows.
+    $code = '$pdo = (new RustPool(getenv("DSN")))->get();
+        $pdo->exec("CREATE TEMPORARY TABLE weight (n INT); BEGIN; INSERT INTO weight " . numbers(100));
+        $pdo->exec("SELECT * FROM TABLE_NAME WHERE id = 2 FOR UPDATE");
+        echo "ready\n";
+        $pdo->exec("SELECT * FROM TABLE_NAME WHERE id = 1 FOR UPDATE; COMMIT");';
+    $command = RustPool\Testing\Process::php(str_replace('TABLE_NAME', $table, $code));
+    $rival = new RustPool\Testing\Process($command, null, ['DSN' => $account->dsn()]);
+    same($rival->readLine(), 'ready');
+    return $rival;
+}

@@ -1,0 +1,87 @@
+<?php
+
+declare(strict_types=1);
+
+use RustPool\Testing\{Account, Server};
+
+function sandbox(): string
+{
+    return getenv('RUSTPOOL_SANDBOX') ?: throw new RuntimeException('No sandbox: run this with make');
+}
+
+function temp_dir(): string
+{
+    mkdir($path = sandbox() . '/' . bin2hex(random_bytes(4)));
+    return $path;
+}
+
+/** Below the ephemeral range, so that no client takes it while its server is down. */
+function free_port(): int
+{
+    do {
+        $port = random_int(15000, 30000);
+    } while (!@stream_socket_server("tcp://127.0.0.1:$port"));
+    return $port;
+}
+
+/** A socket that takes connections and never says a word, and its port. */
+function silent_listener(): array
+{
+    $listener = stream_socket_server('tcp://127.0.0.1:0');
+    return [$listener, (int) explode(':', stream_socket_get_name($listener, false))[1]];
+}
+
+function account(string $limits = ''): Account
+{
+    return Server::shared()->account($limits);
+}
+
+function one(PDO $pdo, string $sql): mixed
+{
+    return $pdo->query($sql)->fetchColumn();
+}
+
+function id(PDO $pdo): int
+{
+    return (int) one($pdo, 'SELECT CONNECTION_ID()');
+}
+
+function run(PDO $pdo, string $sql, ?array $parameters = null): PDOStatement
+{
+    $statement = $pdo->prepare($sql);
+    $statement->execute($parameters);
+    return $statement;
+}
+
+/** A query of `$count` rows, up to a million, with a column `n` that counts from 0. */
+function numbers(int $count, string $columns = 'n'): string
+{
+    $digits = 'SELECT 0 d UNION SELECT ' . implode(' UNION SELECT ', range(1, 9));
+    $places = range(0, strlen((string) ($count - 1)) - 1);
+    $sum = implode(' + ', array_map(fn ($place) => "d$place.d * " . 10 ** $place, $places));
+    $tables = implode(', ', array_map(fn ($place) => "($digits) d$place", $places));
+    return "SELECT $columns FROM (SELECT $sum n FROM $tables) numbers WHERE n < $count";
+}
+
+/** A process's resident kilobytes, descriptors and threads. */
+function footprint(int|string $pid = 'self'): array
+{
+    preg_match('/RssAnon:\s+(\d+).*Threads:\s+(\d+)/s', file_get_contents("/proc/$pid/status"), $found);
+    return ['memory' => (int) $found[1], 'fds' => count(scandir("/proc/$pid/fd")), 'threads' => (int) $found[2]];
+}
+
+/** The value of one series of `RustPool::metrics()`. */
+function metric(string $series, ?string $text = null): ?float
+{
+    $found = preg_match('/^rustpool_' . preg_quote($series, '/') . ' (\S+)$/m', $text ?? RustPool::metrics(), $match);
+    return $found ? (float) $match[1] : null;
+}
+
+/** For --SKIPIF--. Debian's PHP has all of these, so there a missing one fails the test instead. */
+function needs(string $what): void
+{
+    $isThere = $what === 'fpm' ? shell_exec('command -v ' . RustPool\Testing\Fpm::binary()) : extension_loaded($what);
+    if (!$isThere && !str_starts_with(PHP_BINARY, '/usr/bin/')) {
+        exit("skip this build of PHP has no $what");
+    }
+}
