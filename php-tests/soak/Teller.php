@@ -1,0 +1,90 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Soak;
+
+use PDO;
+use RustPool;
+
+/** The application under the soak: it moves money, sometimes badly, and reports what it was told. */
+final class Teller
+{
+    public const MAX = 3;
+    public const ACCOUNTS = 20;
+
+    private RustPool $pool;
+
+    public function __construct(bool $emulate)
+    {
+        $options = [
+            'timeout' => 2,
+            'connect_timeout' => 0.5,
+            'read_timeout' => 1,
+            'keepalive' => 0.2,
+            'max_lifetime' => 3,
+        ];
+        $options += ['init' => 'SET innodb_lock_wait_timeout = 1', PDO::ATTR_EMULATE_PREPARES => $emulate];
+        $this->pool = new RustPool(getenv('DSN'), self::MAX, $options);
+    }
+
+    /** "committed", "abandoned" or "failed". Anything else that can happen is thrown. */
+    public function transfer(string $token): string
+    {
+        $dice = new \Random\Randomizer(new \Random\Engine\Mt19937(crc32($token)));
+        $work = function (PDO $pdo) use ($token, $dice) {
+            [$from, $to, $amount] = [
+                $dice->getInt(1, self::ACCOUNTS),
+                $dice->getInt(1, self::ACCOUNTS),
+                $dice->getInt(1, 99),
+            ];
+            same(run($pdo, 'SELECT ?, @mess', [$token])->fetch(PDO::FETCH_NUM), [$token, null], 'reply');
+            run($pdo, 'UPDATE accounts SET balance = balance - ? WHERE id = ?', [$amount, $from]);
+            run($pdo, 'INSERT INTO ledger VALUES (?, ?, ?, ?)', [$token, $from, $to, $amount]);
+            match ($dice->getInt(0, 40)) {
+                0 => $pdo->exec('SET @mess = 1'),
+                1 => run($pdo, 'DO ?', [str_repeat('x', 1 << 20)]),
+                2, 3 => same(self::openSockets() <= self::MAX, true, 'within $max'),
+                default => null,
+            };
+            run($pdo, 'UPDATE accounts SET balance = balance + ? WHERE id = ?', [$amount, $to]);
+        };
+        try {
+            if ($dice->getInt(0, 19) > 0) {
+                $this->pool->transaction($work, 3);
+                return 'committed';
+            }
+            $this->pool->with(fn (PDO $pdo) => [$pdo->beginTransaction(), $work($pdo)]);
+            return 'abandoned';
+        } catch (\PDOException) {
+            return 'failed';
+        }
+    }
+
+    /** Two transfers at once. */
+    public function transferBoth(string $token): array
+    {
+        $carrier = new RustPool(getenv('CARRIER_DSN'), 2);
+        $tokens = ["$token-a" => "$token-a", "$token-b" => "$token-b"];
+        $outcomes = attempt(fn () => $carrier->parallel(array_map(fn ($it) => fn () => $this->transfer($it), $tokens)));
+        return (
+            $outcomes instanceof \PDOException ? [] : ($outcomes instanceof \Throwable ? throw $outcomes : $outcomes)
+        );
+    }
+
+    public function countSlots(): int
+    {
+        $this->pool->drain();
+        $held = array_map(fn () => $this->pool->get(30), range(1, self::MAX));
+        return count(array_unique(array_map(id(...), $held)));
+    }
+
+    /** By the kernel's count, not the pool's. A socket in both lists was open between the two looks. */
+    private static function openSockets(): int
+    {
+        $mine = array_map(fn ($fd) => @readlink($fd), glob('/proc/self/fd/*'));
+        $pattern = sprintf('/^ *\d+: \S+ 0100007F:%04X(?: +\S+){6} (\d+)/m', getenv('RELAY_PORT'));
+        preg_match_all($pattern, file_get_contents('/proc/self/net/tcp'), $found);
+        return count(array_intersect(array_map(fn ($inode) => "socket:[$inode]", array_unique($found[1])), $mine));
+    }
+}

@@ -1,0 +1,119 @@
+<?php
+
+/**
+ * Moves money from FPM workers and coroutines while faults strike, then checks the books.
+ * The seed fixes the transfers and the order of the faults. Usage: run.php SEED SECONDS
+ */
+
+declare(strict_types=1);
+
+use RustPool\Soak\Teller;
+use RustPool\Testing\{Fpm, Process, Relay, Server};
+
+require __DIR__ . '/../support/bootstrap.php';
+require __DIR__ . '/Teller.php';
+
+[$seed, $seconds, $workerCount] = [(int) $argv[1], (int) $argv[2], 4];
+$dice = new Random\Randomizer(new Random\Engine\Mt19937($seed));
+$server = Server::launch('--max-allowed-packet=1M');
+$account = $server->account();
+$sql = fn (string $statement) => $account->admin()->query($statement)->fetchAll(PDO::FETCH_NUM);
+$sql(
+    'CREATE TABLE accounts (id INT PRIMARY KEY, balance INT) AS ' . numbers(Teller::ACCOUNTS, 'n + 1 id, 1000 balance'),
+);
+$sql('CREATE TABLE ledger (token VARCHAR(40), source INT, target INT, amount INT)');
+$relay = new Relay($server->port);
+$env = [
+    'DSN' => $account->dsn($relay->port),
+    'CARRIER_DSN' => $server->account()->dsn(),
+    'RELAY_PORT' => "$relay->port",
+];
+
+$during = fn (string $start, string $end) => fn () => [$sql($start), $relay->reset(), usleep(300000), $sql($end)];
+$faults = [
+    'KILL' => fn () => array_map(
+        fn ($id) => attempt(fn () => $sql("KILL $id")),
+        array_slice($account->connections(), -4),
+    ),
+    'kill -9' => fn () => [$server->kill(), $server->start()],
+    'silence' => fn () => [$relay->goSilent(), usleep(700000), $relay->heal()],
+    'reset' => $relay->reset(...),
+    'cut' => $relay->cutNextReply(...),
+    '1040' => $during('SET GLOBAL max_connections = 10', 'SET GLOBAL max_connections = 400'),
+    '1226' => $during(...array_map(fn ($n) => "ALTER USER $account->name WITH MAX_USER_CONNECTIONS $n", [2, 0])),
+    '1290' => $during('SET GLOBAL read_only = 1', 'SET GLOBAL read_only = 0'),
+    '1461' => $during('SET GLOBAL max_prepared_stmt_count = 2', 'SET GLOBAL max_prepared_stmt_count = 9999'),
+];
+
+$stopFile = temp_dir() . '/stop';
+$runners = [];
+foreach (['custom', ...array_filter(['revolt', 'swoole', 'swow'], fn ($name) => getenv(strtoupper($name)))] as $name) {
+    $flags = str_starts_with($name, 'sw') ? ['-dextension=' . getenv(strtoupper($name))] : [];
+    $command = [PHP_BINARY, ...$flags, __DIR__ . '/coroutines.php', "$seed-$name", $stopFile];
+    $runners[$name] = new Process($command, null, $env + ['RUSTPOOL_RUNTIME' => $name]);
+}
+$fpm = new Fpm($workerCount, $env);
+$prelude =
+    'require "'
+    . __DIR__
+    . '/../support/bootstrap.php"; require "'
+    . __DIR__
+    . '/Teller.php";
+    $teller = new RustPool\Soak\Teller(getmypid() % 2 === 0);';
+$script = $fpm->script(
+    $prelude
+    . '$token = $_GET["token"];
+    echo json_encode(crc32($token) % 4 ? [$token => $teller->transfer($token)] : $teller->transferBoth($token));',
+);
+$workers = $fpm->workers();
+
+[$outcomes, $struck, $queue, $requests] = [[], [], [], 0];
+[$end, $nextFault] = [microtime(true) + $seconds, microtime(true) + 0.5];
+$fpm->load(
+    $script,
+    $workerCount,
+    function () use ($seed, $dice, $faults, $end, &$nextFault, &$struck, &$queue, &$requests) {
+        if (microtime(true) > $nextFault && microtime(true) < $end) {
+            $queue = $queue ?: $dice->shuffleArray(array_keys($faults));
+            $faults[$struck[] = array_pop($queue)]();
+            $nextFault = microtime(true) + ($dice->getInt(300, 1500) / 1000);
+        }
+        return microtime(true) < $end ? ['token' => "$seed-fpm-" . $requests++] : null;
+    },
+    function (?string $response, array $query) use (&$outcomes) {
+        $told = json_decode((string) $response, true) ?? throw new AssertionError("FPM said: $response");
+        foreach ($told as $token => $it) {
+            same(preg_replace('/-[ab]$/', '', $token), $query['token'], 'token');
+            $outcomes[$token] = $it;
+        }
+    },
+);
+touch($stopFile);
+
+foreach ($runners as $name => $runner) {
+    [$theirs, $slots] = json_decode($line = $runner->readLine(), true) ?? throw new AssertionError(
+        "$name said: $line" . $runner->readLine(),
+    );
+    same([$slots, in_array('committed', $theirs)], [Teller::MAX, true], $name);
+    $outcomes += $theirs;
+}
+same($fpm->workers(), $workers, 'no worker died');
+$clients = array_map($fpm->connect(...), $workers);
+$slots = array_map(fn ($client) => $client->request($fpm->script($prelude . 'echo $teller->countSlots();')), $clients);
+same($slots, array_fill(0, $workerCount, (string) Teller::MAX), 'slots');
+
+$booked = array_column($sql('SELECT token, COUNT(*) FROM ledger GROUP BY token'), 1, 0);
+same(array_unique(array_values($booked)), [1], 'no transfer twice');
+same(array_diff(array_keys($outcomes, 'committed'), array_keys($booked)), [], 'acknowledged but missing');
+same(array_intersect(array_keys($outcomes, 'abandoned'), array_keys($booked)), [], 'abandoned but committed');
+same((int) $sql('SELECT SUM(balance) FROM accounts')[0][0], 1000 * Teller::ACCOUNTS, 'total');
+same(
+    $sql('SELECT id FROM accounts WHERE balance <> 1000
+    + (SELECT COALESCE(SUM(amount * ((target = id) - (source = id))), 0) FROM ledger)'),
+    [],
+    'balances off the ledger',
+);
+$counts = array_count_values($outcomes);
+same(count($counts), 3, 'kinds of outcome');
+echo "Soak passed with seed $seed, on FPM and ", implode(', ', array_keys($runners)), "\n";
+echo 'Transfers: ', json_encode($counts), "\nFaults: ", json_encode(array_count_values($struck)), "\n";
