@@ -1,0 +1,27 @@
+--TEST--
+A warm Laravel request makes one round trip per query and no others
+--SKIPIF--
+<?php
+require __DIR__ . '/../support/bootstrap.php';
+needs('fpm');
+?>
+--FILE--
+<?php
+use RustPool\Testing\{Fpm, Relay};
+
+require __DIR__ . '/../support/bootstrap.php';
+
+$account = account();
+$account->admin()->exec('CREATE TABLE users (id INT PRIMARY KEY); INSERT INTO users VALUES (1), (2)');
+$relay = new Relay($account->server->port);
+$fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)]);
+$code = 'require "' . __DIR__ . '/../support/frameworks.php";
+    $db = laravel(getenv("DSN"), true)->getConnection();
+    echo $db->table("users")->find(2)->id, $db->table("users")->count(), $db->table("users")->find(1)->id;';
+same($fpm->run($code), '221');
+$relay->commands();
+same([$fpm->run($code), $relay->commands()], ['221', ['execute', 'execute', 'execute', 'ping']]);
+echo 'ok';
+?>
+--EXPECT--
+ok
