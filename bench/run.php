@@ -1,0 +1,53 @@
+<?php
+
+// Runs the benchmarks on a throwaway server. Usage: run.php [WORKLOAD...]
+
+declare(strict_types=1);
+
+use RustPool\Bench\{Client, Report, Requests};
+use RustPool\Testing\Server;
+
+require __DIR__ . '/../php-tests/support/bootstrap.php';
+array_map(static fn (string $path) => require $path, (array) glob(__DIR__ . '/src/*.php'));
+
+ini_set('memory_limit', '2G');
+$server = Server::launch();
+$account = $server->account();
+$account->admin()->exec('CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(40), email VARCHAR(80), age TINYINT,
+    balance DECIMAL(10, 2), score DOUBLE, created DATETIME, bio TEXT)');
+$account
+    ->admin()
+    ->exec(
+        'INSERT INTO users '
+            . numbers(100000, "n + 1, CONCAT('user ', n + 1), CONCAT('u', n, '@example.com'),
+    n % 90, n * 1.25, n / 7e0, '2024-01-01' + INTERVAL n MINUTE, REPEAT('word ', 12)"),
+    );
+preg_match('/model name\s*: (.*)/', (string) file_get_contents('/proc/cpuinfo'), $cpu);
+printf(
+    "PHP %s, %s, %d cores of %s\n\n",
+    PHP_VERSION,
+    one($account->admin(), 'SELECT VERSION()'),
+    shell_exec('nproc'),
+    $cpu[1] ?? '?',
+);
+
+$report = new Report();
+[$requests, $client] = [new Requests($account, $report), new Client($account, $report)];
+$workloads = [
+    'loopback' => $requests->loopback(...),
+    'link' => $requests->link(...),
+    'saturated' => $requests->saturated(...),
+    'host-max' => $requests->hostMax(...),
+    'swoole' => $client->swoole(...),
+    'fetch' => $client->fetch(...),
+    'overhead' => $client->overhead(...),
+    'growth' => $client->growth(...),
+];
+foreach (array_slice($argv, 1) ?: array_keys($workloads) as $name) {
+    ($workloads[$name] ?? throw new ValueError(
+        "No workload $name; there are " . implode(', ', array_keys($workloads)),
+    ))();
+}
+is_dir('dist') || mkdir('dist');
+file_put_contents('dist/benchmarks.svg', $report->chart());
+echo "\nThe chart is in dist/benchmarks.svg\n";

@@ -1,0 +1,172 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Bench;
+
+use RustPool\Testing\{Account, Fpm, Relay};
+
+/** The workloads that are whole FPM requests, timed at the FastCGI client. */
+final class Requests
+{
+    public function __construct(private Account $account, private Report $report)
+    {
+    }
+
+    public function loopback(): void
+    {
+        $dsn = $this->account->dsn();
+        $duel = fn (string $workload, int $queries, string $rival, string $ours) =>
+            $this->duel($workload, $rival, self::time($dsn, $queries, [$rival, $ours], intdiv(600, 2 + $queries)));
+        $duel('1 query', 1, 'new emulated', 'pool native');
+        $duel('1 query', 1, 'persistent emulated', 'pool native');
+        $duel("1 query, reset 'always'", 1, 'persistent emulated', 'reset native');
+        $this->single('Floor, 1 query', self::time($dsn, 1, ['floor native'], 200));
+        $duel('10 queries', 10, 'persistent native', 'pool native');
+        $duel('10 queries, ours emulated', 10, 'persistent emulated', 'pool emulated');
+        $this->single('Floor, 10 queries', self::time($dsn, 10, ['floor native'], 50));
+        $this->single('Ten 100 ms queries with parallel()', self::time($dsn, 10, ['sleeps native'], 1));
+    }
+
+    public function link(): void
+    {
+        $relay = new Relay($this->account->server->port, 0.001);
+        $dsn = $this->account->dsn($relay->port);
+        $duel = fn (string $workload, int $queries, string $rival, string $ours) =>
+            $this->duel("1 ms link, $workload", $rival, self::time($dsn, $queries, [$rival, $ours], 25, 2000));
+        $duel('1 query', 1, 'persistent emulated', 'pool native');
+        $duel('1 query', 1, 'persistent native', 'pool native');
+        $this->single('Floor, 1 ms link, 1 query', self::time($dsn, 1, ['floor native'], 25, 2000));
+        $rush = self::throughput(new Fpm(1, ['DSN' => $dsn]), 1, 1, ['persistent emulated', 'pool native'], 100);
+        $this->duel('1 ms link, 1 query, no pause', 'persistent emulated', $rush);
+        $duel('10 queries with parallel()', 10, 'persistent emulated', 'parallel native');
+        $duel('Laravel, 5 queries', 5, 'laravel-stock native', 'laravel-pool native');
+    }
+
+    public function saturated(): void
+    {
+        $fpm = new Fpm(8, ['DSN' => $this->account->dsn()]);
+        $all = self::throughput($fpm, 8, 5, ['persistent emulated', 'persistent native', 'pool native'], 800, 7);
+        $mode = $all['persistent native']->median() < $all['persistent emulated']->median() ? 'native' : 'emulated';
+        $this->report->compare(
+            '8 workers saturated, 5 queries',
+            "persistent, $mode",
+            $all["persistent $mode"],
+            $all['pool native'],
+        );
+    }
+
+    public function hostMax(): void
+    {
+        $fpm = new Fpm(64, ['DSN' => $this->account->dsn()]);
+        $labels = [
+            'new emulated' => 'new PDO',
+            'persistent emulated' => 'persistent, 64 connections',
+            'capped native' => 'host_max 8',
+        ];
+        $all = self::throughput($fpm, 64, 1, array_keys($labels), 4000);
+        foreach (['new emulated', 'persistent emulated'] as $rival) {
+            $this->report->compare(
+                '64 workers on host_max 8, 1 query',
+                $labels[$rival],
+                $all[$rival],
+                $all['capped native'],
+            );
+        }
+        $admin = $this->account->admin();
+        $logins = static fn (): int => (int) run($admin, "SHOW GLOBAL STATUS LIKE 'Connections'")->fetchColumn(1);
+        foreach ($labels as $contender => $label) {
+            $before = $logins();
+            self::burst($fpm, 64, 1, $contender, 10000, new Series());
+            $rate = sprintf('%.3f at %d requests/s', ($logins() - $before) / 10000, 1 / $all[$contender]->median());
+            $this->report->note("Handshakes per request, $label", $rate);
+        }
+    }
+
+    /** @param array<string, Series> $both theirs, then ours */
+    private function duel(string $workload, string $rival, array $both): void
+    {
+        $label = ['new emulated' => 'new PDO', 'laravel-stock native' => 'stock Laravel, persistent'][$rival] ?? null;
+        $this->report->compare($workload, $label ?? str_replace(' ', ', ', $rival), ...array_values($both));
+    }
+
+    /** @param array<string, Series> $one */
+    private function single(string $what, array $one): void
+    {
+        $this->report->note($what, Report::time(array_values($one)[0]->median()));
+    }
+
+    /**
+     * One worker, one request at a time, each after a pause of so many microseconds.
+     *
+     * @param list<string> $contenders
+     * @return array<string, Series>
+     */
+    private static function time(string $dsn, int $queries, array $contenders, int $turns, int $pause = 0): array
+    {
+        $fpm = new Fpm(1, ['DSN' => $dsn]);
+        [$client, $script] = [$fpm->connect(), self::script()];
+        $request = static function (string $contender) use ($client, $script, $queries, $pause): array {
+            $pause && usleep($pause);
+            $start = hrtime(true);
+            $response = (string) $client->request($script, ['as' => $contender, 'queries' => $queries]);
+            $seconds = (hrtime(true) - $start) / 1e9;
+            same(strtok($response, ' '), 'ok', $response);
+            return [$seconds, (float) strtok(' ')];
+        };
+        // No request can find a statement prepared, so the floor is an empty request plus the executions alone.
+        $turn = static fn (string $name): callable => static fn (): float => str_starts_with($name, 'floor')
+            ? $request('empty native')[0] + $request($name)[1]
+            : $request($name)[0];
+        return Series::alternate(array_combine($contenders, array_map($turn, $contenders)), 11, $turns);
+    }
+
+    /**
+     * Seconds per request with `$clients` in flight; the samples are the requests' own times.
+     *
+     * @param list<string> $contenders
+     * @return array<string, Series>
+     */
+    private static function throughput(
+        Fpm $fpm,
+        int $clients,
+        int $queries,
+        array $contenders,
+        int $requests,
+        int $turns = 1,
+    ): array {
+        $turn = static fn (string $name): callable => static fn (Series $series): float => self::burst(
+            $fpm,
+            $clients,
+            $queries,
+            $name,
+            $requests,
+            $series,
+        );
+        return Series::alternate(array_combine($contenders, array_map($turn, $contenders)), 9, $turns);
+    }
+
+    private static function burst(
+        Fpm $fpm,
+        int $clients,
+        int $queries,
+        string $name,
+        int $requests,
+        Series $series,
+    ): float {
+        $left = $requests;
+        $next = static function () use (&$left, $name, $queries): ?array {
+            return $left-- > 0 ? ['as' => $name, 'queries' => $queries] : null;
+        };
+        $done = static function (?string $response, array $query, float $seconds) use ($series): void {
+            same($response, 'ok');
+            $series->samples[] = $seconds;
+        };
+        return Series::time(static fn () => $fpm->load(self::script(), $clients, $next, $done)) / $requests;
+    }
+
+    private static function script(): string
+    {
+        return dirname(__DIR__) . '/scripts/request.php';
+    }
+}
