@@ -27,16 +27,15 @@ $endings = [
 $places = [
     'WORK; $work($GLOBALS["kept"] = $pool->get());',
     'WORK; $pool->transaction($work);',
-    'WORK; $pool->parallel([fn ($pdo) => $pdo->exec("DO SLEEP(5)"), $work, "abs"]);',
+    'WORK; $pool->parallel([fn ($pdo) => $pdo->exec("DO SLEEP(SECONDS)"), $work, "abs"]);',
     'WORK; (new Fiber(fn () => $pool->with($work)))->start();',
 ];
 foreach ($places as $place) {
     foreach ($endings as $ending => $message) {
-        if (str_contains($place, 'parallel') && str_contains($ending, 'throw')) {
-            $place = str_replace('SLEEP(5)', 'SLEEP(0.1)', $place);
-        }
+        // After a throw, parallel() lets the running tasks finish.
+        $seconds = str_contains($ending, 'throw') ? '0.1' : '5';
         $work = '$work = function ($pdo) { $pdo->exec("BEGIN; INSERT INTO t VALUES (1)"); ' . $ending . ' }';
-        contains($fpm->run($start . str_replace('WORK', $work, $place)), $message);
+        contains($fpm->run($start . strtr($place, ['WORK' => $work, 'SECONDS' => $seconds])), $message);
         same($admin->exec('INSERT INTO t VALUES (1)'), 1, $ending);
         $admin->exec('DELETE FROM t');
         $next = '$both = [$pool->get(), $pool->get()]; foreach ($both as $pdo) $pdo->exec("COMMIT");
