@@ -153,7 +153,6 @@ $begun = fn (callable $then) => fn (PDO $pdo) => [
         ];
     },
     'deadlock' => function (PDO $pdo) use ($account, $try) {
-        require_once __DIR__ . '/../support/frameworks.php';
         $pdo->beginTransaction();
         run($pdo, 'SELECT * FROM a WHERE id = 1 FOR UPDATE');
         $rival = deadlock_rival($account, 'a');

@@ -57,7 +57,6 @@ throws(PDOException::class, 'returned to the pool', fn () => $pool->transaction(
 same($total(), 9);
 
 // This deadlock comes in a part of a reply that nobody reads.
-require __DIR__ . '/../support/frameworks.php';
 $rival = null;
 $unread = function (PDO $pdo) use ($account, $add, &$rival) {
     $add($pdo, 1);

@@ -39,18 +39,3 @@ function laravel(string $dsn, bool $withProvider, array $config = []): Manager
     }
     return $capsule;
 }
-
-/** Has a rival deadlock with whoever holds row 1 of `$table` and then wants row 2, and win. */
-function deadlock_rival(RustPool\Testing\Account $account, string $table): RustPool\Testing\Process
-{
-    // The server spares the transaction that has changed more rows.
-    $code = '$pdo = (new RustPool(getenv("DSN")))->get();
-        $pdo->exec("CREATE TEMPORARY TABLE weight (n INT); BEGIN; INSERT INTO weight " . numbers(100));
-        $pdo->exec("SELECT * FROM TABLE_NAME WHERE id = 2 FOR UPDATE");
-        echo "ready\n";
-        $pdo->exec("SELECT * FROM TABLE_NAME WHERE id = 1 FOR UPDATE; COMMIT");';
-    $command = RustPool\Testing\Process::php(str_replace('TABLE_NAME', $table, $code));
-    $rival = new RustPool\Testing\Process($command, null, ['DSN' => $account->dsn()]);
-    same($rival->readLine(), 'ready');
-    return $rival;
-}

@@ -2,7 +2,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Testing\{Account, Server};
+use RustPool\Testing\{Account, Process, Server};
 
 function sandbox(): string
 {
@@ -61,6 +61,21 @@ function numbers(int $count, string $columns = 'n'): string
     $sum = implode(' + ', array_map(fn ($place) => "d$place.d * " . 10 ** $place, $places));
     $tables = implode(', ', array_map(fn ($place) => "($digits) d$place", $places));
     return "SELECT $columns FROM (SELECT $sum n FROM $tables) numbers WHERE n < $count";
+}
+
+/** Has a rival deadlock with whoever holds row 1 of `$table` and then wants row 2, and win. */
+function deadlock_rival(Account $account, string $table): Process
+{
+    // The server spares the transaction that has changed more rows.
+    $code = '$pdo = (new RustPool(getenv("DSN")))->get();
+        $pdo->exec("CREATE TEMPORARY TABLE weight (n INT); BEGIN; INSERT INTO weight " . numbers(100));
+        $pdo->exec("SELECT * FROM TABLE_NAME WHERE id = 2 FOR UPDATE");
+        echo "ready\n";
+        $pdo->exec("SELECT * FROM TABLE_NAME WHERE id = 1 FOR UPDATE; COMMIT");';
+    $command = Process::php(str_replace('TABLE_NAME', $table, $code));
+    $rival = new Process($command, null, ['DSN' => $account->dsn()]);
+    same($rival->readLine(), 'ready');
+    return $rival;
 }
 
 /** A process's resident kilobytes, descriptors and threads. */
