@@ -7,7 +7,6 @@ memory_limit=16M
 require __DIR__ . '/../support/bootstrap.php';
 
 $pool = account()->pool(1);
-$start = footprint()['memory'];
 $pdo = $pool->get();
 throws(PDOException::class, 'does not fit in memory_limit', fn () => $pdo->query(numbers(100000, "REPEAT('x', 2000)")));
 $pdo = $pool->get();

@@ -32,8 +32,7 @@ $expect = function (array $expected) use ($name) {
         },
         array_combine(array_keys($expected), array_keys($expected)),
     );
-    attempt(fn () => eventually(fn () => $read() === $expected));
-    same($read(), $expected);
+    becomes($read, $expected);
 };
 $counters = [
     'acquired_total' => 20,

@@ -49,10 +49,15 @@ function eventually(callable $holds, int $seconds = 20): void
     }
 }
 
+/** Like `eventually`, but a failure shows the last value. */
+function becomes(callable $read, mixed $expected): void
+{
+    attempt(fn () => eventually(fn () => $read() === $expected));
+    same($read(), $expected);
+}
+
 /** Compares the named statistics, once they have settled. */
 function stats_become(RustPool $pool, array $expected): void
 {
-    $read = fn () => array_replace($expected, array_intersect_key($pool->stats(), $expected));
-    attempt(fn () => eventually(fn () => $read() === $expected));
-    same($read(), $expected);
+    becomes(fn () => array_replace($expected, array_intersect_key($pool->stats(), $expected)), $expected);
 }
