@@ -7,7 +7,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Testing\{Certificates, Process, Server};
+use RustPool\Testing\{Certificates, Process, Runtime, Server};
 
 require __DIR__ . '/support/bootstrap.php';
 
@@ -42,7 +42,6 @@ $runs = ['builtin' => $paths] + ($chosen ? array_fill_keys($others, $chosen) : [
 
 $failed = false;
 foreach ($runs as $runtime => $tests) {
-    $library = in_array($runtime, ['swoole', 'swow']) ? getenv(strtoupper($runtime)) : '';
     $results = temp_dir() . '/results';
     $command = [
         PHP_BINARY,
@@ -55,8 +54,9 @@ foreach ($runs as $runtime => $tests) {
         '-g',
         'FAIL,BORK,WARN,LEAK,SKIP',
         ...$flags,
+        ...Process::iniFlags(Runtime::ini($runtime)),
+        ...$tests,
     ];
-    $command = [...$command, ...($library ? ['-d', "extension=$library"] : []), ...$tests];
     [$status, $output] = Process::run($command, ['RUSTPOOL_RUNTIME' => $runtime, 'NO_INTERACTION' => '1']);
     $verdicts = array_count_values(array_map(fn ($line) => strtok($line, "\t"), file($results)));
     [$passed, $skipped] = [$verdicts['PASSED'] ?? 0, $verdicts['SKIPPED'] ?? 0];

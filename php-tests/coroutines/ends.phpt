@@ -22,8 +22,7 @@ $code = '$pool = new RustPool(getenv("DSN"), 1, ["timeout" => INF]);
         RustPool\Testing\Runtime::until(fn () => $pool->stats()["waiting"] === 2);
         ENDING
     });';
-$library = getenv(strtoupper(Runtime::name()));
-$ini = in_array(Runtime::name(), ['swoole', 'swow']) ? ['extension' => $library] : [];
+$ini = Runtime::ini(Runtime::name());
 // Under Swoole and Swow, exit ends one coroutine only, and under Swow so does a fatal error.
 $endings = match (Runtime::name()) {
     'swow' => ['echo "bye"; Swow\Coroutine::killAll();' => 'bye'],

@@ -12,13 +12,9 @@ use RustPool\Testing\{Process, Runtime};
 require __DIR__ . '/../support/bootstrap.php';
 
 $name = Runtime::name();
-$flags = match ($name) {
-    'swoole', 'swow' => ['-dextension=' . getenv(strtoupper($name))],
-    'revolt' => ['-dauto_prepend_file=' . __DIR__ . '/../support/revolt.php'],
-    default => [],
-};
+$ini = $name === 'revolt' ? ['auto_prepend_file' => __DIR__ . '/../support/revolt.php'] : Runtime::ini($name);
 $script = ['builtin' => 'parallel', 'custom' => 'scheduler'][$name] ?? $name;
-$output = Process::output([PHP_BINARY, ...$flags, __DIR__ . "/../../examples/$script.php"], [
+$output = Process::output([PHP_BINARY, ...Process::iniFlags($ini), __DIR__ . "/../../examples/$script.php"], [
     'DSN' => account()->dsn(),
 ]);
 same(preg_match_all('/^task \d: connection (\d+)$/m', $output, $found), 8, $output);

@@ -6,7 +6,7 @@ getenv('SWOOLE') || exit('skip set SWOOLE to its path to run this');
 ?>
 --FILE--
 <?php
-use RustPool\Testing\Process;
+use RustPool\Testing\{Process, Runtime};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -17,7 +17,7 @@ $code = '$pool = new RustPool(getenv("DSN"), 3);
     Swoole\Coroutine\run(function () use ($query) {
         (new Fiber(fn () => go(fn () => Swoole\Coroutine::sleep(0.01) && $query())))->start();
     });';
-same(Process::run(Process::php($code, ['extension' => getenv('SWOOLE')]), ['DSN' => account()->dsn()]), [0, '11']);
+same(Process::run(Process::php($code, Runtime::ini('swoole')), ['DSN' => account()->dsn()]), [0, '11']);
 echo 'ok';
 ?>
 --EXPECT--

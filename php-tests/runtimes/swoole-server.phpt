@@ -6,7 +6,7 @@ getenv('SWOOLE') || exit('skip set SWOOLE to its path to run this');
 ?>
 --FILE--
 <?php
-use RustPool\Testing\Process;
+use RustPool\Testing\{Process, Runtime};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -25,7 +25,7 @@ $code = '$pool = new RustPool(getenv("DSN"), 4);
 foreach (['0', '1'] as $hooks) {
     [$port, $log] = [free_port(), temp_dir() . '/log'];
     $env = ['DSN' => $account->dsn(), 'PORT' => "$port", 'HOOKS' => $hooks];
-    $server = new Process(Process::php($code, ['extension' => getenv('SWOOLE')]), $log, $env, SIGTERM);
+    $server = new Process(Process::php($code, Runtime::ini('swoole')), $log, $env, SIGTERM);
     eventually(fn () => @fsockopen('127.0.0.1', $port));
     one($admin, 'SELECT GET_LOCK(DATABASE(), 0)');
     $clients = array_map(fn () => fsockopen('127.0.0.1', $port), range(1, 4));

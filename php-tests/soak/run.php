@@ -8,7 +8,7 @@
 declare(strict_types=1);
 
 use RustPool\Soak\Teller;
-use RustPool\Testing\{Fpm, Process, Relay, Server};
+use RustPool\Testing\{Fpm, Process, Relay, Runtime, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 require __DIR__ . '/Teller.php';
@@ -48,7 +48,7 @@ $faults = [
 $stopFile = temp_dir() . '/stop';
 $runners = [];
 foreach (['custom', ...array_filter(['revolt', 'swoole', 'swow'], fn ($name) => getenv(strtoupper($name)))] as $name) {
-    $flags = str_starts_with($name, 'sw') ? ['-dextension=' . getenv(strtoupper($name))] : [];
+    $flags = Process::iniFlags(Runtime::ini($name));
     $command = [PHP_BINARY, ...$flags, __DIR__ . '/coroutines.php', "$seed-$name", $stopFile];
     $runners[$name] = new Process($command, null, $env + ['RUSTPOOL_RUNTIME' => $name]);
 }

@@ -25,8 +25,7 @@ final class Fpm
         if (is_file(PHP_EXTENSION_DIR . '/opcache.so')) {
             $ini['zend_extension'] = 'opcache';
         }
-        $flags = array_map(fn ($name) => "-d$name=$ini[$name]", array_keys($ini));
-        $command = [self::binary(), '-F', '-R', '-y', "$this->dir/fpm.conf", ...$flags];
+        $command = [self::binary(), '-F', '-R', '-y', "$this->dir/fpm.conf", ...Process::iniFlags($ini)];
         $this->master = new Process($command, "$this->dir/log", $env, SIGTERM);
         eventually(fn () => count($this->workers()) === $workers || !$this->master->isRunning());
         $this->master->isRunning() || throw new \RuntimeException('php-fpm did not start: ' . $this->log());

@@ -52,8 +52,13 @@ final class Process
     /** The command that runs code with the tests' functions loaded. */
     public static function php(string $code, array $ini = []): array
     {
-        $settings = array_map(fn ($name) => "-d$name=$ini[$name]", array_keys($ini));
-        return [PHP_BINARY, ...$settings, '-r', 'require "' . __DIR__ . "/bootstrap.php\"; $code"];
+        return [PHP_BINARY, ...self::iniFlags($ini), '-r', 'require "' . __DIR__ . "/bootstrap.php\"; $code"];
+    }
+
+    /** Two arguments for each setting, which is the only form that run-tests.php takes. */
+    public static function iniFlags(array $ini): array
+    {
+        return array_merge(...array_map(fn ($name) => ['-d', "$name=$ini[$name]"], array_keys($ini)));
     }
 
     public function tell(string $line): void

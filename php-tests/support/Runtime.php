@@ -24,6 +24,13 @@ final class Runtime
         }
     }
 
+    /** The settings that load a runtime, if it is an extension and is present. */
+    public static function ini(string $name): array
+    {
+        $library = in_array($name, ['swoole', 'swow']) ? getenv(strtoupper($name)) : false;
+        return $library ? ['extension' => $library] : [];
+    }
+
     public static function loadRevolt(): void
     {
         spl_autoload_register(function (string $class): void {
