@@ -15,6 +15,7 @@ const FUNCTIONS: &[&str] = &[
     "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_declare_class_constant_long",
     "zend_(get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)",
     "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|display_ini_entries",
+    "_php_stream_copy_to_mem|zend_fetch_resource2|php_file_le_p?stream",
     "php_check_open_basedir_ex|php_log_err_with_severity|_php_stream_sock_open_from_socket",
 ];
 
@@ -40,6 +41,7 @@ fn main() {
         #endif
         #include "php_ini.h"
         #include "php_network.h"
+        #include "ext/standard/file.h"
         #include "zend_attributes.h"
         #include "zend_closures.h"
         #include "zend_exceptions.h"
@@ -55,9 +57,9 @@ fn main() {
         .clang_arg("-D_GNU_SOURCE")
         .allowlist_type("pdo_.*|zend_module_dep|zend_fiber|zend_fiber_flag")
         .allowlist_var(
-            "PDO_.*|MODULE_DEP_.*|IS_OBJ_FREE_CALLED|GC_IMMUTABLE|ZEND_(INTERNAL_CLASS|ACC_NOT_SERIALIZABLE|ATTRIBUTE_PERSISTENT)",
+            "PDO_.*|MODULE_DEP_.*|IS_OBJ_FREE_CALLED|EG_FLAGS_IN_SHUTDOWN|GC_IMMUTABLE|ZEND_(INTERNAL_CLASS|ACC_NOT_SERIALIZABLE|ATTRIBUTE_PERSISTENT)",
         )
-        .allowlist_var("module_registry|std_object_handlers|zend_interrupt_function")
+        .allowlist_var("module_registry|std_object_handlers|zend_interrupt_function|gc_collect_cycles")
         .allowlist_function(FUNCTIONS.join("|"))
         .blocklist_type(SHARED_TYPES)
         .blocklist_type(

@@ -39,6 +39,11 @@ $read = fn (PDO $pdo) => array_map(fn ($it) => Differential::outcome(fn () => $p
     ),
     'LOB stream' => $bound('SELECT HEX(?)', [$stream, PDO::PARAM_LOB]),
     'LOB string' => $bound('SELECT HEX(?)', ["\0\xff", PDO::PARAM_LOB]),
+    'LOB stream, twice' => function (PDO $pdo) use ($stream) {
+        [$statement, $value] = [$pdo->prepare('SELECT HEX(?)'), $stream()];
+        $statement->bindParam(1, $value, PDO::PARAM_LOB);
+        return [$statement->execute(), $statement->execute(), $statement->fetchColumn(), gettype($value)];
+    },
     'national string' => $bound('SELECT ?', ['é', PDO::PARAM_STR | PDO::PARAM_STR_NATL]),
     'LOB column' => function (PDO $pdo) {
         $statement = $pdo->query("SELECT x'00ff', '7'");
@@ -91,6 +96,13 @@ $read = fn (PDO $pdo) => array_map(fn ($it) => Differential::outcome(fn () => $p
         return [array_map($set, array_keys($changes), $changes), $read($pdo), $pdo->quote('a')];
     },
     'server info' => fn (PDO $pdo) => preg_replace('/[\d.]+/', 'N', $pdo->getAttribute(PDO::ATTR_SERVER_INFO)),
+], [
+    'native repeated name' => 'HY093', 'emulated LIMIT with a string' => '1064', 'too few' => 'HY093',
+    'too many' => 'HY093', 'unknown name' => 'HY093', 'mixed' => 'HY093', 'emulated backticks' => 'HY093',
+    'none' => 'HY093', 'none with query' => 'HY093', 'none the second time' => 'HY093', 'emulated none' => '1064',
+    'emulated none with query' => '1064', 'emulated none the second time' => '1064',
+    'native syntax error at prepare' => '1064', 'native statement option' => 'HY093',
+    'native 70000 placeholders' => '1390',
 ]);
 echo 'ok';
 ?>

@@ -29,12 +29,35 @@ same(
     [1, 0],
 );
 same($both(fn (PDO $pdo) => [$pdo->exec('SET NAMES gbk'), $pdo->quote("\xbf\\")][1]), ["'\xbf\\\\'", "'\xbf\\'"]);
-$driver = fn (PDO $pdo) => [
-    strtok($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), ' '),
-    $pdo->getAttribute(PDO::ATTR_PERSISTENT),
-];
-same($both($driver, [PDO::ATTR_PERSISTENT => true]), [['mysqlnd', true], ['rustpool', false]]);
-same($both(fn () => 'open', [PDO::ATTR_PREFETCH => 1]), ['open', null]);
+same($both(fn (PDO $pdo) => strtok($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), ' ')), ['mysqlnd', 'rustpool']);
+$afterAnother = function (PDO $pdo) {
+    [$other, $both] = [$pdo->query('DO 0'), $pdo->query('SELECT 1; SELECT 2')];
+    unset($other);
+    return [$both->nextRowset(), one($pdo, 'SELECT 3')];
+};
+same($both($afterAnother), [[false, 3], [true, 3]]);
+$afterError = function (PDO $pdo) {
+    attempt(($signal = $pdo->prepare("SIGNAL SQLSTATE '45000'"))->execute(...));
+    return $signal->nextRowset();
+};
+same($both($afterError, [PDO::ATTR_EMULATE_PREPARES => false]), [1644, false]);
+$afterDrop = function (PDO $pdo) use ($account) {
+    $account->admin()->exec('CREATE TABLE t (n INT)');
+    $pdo->prepare('SELECT n FROM t');
+    $account->admin()->exec('DROP TABLE t');
+    return [(bool) $statement = $pdo->prepare('SELECT n FROM t'), attempt($statement->execute(...))->errorInfo[1]];
+};
+same($both($afterDrop, [PDO::ATTR_EMULATE_PREPARES => false]), [1146, [true, 1146]]);
+$unsendable = fn (mixed $value) => function (PDO $pdo) use ($value) {
+    ($statement = $pdo->prepare('SELECT ?'))->bindValue(1, $value, PDO::PARAM_LOB);
+    return attempt($statement->execute(...)) instanceof PDOException ? $statement->errorCode() : $statement->fetchColumn();
+};
+fclose($closed = fopen('php://memory', 'r'));
+$expected = [[[], [false, 'HY105']], [new SplFileInfo('a'), [false, 'a']], [$closed, ['HY105', 'HY105']]];
+foreach ($expected as [$value, $outcomes]) {
+    same($both($unsendable($value), [PDO::ATTR_EMULATE_PREPARES => false]), $outcomes);
+}
+same($both(fn () => 'open', [PDO::ATTR_EMULATE_PREPARES => '0'])[1], 'open');
 same($both('id', [PDO::MYSQL_ATTR_SSL_CA => Certificates::path('other-ca.pem')]), [2002, 2026]);
 echo 'ok';
 ?>

@@ -122,6 +122,12 @@ $closed = free_port();
         $pdo->quote("a'b\\c"),
     ],
     'quote in GBK' => fn ($pdo, $open) => array_map($open([], "$dsn;charset=gbk")->quote(...), ["\xbf\\", "\xbf'"]),
+], [
+    'duplicate' => '1062', 'no table' => '1146', 'too long' => '1406', 'lock wait' => '1205', 'SIGNAL' => '1644',
+    'killed, commit' => '2006', 'killed, begin' => '2006', 'wait_timeout' => '2006', 'kills itself' => '70100',
+    'statement time' => 'exceeded', 'oversized parameter' => '1153', 'empty query' => '1065',
+    'bad password' => '1045', 'unknown database' => '1044', 'missing socket' => '2002', 'refused' => '2002',
+    'bad charset' => '2019',
 ]);
 
 $server = Server::launch('--character-set-server=latin1');

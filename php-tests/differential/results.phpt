@@ -159,6 +159,10 @@ $begun = fn (callable $then) => fn (PDO $pdo) => [
         $seen = [$try(fn () => run($pdo, 'DELETE FROM a WHERE id = 2')), $pdo->inTransaction(), $pdo->rollBack()];
         return [$seen, $rival->wait()];
     },
+], [
+    'native two selects' => '1064', 'native mixed statements' => '1064', 'native second fails unseen' => '1064',
+    'exec, second fails' => '1146', 'second fails' => '1146', 'second fails at closeCursor' => '1146',
+    'native second fails' => '1064', 'native second fails at closeCursor' => '1064',
 ]);
 echo 'ok';
 ?>

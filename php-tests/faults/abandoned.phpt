@@ -1,5 +1,5 @@
 --TEST--
-A statement that was left running is stopped, also when its connection has been drained
+A statement that was left running is stopped after read_timeout, also when its connection has been drained
 --FILE--
 <?php
 
@@ -9,7 +9,7 @@ $account = account();
 $admin = $account->admin();
 $admin->exec('CREATE TABLE t (n INT); INSERT INTO t VALUES (0)');
 $limit = getenv('RUSTPOOL_VALGRIND') ? 3 : 0.5;
-$pool = $account->pool(1, ['connect_timeout' => $limit, PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => false]);
+$pool = $account->pool(1, ['read_timeout' => $limit, PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => false]);
 foreach (['pi', $pool->drain(...)] as $meanwhile) {
     $admin->exec('BEGIN; SELECT * FROM t FOR UPDATE');
     $pdo = $pool->get();

@@ -32,7 +32,7 @@ same($commands(['ping_on_return' => false], $select), [['execute'], []]);
 same($commands([], $insert), [['query START TRANSACTION', 'execute', 'query COMMIT'], ['query DO LAST_INSERT_ID(0)']]);
 $prepare = 'prepare SELECT * FROM t WHERE id = ?';
 same($commands(['reset' => 'always'], $select), [['execute'], [
-    'reset', "query USE `$account->name`", 'query SET NAMES utf8mb4 CO', 'query SET session_track_st',
+    'reset', "query USE `$account->name`", 'query SET NAMES utf8mb4 CO', 'query SET session_track_sy',
     'prepare SELECT * FROM t WH', 'query SELECT @@version, @@',
 ]]);
 same($commands(['statement_cache' => 0], $select), [[$prepare, 'execute'], ['close', 'ping']]);

@@ -15,15 +15,25 @@ final class Differential
     {
     }
 
-    /** Each case gets a new connection, and a function that opens more with other options or DSN. */
-    public function compare(array $cases): void
+    /**
+     * Each case gets a new connection, and a function that opens more with other options or DSN.
+     *
+     * @param array $errors A part of the message, for each case that is meant to throw. Its name may start with a mode.
+     */
+    public function compare(array $cases, array $errors = []): void
     {
         foreach ($cases as $name => $case) {
-            foreach ([true, false] as $emulate) {
-                [$theirs, $ours] = [$this->observe($case, false, $emulate), $this->observe($case, true, $emulate)];
+            foreach (['emulated' => true, 'native' => false] as $mode => $emulate) {
+                [$theirs, $thrown] = $this->observe($case, false, $emulate);
+                [$ours] = $this->observe($case, true, $emulate);
+                // A mistake in the case itself would throw alike on both sides.
+                $meant = $errors["$mode $name"] ?? $errors[$name] ?? null;
+                if ($meant === null ? $thrown !== null : !str_contains($thrown ?? '', $meant)) {
+                    $this->mismatches[] = "$mode $name\n  meant to throw: $meant\n  pdo_mysql threw: $thrown";
+                }
                 if ($theirs !== $ours) {
                     $lines = array_diff_assoc(explode("\n", $theirs), explode("\n", $ours));
-                    $this->mismatches[] = ($emulate ? 'emulated' : 'native') . " $name\n  pdo_mysql: "
+                    $this->mismatches[] = "$mode $name\n  pdo_mysql: "
                         . (count($lines) > 9 ? '' : implode(' ', $lines) . ' in ')
                         . substr(preg_replace('/\s+/', ' ', $theirs), 0, 600)
                         . "\n  rustpool: " . substr(preg_replace('/\s+/', ' ', $ours), 0, 600);
@@ -36,7 +46,11 @@ final class Differential
     /** The value, or all that there is to see of the exception. */
     public static function outcome(callable $work): mixed
     {
-        $outcome = attempt($work);
+        return self::describe(attempt($work));
+    }
+
+    private static function describe(mixed $outcome): mixed
+    {
         if ($outcome instanceof \Error && !$outcome instanceof \TypeError && !$outcome instanceof \ValueError) {
             throw $outcome;
         }
@@ -45,7 +59,7 @@ final class Differential
             : $outcome;
     }
 
-    private function observe(callable $case, bool $isOurs, bool $emulate): string
+    private function observe(callable $case, bool $isOurs, bool $emulate): array
     {
         $this->account->admin()->exec($this->schema);
         $open = function (array $options = [], ?string $dsn = null) use ($isOurs, $emulate) {
@@ -59,8 +73,9 @@ final class Differential
         set_error_handler(function (int $level, string $message) use (&$warnings) {
             error_reporting() & $level && $warnings[] = $message;
         });
-        $outcome = self::outcome(fn () => $case($open(), $open));
+        $outcome = attempt(fn () => $case($open(), $open));
         restore_error_handler();
-        return var_export([$outcome, $warnings], true);
+        $thrown = $outcome instanceof \Throwable ? $outcome->getMessage() : null;
+        return [var_export([self::describe($outcome), $warnings], true), $thrown];
     }
 }

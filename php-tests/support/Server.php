@@ -88,6 +88,16 @@ final class Server
         }, seconds: 120);
     }
 
+    /** After a clean shutdown, which some flags need. */
+    public function restartWith(string ...$flags): void
+    {
+        $this->admin()->exec('SET GLOBAL innodb_fast_shutdown = 0');
+        $this->process->signal(SIGTERM);
+        $this->process->wait();
+        array_push($this->flags, ...$flags);
+        $this->start();
+    }
+
     /** With SIGKILL. */
     public function kill(): void
     {

@@ -17,7 +17,6 @@ class Reconnecting extends PDO
     public function __construct(private string $dsn)
     {
         parent::__construct($dsn, options: [
-            PDO::ATTR_PERSISTENT => true,
             PDO::ATTR_CASE => PDO::CASE_UPPER,
             'mine' => 1,
         ]);
@@ -58,6 +57,7 @@ ob_start();
 phpinfo(INFO_MODULES);
 $info = ob_get_clean();
 contains($info, "RustPool => enabled\nVersion => " . phpversion('rustpool'));
+contains($info, "PDO Driver for MySQL => enabled\nClient API version => {$second->getAttribute(PDO::ATTR_CLIENT_VERSION)}");
 contains($info, 'rustpool.max => 2 => 2');
 
 $refusals = [

@@ -8,9 +8,10 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::foreign;
 use super::invalid::{Invalid, invalid};
 use super::spec::Dialect;
-use super::tls::TlsRequest;
+use super::tls::{self, TlsRequest};
 use super::value::Value;
 
 const MAX_BYTES: usize = 8192;
@@ -52,14 +53,20 @@ pub(super) fn parse(dsn: &[u8], dialect: Dialect) -> Result<Dsn, Invalid> {
     if dsn.len() > MAX_BYTES {
         return Err(invalid!("the DSN is {} bytes long; the limit is {MAX_BYTES}", dsn.len()));
     }
-    let text = str::from_utf8(dsn).map_err(|_| invalid!("the DSN is not valid UTF-8"))?.trim();
-    let (scheme, rest) = text.split_once(':').unwrap_or_default();
-    if !["mysql", "mariadb"].iter().any(|known| scheme.trim().eq_ignore_ascii_case(known)) {
-        return Err(invalid!("the DSN must start with mysql:, mysql:// or mariadb://"));
-    }
-    let url = rest.strip_prefix("//");
-    let pairs = url.map_or_else(|| pdo_pairs(rest, dialect), url_pairs)?;
+    let dsn = if dialect == Dialect::PdoMysql { before_nul(dsn) } else { dsn };
+    let text = str::from_utf8(dsn).map_err(|_| invalid!("the DSN is not valid UTF-8"))?;
+    let url = text.trim().split_once("://").map(|(scheme, rest)| (scheme.trim().to_ascii_lowercase(), rest));
+    let url = url.filter(|(scheme, _)| foreign::is_scheme(scheme));
+    let pairs = match (&url, text.trim_start().split_once(':')) {
+        (Some((scheme, rest)), _) => url_pairs(scheme, rest)?,
+        (_, Some((_, rest))) if dialect == Dialect::PdoMysql => pdo_mysql_pairs(rest),
+        (_, Some((scheme, rest))) if ["mysql", "mariadb"].contains(&&*scheme.trim().to_ascii_lowercase()) => {
+            strict_pairs(rest.trim_end())?
+        }
+        _ => return Err(invalid!("the DSN must start with mysql:, mysql:// or mariadb://")),
+    };
     let mut parts = Dsn { is_url: url.is_some(), ..Dsn::default() };
+    parts.tls.is_from_url = parts.is_url;
     let mut seen = HashMap::new();
     for (key, value) in &pairs {
         let known_as = key.to_ascii_lowercase().replace('-', "_");
@@ -75,11 +82,21 @@ pub(super) fn parse(dsn: &[u8], dialect: Dialect) -> Result<Dsn, Invalid> {
 
 /// Whether a DSN in PDO's form asks the takeover to leave it alone, with `rustpool=0`.
 pub fn opts_out(dsn: &[u8]) -> bool {
-    let Some(colon) = dsn.iter().position(|byte| *byte == b':') else { return false };
-    let pairs = pdo_pairs(&String::from_utf8_lossy(&dsn[colon + 1..]), Dialect::PdoMysql).unwrap_or_default();
-    pairs
-        .into_iter()
-        .any(|(key, value)| key.eq_ignore_ascii_case("rustpool") && Value::Text(value.into()).flag() == Ok(false))
+    any_pair(dsn, |key, value| key == "rustpool" && Value::Text(value.into()).flag() == Ok(false))
+}
+
+/// Whether a DSN in PDO's form has TLS keys, which pdo_mysql would ignore.
+pub fn names_tls(dsn: &[u8]) -> bool {
+    any_pair(dsn, |key, _| key.starts_with("ssl"))
+}
+
+fn any_pair(dsn: &[u8], holds: impl Fn(&str, &str) -> bool) -> bool {
+    let text = String::from_utf8_lossy(before_nul(dsn));
+    pdo_mysql_pairs(text.split_once(':').unwrap_or_default().1).iter().any(|(key, value)| holds(key, value))
+}
+
+fn before_nul(dsn: &[u8]) -> &[u8] {
+    dsn.split(|byte| *byte == 0).next().unwrap_or_default()
 }
 
 impl Dsn {
@@ -118,7 +135,27 @@ fn unknown_key(key: &str) -> Invalid {
     }
 }
 
-fn pdo_pairs(text: &str, dialect: Dialect) -> Result<Pairs, Invalid> {
+/// As PDO reads it: a key is all up to the `=`, and counts only if it is spelt exactly.
+fn pdo_mysql_pairs(mut text: &str) -> Pairs {
+    let mut pairs = Pairs::new();
+    while let Some((key, rest)) = text.split_once('=') {
+        let (value, rest) = rest.split_at(rest.replace(";;", "..").find(';').unwrap_or(rest.len()));
+        text = rest.get(1..).unwrap_or_default().trim_ascii_start();
+        let (value, ours) = (value.replace(";;", ";"), key.trim().to_ascii_lowercase().replace('-', "_"));
+        match (key, ours.as_str()) {
+            ("host" | "port" | "dbname" | "unix_socket" | "charset" | "user" | "password", _) => {
+                pairs.push((key.into(), value))
+            }
+            // Any other mode was written for another driver.
+            (_, "ssl_mode" | "sslmode") if !tls::is_mode(&value) => {}
+            (_, "ssl_mode" | "sslmode" | "ssl_ca" | "ssl_cert" | "ssl_key" | "rustpool") => pairs.push((ours, value)),
+            _ => {}
+        }
+    }
+    pairs
+}
+
+fn strict_pairs(text: &str) -> Result<Pairs, Invalid> {
     let mut pairs = Pairs::new();
     let mut rest = text;
     while !rest.is_empty() {
@@ -130,7 +167,7 @@ fn pdo_pairs(text: &str, dialect: Dialect) -> Result<Pairs, Invalid> {
             // As in PDO, ;; is a literal semicolon; outside a password it is more likely a slip.
             let in_password = part.split_once('=').is_some_and(|(key, _)| key.trim().eq_ignore_ascii_case("password"));
             match rest.strip_prefix(';') {
-                Some(after) if in_password || dialect == Dialect::PdoMysql => rest = after,
+                Some(after) if in_password => rest = after,
                 _ => break,
             }
             part.push(';');
@@ -141,7 +178,7 @@ fn pdo_pairs(text: &str, dialect: Dialect) -> Result<Pairs, Invalid> {
                 pairs.push((key.trim().into(), value.trim().into()))
             }
             Some((key, value)) => pairs.push((key.trim().into(), value.into())),
-            None if part.trim().is_empty() || dialect == Dialect::PdoMysql => {}
+            None if part.trim().is_empty() => {}
             None => {
                 return Err(invalid!(
                     "part {} of the DSN is not key=value; a ; in a password is written ;;",
@@ -153,7 +190,7 @@ fn pdo_pairs(text: &str, dialect: Dialect) -> Result<Pairs, Invalid> {
     Ok(pairs)
 }
 
-fn url_pairs(text: &str) -> Result<Pairs, Invalid> {
+fn url_pairs(scheme: &str, text: &str) -> Result<Pairs, Invalid> {
     // A list of hosts is no valid URL, so it is lifted out first.
     let (authority, rest) = text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()));
     let (account, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
@@ -175,6 +212,7 @@ fn url_pairs(text: &str) -> Result<Pairs, Invalid> {
             percent_decode_str(encoded).decode_utf8().map_err(|_| invalid!("{key} in the DSN is not valid UTF-8"))?;
         pairs.push((key.into(), value.into()));
     }
-    pairs.extend(url.query_pairs().map(|(key, value)| (key.trim().into(), value.into())));
+    let query = url.query_pairs().map(|(key, value)| (key.trim().into(), value.into()));
+    pairs.extend(foreign::translate(scheme, query.collect())?);
     Ok(pairs)
 }

@@ -1,6 +1,7 @@
 //! The DSN and the options, parsed once into checked types.
 
 mod dsn;
+mod foreign;
 mod invalid;
 mod options;
 mod parse;
@@ -10,10 +11,10 @@ mod spec;
 mod tls;
 mod value;
 
-pub use dsn::opts_out;
+pub use dsn::{names_tls, opts_out};
 pub use invalid::Invalid;
 pub use options::POOL_OPTIONS;
-pub use server::{Endpoint, Server};
+pub use server::{Charset, Endpoint, Server};
 pub use settings::{Config, DriverOptions, MAX_CONNECTIONS, MAX_NAME_BYTES, SessionOptions};
 pub use spec::{Dialect, Environment, Spec};
 pub use tls::{Ciphers, Tls, Verify};

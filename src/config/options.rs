@@ -41,6 +41,28 @@ pub(super) fn apply(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value
     }
 }
 
+/// For the takeover: reads what pdo_mysql reads as it does, and ignores what it ignores.
+pub(super) fn apply_as_pdo_mysql(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Result<(), Invalid> {
+    let name = key.strip_prefix("PDO::");
+    let as_integer = || Value::Int(value.integer());
+    let value = match name.map(|name| name.strip_prefix("MYSQL_ATTR_").unwrap_or(name)) {
+        None if key == "mysqlnd.net_read_timeout" => {
+            return apply(config, dsn, "read_timeout", value).map(|()| config.is_read_timeout_mysqlnds = true);
+        }
+        None => return apply(config, dsn, key, value),
+        Some("ATTR_TIMEOUT") => Value::Int(value.integer().max(0)),
+        Some("COMPRESS" | "FOUND_ROWS" | "IGNORE_SPACE" | "MULTI_STATEMENTS" | "LOCAL_INFILE") => as_integer(),
+        // A word for yes turns it on, where pdo_mysql would read a zero.
+        Some("SSL_VERIFY_SERVER_CERT") if *value != Value::Null && value.flag().is_err() => as_integer(),
+        Some("ATTR_DEFAULT_STR_PARAM") if value.integer() != PARAM_STR_NATL => Value::Int(PARAM_STR_CHAR),
+        Some("ATTR_DEFAULT_STR_PARAM") => as_integer(),
+        Some("LOCAL_INFILE_DIRECTORY" | "SERVER_PUBLIC_KEY") => value.bytes().map_or(Value::Other, Value::Text),
+        Some(_) => value.clone(),
+    };
+    let known = attribute(config, dsn, name.unwrap_or_default(), &value);
+    known.map(drop).map_err(|allowed| invalid!("attribute {key} must be {allowed}"))
+}
+
 fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<bool> {
     let most = MAX_CONNECTIONS as usize;
     match key {
@@ -55,7 +77,7 @@ fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<
         }
         "timeout" => config.timeout = value.wait()?,
         "connect_timeout" => config.connect_timeout = value.timer()?,
-        "read_timeout" => config.read_timeout = value.timer()?,
+        "read_timeout" => (config.read_timeout, config.is_read_timeout_mysqlnds) = (value.timer()?, false),
         "ping_on_return" => config.ping_on_return = value.flag()?,
         "reset" => {
             config.always_reset = match value.word().as_deref() {
@@ -114,7 +136,10 @@ fn attribute(config: &mut Config, dsn: &mut Dsn, name: &str, value: &Value) -> R
         "MYSQL_ATTR_IGNORE_SPACE" => session.ignore_space = flag()?,
         "MYSQL_ATTR_MULTI_STATEMENTS" => session.multi_statements = flag()?,
         "MYSQL_ATTR_LOCAL_INFILE" => session.local_infile = flag()?,
-        "MYSQL_ATTR_LOCAL_INFILE_DIRECTORY" => session.local_infile_directory = value.path()?,
+        "MYSQL_ATTR_LOCAL_INFILE_DIRECTORY" => {
+            session.local_infile_directory = value.path()?;
+            session.local_infile_directory_text = value.bytes().filter(|_| !is_empty);
+        }
         "MYSQL_ATTR_SERVER_PUBLIC_KEY" => session.server_public_key = value.path()?,
         "MYSQL_ATTR_SSL_CA" | "MYSQL_ATTR_SSL_CAPATH" if is_empty => tls.empty.push(Attribute::Ca),
         "MYSQL_ATTR_SSL_CERT" | "MYSQL_ATTR_SSL_CIPHER" if is_empty => tls.empty.push(Attribute::CertOrCipher),

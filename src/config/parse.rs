@@ -1,9 +1,11 @@
 //! From a constructor's arguments to checked settings.
 
+use std::time::Duration;
+
 use super::invalid::{Invalid, invalid};
 use super::server::Server;
 use super::settings::{Config, MAX_CONNECTIONS, MAX_NAME_BYTES};
-use super::spec::{Environment, Spec};
+use super::spec::{Dialect, Environment, Spec};
 use super::{dsn, options};
 
 impl Config {
@@ -13,8 +15,14 @@ impl Config {
         }
         let mut dsn = dsn::parse(&spec.dsn, spec.dialect)?;
         let mut config = Self::with_defaults(spec.max.unsigned_abs() as usize);
+        let apply = if spec.dialect == Dialect::Strict { options::apply } else { options::apply_as_pdo_mysql };
         for (key, value) in &spec.options {
-            options::apply(&mut config, &mut dsn, key, value)?;
+            apply(&mut config, &mut dsn, key, value)?;
+        }
+        // The default wait must not cut short a login that the application is ready to wait for.
+        let has = |wanted| spec.options.iter().any(|(key, _)| key == wanted);
+        if spec.dialect == Dialect::PdoMysql && has("PDO::ATTR_TIMEOUT") && !has("timeout") {
+            config.timeout = config.timeout.max(config.connect_timeout.map(|limit| limit + Duration::from_secs(1)));
         }
         if config.min_idle > config.max {
             return Err(invalid!("option \"min_idle\" must not be above $max ({})", config.max));

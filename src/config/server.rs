@@ -28,14 +28,24 @@ impl fmt::Display for Endpoint {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Charset {
+    /// Set with `SET NAMES`, whatever the server would choose. Letters, digits and underscores only.
+    Forced(String),
+    /// Asked for in the login, as pdo_mysql does. The server's `init_connect` has the last word.
+    Asked(String),
+    /// The same, with the one in the server's greeting.
+    #[default]
+    Servers,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Server {
     /// Never empty.
     pub endpoints: Vec<Endpoint>,
     pub user: String,
     pub password: Secret,
     pub database: Option<String>,
-    /// Letters, digits and underscores only. `None` is the server's default.
-    pub charset: Option<String>,
+    pub charset: Charset,
     pub tls: Option<Tls>,
 }
 
@@ -55,25 +65,25 @@ impl Server {
                 hosts.split(',').map(|host| parse_host(host.trim(), port, dialect)).collect::<Result<_, _>>()?
             }
         };
-        if tls.is_some() && matches!(endpoints[0], Endpoint::Socket(_)) {
+        if matches!(endpoints[0], Endpoint::Socket(_)) && tls.take().is_some_and(|tls| !tls.is_optional) {
             return Err(invalid!("TLS is not possible over unix_socket; use a host, or leave out the TLS settings"));
         }
         if tls.is_none() && matches!(endpoints[0], Endpoint::Tcp { .. }) {
             tls = dsn.tls.implied_by_empty_attributes(environment);
         }
-        let charset = dsn.charset.map(|name| name.to_ascii_lowercase());
-        if charset
-            .as_ref()
-            .is_some_and(|name| !name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_'))
-        {
-            return Err(invalid!("charset in the DSN must be a MySQL character set name, such as utf8mb4"));
-        }
+        let charset = match (dsn.charset.map(|name| name.to_ascii_lowercase()), dialect) {
+            (name, Dialect::PdoMysql) => name.map_or(Charset::Servers, Charset::Asked),
+            (Some(name), _) if !name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
+                return Err(invalid!("charset in the DSN must be a MySQL character set name, such as utf8mb4"));
+            }
+            (name, _) => Charset::Forced(name.unwrap_or_else(|| "utf8mb4".into())),
+        };
         Ok(Self {
             endpoints,
             user: dsn.user.unwrap_or_default(),
             password: dsn.password.unwrap_or_default(),
             database: dsn.database,
-            charset: charset.or_else(|| (dialect == Dialect::Strict).then(|| "utf8mb4".into())),
+            charset,
             tls,
         })
     }

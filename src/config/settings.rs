@@ -19,6 +19,8 @@ pub struct Config {
     pub timeout: Option<Duration>,
     pub connect_timeout: Option<Duration>,
     pub read_timeout: Option<Duration>,
+    /// It comes from `mysqlnd.net_read_timeout`, and ends in the error that pdo_mysql gives.
+    pub is_read_timeout_mysqlnds: bool,
     pub ping_on_return: bool,
     pub always_reset: bool,
     pub min_idle: usize,
@@ -42,6 +44,8 @@ pub struct SessionOptions {
     pub multi_statements: bool,
     pub local_infile: bool,
     pub local_infile_directory: Option<PathBuf>,
+    /// As it was given, for `getAttribute()`.
+    pub local_infile_directory_text: Option<Vec<u8>>,
     pub server_public_key: Option<PathBuf>,
 }
 
@@ -71,6 +75,7 @@ impl Config {
                 multi_statements: true,
                 local_infile: false,
                 local_infile_directory: None,
+                local_infile_directory_text: None,
                 server_public_key: None,
             },
             driver: DriverOptions {
@@ -82,6 +87,7 @@ impl Config {
             timeout: seconds(5),
             connect_timeout: seconds(5),
             read_timeout: None,
+            is_read_timeout_mysqlnds: false,
             ping_on_return: true,
             always_reset: false,
             min_idle: 0,

@@ -15,6 +15,8 @@ pub enum Verify {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tls {
     pub verify: Verify,
+    /// A server that offers no TLS is used in plain text.
+    pub is_optional: bool,
     pub ca: Option<PathBuf>,
     pub ca_directory: Option<PathBuf>,
     /// The client's certificate and its key.
@@ -48,6 +50,8 @@ pub(super) enum Attribute {
 #[derive(Default)]
 pub(super) struct TlsRequest {
     pub mode: Option<String>,
+    /// Other drivers' modes are allowed only in their URLs.
+    pub is_from_url: bool,
     pub verify: Option<bool>,
     pub ca: Option<PathBuf>,
     pub ca_directory: Option<PathBuf>,
@@ -57,13 +61,23 @@ pub(super) struct TlsRequest {
     pub empty: Vec<Attribute>,
 }
 
+/// Whether it is one of the modes of our own DSN.
+pub(super) fn is_mode(text: &str) -> bool {
+    ["disabled", "required", "verify_ca", "verify_identity"].contains(&normal(text.trim()).as_str())
+}
+
+fn normal(mode: &str) -> String {
+    mode.to_ascii_lowercase().replace('-', "_")
+}
+
 impl TlsRequest {
     pub fn resolve(&self, environment: &Environment) -> Result<Option<Tls>, Invalid> {
         let has_ca = self.ca.is_some() || self.ca_directory.is_some();
         let implied =
             has_ca || self.cert.is_some() || self.key.is_some() || self.ciphers.is_some() || self.verify == Some(true);
-        let mode = self.mode.as_ref().map(|mode| mode.to_ascii_lowercase().replace('-', "_"));
-        let verify = match (mode.as_deref(), self.verify) {
+        let mode = self.mode.as_deref().map(normal);
+        let is_preferred = self.is_from_url && mode.as_deref() == Some("preferred");
+        let verify = match (if is_preferred { Some("required") } else { mode.as_deref() }, self.verify) {
             (None | Some("disabled"), _) if !implied => return Ok(None),
             (Some("disabled"), _) => return Err(invalid!("ssl_mode=disabled contradicts the other TLS settings")),
             (None | Some("required"), Some(false)) => Verify::Nothing,
@@ -72,7 +86,7 @@ impl TlsRequest {
             (Some("verify_ca" | "verify_identity"), Some(false)) => {
                 return Err(invalid!("ssl_mode asks for verification, but MYSQL_ATTR_SSL_VERIFY_SERVER_CERT is false"));
             }
-            (Some("verify_ca"), None) if has_ca => Verify::Authority,
+            (Some("verify_ca"), None) if has_ca || self.is_from_url => Verify::Authority,
             (Some("verify_ca"), None) => return Err(invalid!("ssl_mode=verify_ca needs ssl_ca")),
             (None | Some("required" | "verify_ca" | "verify_identity"), _) => Verify::Identity,
             _ => {
@@ -81,7 +95,7 @@ impl TlsRequest {
                 ));
             }
         };
-        Ok(Some(self.settings(verify, environment)))
+        Ok(Some(Tls { is_optional: is_preferred && !implied, ..self.settings(verify, environment) }))
     }
 
     /// For a request that `resolve` leaves in plain text: TLS where pdo_mysql would use it.
@@ -100,7 +114,8 @@ impl TlsRequest {
         };
         // As in pdo_mysql, a key without a certificate is not used.
         let identity = self.cert.clone().map(|cert| (cert.clone(), self.key.clone().unwrap_or(cert)));
-        Tls { verify, ca, ca_directory, identity, ciphers: self.ciphers.as_deref().map(ciphers).unwrap_or_default() }
+        let ciphers = self.ciphers.as_deref().map(ciphers).unwrap_or_default();
+        Tls { verify, is_optional: false, ca, ca_directory, identity, ciphers }
     }
 }
 

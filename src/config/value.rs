@@ -48,6 +48,35 @@ impl Value {
         }
     }
 
+    /// As PHP's `(int)` gives it.
+    pub fn integer(&self) -> i64 {
+        match self {
+            Self::Null => 0,
+            Self::Bool(flag) => (*flag).into(),
+            Self::Int(number) => *number,
+            Self::Float(bits) => f64::from_bits(*bits) as i64,
+            Self::Text(text) => {
+                let text = text.trim_ascii_start();
+                let length = text.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+                let number = |length| str::from_utf8(&text[..length]).ok()?.parse::<f64>().ok();
+                (1..=length).rev().find_map(number).unwrap_or_default() as i64
+            }
+            Self::List(items) => (!items.is_empty()).into(),
+            Self::Other => 1,
+        }
+    }
+
+    /// As PHP's `(string)` gives a scalar.
+    pub fn bytes(&self) -> Option<Vec<u8>> {
+        match self {
+            Self::Null | Self::Bool(false) => Some(Vec::new()),
+            Self::Text(text) => Some(text.clone()),
+            Self::Bool(true) | Self::Int(_) => Some(self.integer().to_string().into()),
+            Self::Float(bits) => Some(f64::from_bits(*bits).to_string().into()),
+            Self::List(_) | Self::Other => None,
+        }
+    }
+
     pub(super) fn wait(&self) -> Read<Option<Duration>> {
         let wait = if *self == Self::Null { Some(None) } else { self.number().and_then(seconds) };
         wait.ok_or_else(|| "a number of seconds, 0 or more, or null".into())

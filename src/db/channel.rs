@@ -25,16 +25,17 @@ pub enum Fault {
 /// How many bytes an event may take, with the rows that are kept.
 #[derive(Clone, Copy)]
 pub enum Limit {
-    /// What `memory_limit` leaves for a borrower's rows.
+    /// What `memory_limit` leaves for a borrower's rows. To pass it is no fault.
     Memory(usize),
     /// More than this is a server's mistake.
     Sane(usize),
+    /// Rows are thrown away as they come.
+    NoRows,
 }
 
 impl Limit {
     /// For all but rows.
     pub const HEAD: Self = Self::Sane(64 << 20);
-    pub const NONE: Self = Self::Sane(usize::MAX);
 }
 
 pub struct Channel {
@@ -147,19 +148,18 @@ impl Channel {
 
     #[inline]
     fn parse(&mut self, limit: Limit) -> Result<Option<Event>> {
-        let (Limit::Memory(bytes) | Limit::Sane(bytes)) = limit;
         if self.fault.is_some() {
             return Err(Error::gone_away());
         }
-        match (self.codec.next(bytes), limit) {
-            (Ok(Some(Event::Error(error))), _) => {
-                let error = Error::from(error);
-                Err(if error.is_fatal() { self.fail(Fault::Lost, error) } else { error })
-            }
+        let event = match limit {
+            Limit::Memory(bytes) | Limit::Sane(bytes) => self.codec.next(bytes),
+            Limit::NoRows => self.codec.skip_rows(),
+        };
+        match (event, limit) {
+            // No code proves that the server hangs up: SIGNAL can give any, and FEDERATED those of another link.
+            (Ok(Some(Event::Error(error))), _) => Err(error.into()),
             (Ok(event), _) => Ok(event),
-            (Err(Violation::Oversized), Limit::Memory(_)) => {
-                Err(self.fail(Fault::Abandoned, Error::over_memory_limit()))
-            }
+            (Err(Violation::Oversized), Limit::Memory(_)) => Err(Error::over_memory_limit()),
             (Err(violation), _) => Err(self.violated(violation)),
         }
     }
@@ -205,7 +205,7 @@ impl Channel {
             (Interrupted::TimedOut, Some(timeout)) => {
                 let seconds = timeout.as_secs_f64();
                 let message =
-                    format!("No reply within read_timeout ({seconds} s); the statement may or may not have run");
+                    format!("No reply within read_timeout ({seconds} s); the statement may have run, or may still run");
                 self.fail(Fault::TimedOut, Error::client(3024, message))
             }
         }

@@ -10,7 +10,7 @@ use super::setup::{Outcome, Setup};
 use crate::protocol::{Command, Event};
 use crate::sys::wait::{Interrupted, Wait};
 
-/// Unread rows beyond this cost more to read than a new connection does.
+/// The unread rows of a plain read beyond this cost more to read than a new connection does.
 const UNREAD_LIMIT: Limit = Limit::Sane(256 << 10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ type Fit<T> = std::result::Result<T, Unfit>;
 impl Connection {
     /// Why a connection that has just been returned is not worth cleaning.
     pub fn unfit(&self) -> Option<Unfit> {
-        self.fault().map(Unfit::from).or(self.session.saw_read_only.then_some(Unfit::ReadOnly))
+        self.fault().map(Unfit::from)
     }
 
     /// Hits and misses of the statement cache since the last call.
@@ -77,10 +77,8 @@ impl Connection {
     /// For an idle connection: queues a ping, or for a `writable` pool a look at `read_only`.
     pub fn keep_alive(&mut self) -> Fit<()> {
         let queued = match self.activity {
-            Activity::None if self.config.writable => {
-                Setup::look(&mut self.channel).map(|look| self.activity = Activity::Looking(look.into()))
-            }
-            Activity::None => self.ping(Command::Ping),
+            Activity::None if self.config.writable => self.look(),
+            Activity::None => self.push_ping(Command::Ping),
             _ => Ok(()),
         };
         queued.map_err(|_| Unfit::Broken)
@@ -133,16 +131,22 @@ impl Connection {
 
     fn ping_if_due(&mut self) -> Result<Cleanup> {
         self.close_retired(true)?;
-        match std::mem::take(&mut self.session.residue) {
+        let residue = self.session.residue;
+        self.session.pass_on();
+        match residue {
             // This serves as the ping, and keeps the prepared statements.
-            Residue::InsertId => self.ping(Command::Query(b"DO LAST_INSERT_ID(0)")).map(|()| Cleanup::Ping),
-            _ if self.config.ping_on_return => self.ping(Command::Ping).map(|()| Cleanup::Ping),
+            Residue::InsertId => self.push_ping(Command::Query(b"DO LAST_INSERT_ID(0)")).map(|()| Cleanup::Ping),
+            _ if self.config.ping_on_return => self.push_ping(Command::Ping).map(|()| Cleanup::Ping),
             _ => Ok(Cleanup::Nothing),
         }
     }
 
-    fn ping(&mut self, command: Command) -> Result<()> {
+    fn push_ping(&mut self, command: Command) -> Result<()> {
         self.channel.push(command).map(|()| self.activity = Activity::Pinging(Instant::now()))
+    }
+
+    fn look(&mut self) -> Result<()> {
+        Setup::look(&mut self.channel).map(|look| self.activity = Activity::Looking(look.into()))
     }
 
     fn read_ping(&mut self) -> Fit<bool> {
@@ -161,20 +165,33 @@ impl Connection {
         }
     }
 
-    fn reset(&mut self) -> Fit<()> {
-        // The server runs init_connect at login only.
-        if self.facts.has_init_connect {
-            return Err(Unfit::Unresettable);
+    pub(super) fn is_resettable(&self) -> bool {
+        !self.facts.has_login_effects && self.session.residue < Residue::Lasting
+    }
+
+    pub(super) fn reset(&mut self) -> Fit<()> {
+        if !self.is_resettable() {
+            // Its pool still has to learn whether the server has turned read-only.
+            return if self.session.saw_read_only {
+                self.look().map_err(|_| Unfit::Broken)
+            } else {
+                Err(Unfit::Unresettable)
+            };
         }
         let mut wanted = self.statements.take_most_used();
         wanted.retain(|wanted| self.session.residue < Residue::Syntax && wanted.sql.len() + 5 < self.facts.max_packet);
-        let setup = Setup::with_reset(&mut self.channel, &self.config, self.facts.peer, &self.session, wanted);
+        let setup = Setup::with_reset(&mut self.channel, &self.config, &self.facts, &self.session, wanted);
         self.activity = Activity::Resetting(setup.map_err(|_| Unfit::Broken)?.into());
         Ok(())
     }
 
     fn drain(&mut self) -> Fit<bool> {
-        let Some(event) = self.channel.try_next(UNREAD_LIMIT).transpose() else { return Ok(false) };
+        let limit = match (self.has_work_running(), self.channel.codec.is_amid_rows()) {
+            (false, _) => UNREAD_LIMIT,
+            (true, true) => Limit::NoRows,
+            (true, false) => Limit::HEAD,
+        };
+        let Some(event) = self.channel.try_next(limit).transpose() else { return Ok(false) };
         self.observe(event.as_ref());
         if let Ok(Event::LocalFile(_)) = event {
             self.channel.codec.continue_with(&[]).map_err(|_| Unfit::Broken)?;
@@ -183,7 +200,6 @@ impl Connection {
             return Err(unfit);
         }
         if matches!(self.activity, Activity::None) {
-            // Kept until now, so that the limit is on all results together.
             self.channel.codec.forget_rows();
             self.reset()?;
         }
@@ -193,11 +209,12 @@ impl Connection {
     fn conclude(&mut self, outcome: Outcome) -> Fit<()> {
         let was_reset = matches!(std::mem::replace(&mut self.activity, Activity::None), Activity::Resetting(_));
         let Outcome::Clean(now, session) = outcome else { return self.reset() };
-        if now.database_and_role != self.facts.database_and_role {
-            return Err(Unfit::Unresettable);
-        }
-        if now.read_only && self.config.writable {
+        if now.read_only && (self.config.writable || self.session.saw_read_only) {
             return Err(Unfit::ReadOnly);
+        }
+        if now.database_and_role != self.facts.database_and_role || !self.is_resettable() && self.session.saw_read_only
+        {
+            return Err(Unfit::Unresettable);
         }
         if was_reset {
             self.session = session;

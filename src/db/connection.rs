@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mysql_common::value::Value;
-
 use super::channel::{Channel, Fault, Limit};
 use super::error::{Error, Result};
 use super::infile;
@@ -15,7 +13,7 @@ use super::statements::{Prepared, StatementCache};
 use super::transport::Address;
 use crate::config::Config;
 use crate::protocol::row::Format;
-use crate::protocol::{Command, Event, Statement};
+use crate::protocol::{Command, Event, Value};
 use crate::sql::{Effect, Escaping};
 use crate::sys::wait::Wait;
 
@@ -75,6 +73,12 @@ impl Connection {
         self.session.in_transaction
     }
 
+    /// Whether the unread rest of a reply belongs to more than a plain read, and so must be read to its end.
+    pub fn has_work_running(&self) -> bool {
+        matches!(self.activity, Activity::Reading(_) | Activity::Draining)
+            && self.session.last != Some(Effect::PlainRead)
+    }
+
     /// `None` while the replies leave it in doubt.
     pub fn escaping(&self) -> Option<Escaping> {
         (!self.session.is_mode_in_doubt).then_some(self.session.escaping)
@@ -95,23 +99,6 @@ impl Connection {
         matches!(self.activity, Activity::Reading(_))
     }
 
-    /// `None` when the server can run the statement only as text.
-    pub fn prepare(&mut self, wait: &Wait, sql: &[u8]) -> Result<Option<Arc<Prepared>>> {
-        self.finish_reply(wait)?;
-        if let Some(prepared) = self.statements.find(sql) {
-            return Ok(Some(prepared));
-        }
-        let intent = Intent::of(sql, self.session.escaping);
-        let statement = match self.prepare_on_server(wait, sql, intent) {
-            Err(error) if error.code == Error::CANNOT_PREPARE => return Ok(None),
-            other => other?,
-        };
-        let prepared = Prepared::new(sql.into(), intent, self.session.epoch, statement);
-        self.statements.keep(prepared.clone());
-        self.statements.keep_at_most(self.config.session.statement_cache);
-        self.close_retired(false).map(|()| Some(prepared))
-    }
-
     /// Sends a statement. Its results are then read with `next_result`.
     pub fn start(&mut self, wait: &Wait, request: Request) -> Result<()> {
         self.finish_reply(wait)?;
@@ -120,39 +107,45 @@ impl Connection {
         {
             return Err(deadlock.clone());
         }
-        let (intent, prepared) = match request {
-            Request::Text(sql) => {
-                let intent = Intent::of(sql, self.session.escaping);
-                self.send(wait, Command::Query(sql), intent.effect).map(|()| (intent, None))?
-            }
-            Request::Prepared(prepared, values) => {
-                self.execute(wait, prepared, values).map(|()| (prepared.intent, Some(prepared.clone())))?
-            }
+        let intent = match request {
+            Request::Text(sql) => Intent::of(sql, self.session.escaping),
+            Request::Prepared(prepared, _) => prepared.intent,
         };
-        self.session.will_run(intent);
-        self.session.has_prepare_warning &= prepared.is_none();
-        if intent.effect == Effect::Syntax {
-            self.statements.keep_at_most(0);
+        self.hide_sequences(wait, intent)?;
+        self.hide_counts(wait, intent)?;
+        if self.session.resolves_at_prepare && self.session.is_new_epoch(intent.effect) {
+            self.renew_inherited(wait)?;
         }
+        let prepared = match request {
+            Request::Text(sql) => self.send(wait, Command::Query(sql), intent.effect).map(|()| None),
+            Request::Prepared(prepared, values) => {
+                self.execute(wait, prepared, values).map(|()| Some(prepared.clone()))
+            }
+        }?;
+        self.session.will_run(intent, prepared.is_some());
         self.activity = Activity::Reading(prepared);
+        Ok(())
+    }
+
+    pub fn skip_rows(&mut self, wait: &Wait) -> Result<()> {
+        while self.has_reply() && self.channel.codec.is_amid_rows() {
+            self.receive(wait, Limit::NoRows)?;
+        }
         Ok(())
     }
 
     /// The next result, without its rows. What is left of the one before is skipped.
     pub fn next_result(&mut self, wait: &Wait) -> Result<Option<ResultSet>> {
-        while self.has_reply() && self.channel.codec.is_amid_rows() {
-            self.receive(wait, Limit::NONE)?;
-            self.channel.codec.forget_rows();
-        }
+        self.skip_rows(wait)?;
         let mut refusal = None;
         while self.has_reply() {
             match self.receive(wait, Limit::HEAD)? {
-                Event::Columns(columns, _) => {
+                Event::Columns(columns, status) => {
                     let Activity::Reading(Some(prepared)) = &self.activity else {
-                        return Ok(Some(ResultSet::with_columns(columns, Format::Text)));
+                        return Ok(Some(ResultSet::with_columns(columns, Format::Text, &status)));
                     };
                     prepared.set_columns(columns.clone());
-                    return Ok(Some(ResultSet::with_columns(columns, Format::Binary)));
+                    return Ok(Some(ResultSet::with_columns(columns, Format::Binary, &status)));
                 }
                 Event::LocalFile(name) => {
                     refusal = infile::send(&mut self.channel, wait, &name, &self.config.session, self.facts.max_packet)?
@@ -172,15 +165,16 @@ impl Connection {
     /// Reads the rest of the current result, so long as all results together fit in `room` bytes.
     pub fn buffer_rows(&mut self, wait: &Wait, result: &mut ResultSet, room: usize) -> Result<()> {
         let Some(left) = room.max(LEAST_ROOM).checked_sub(buffered_bytes()) else {
-            return Err(self.channel.fail(Fault::Abandoned, Error::over_memory_limit()));
+            return Err(self.refuse_result(wait));
         };
-        while self.channel.codec.is_amid_rows() {
-            match self.receive(wait, Limit::Memory(left))? {
+        while !result.columns.is_empty() && self.channel.codec.is_amid_rows() {
+            match self.receive_row(wait, left)? {
                 Event::EndOfRows(status) => result.warnings = status.warnings,
                 _ => result.row_count += 1,
             }
         }
         result.fill(|rows| self.channel.codec.take_rows(rows));
+        result.in_transaction = self.session.in_transaction;
         Ok(())
     }
 
@@ -190,8 +184,8 @@ impl Connection {
         if !self.channel.codec.is_amid_rows() {
             return Ok(false);
         }
-        let limit = Limit::Memory(room.saturating_sub(buffered_bytes()).max(LEAST_ROOM));
-        if let Event::EndOfRows(status) = self.receive(wait, limit)? {
+        let left = room.saturating_sub(buffered_bytes()).max(LEAST_ROOM);
+        if let Event::EndOfRows(status) = self.receive_row(wait, left)? {
             result.warnings = status.warnings;
             return Ok(false);
         }
@@ -216,6 +210,13 @@ impl Connection {
         self.run(wait, if commit { b"COMMIT" } else { b"ROLLBACK" }, |_| {})
     }
 
+    /// A round trip on the borrower's behalf.
+    pub fn ping(&mut self, wait: &Wait) -> Result<()> {
+        self.finish_reply(wait)?;
+        self.send(wait, Command::Ping, Effect::Nothing)?;
+        self.receive(wait, Limit::HEAD).map(drop)
+    }
+
     /// The text of `PDO::ATTR_SERVER_INFO`.
     pub fn server_info(&mut self, wait: &Wait) -> Result<Vec<u8>> {
         self.finish_reply(wait)?;
@@ -238,29 +239,8 @@ impl Connection {
         Ok(())
     }
 
-    /// The prepared statements that the borrower holds, for `adopt` on another connection.
-    pub fn held_statements(&self) -> Vec<Arc<Prepared>> {
-        self.statements.held()
-    }
-
-    /// A statement that can no longer be prepared fails when it is executed.
-    pub fn adopt(&mut self, wait: &Wait, prepared: &Arc<Prepared>) -> Result<()> {
-        let statement = match self.prepare_on_server(wait, &prepared.sql, prepared.intent) {
-            Err(error) if self.fault().is_some() => return Err(error),
-            outcome => outcome.unwrap_or_default(),
-        };
-        prepared.replace(statement);
-        self.statements.retire(prepared.clone());
-        Ok(())
-    }
-
     pub(super) fn was_heard_recently(&self) -> bool {
         self.channel.heard.elapsed() < RECENT
-    }
-
-    /// These have no reply, and go out with the next command.
-    pub(super) fn close_retired(&mut self, held_too: bool) -> Result<()> {
-        self.statements.take_retired(held_too).try_for_each(|id| self.channel.push(Command::Close(id)))
     }
 
     /// Shows the session what a reply to the borrower has brought.
@@ -271,7 +251,6 @@ impl Connection {
             Ok(Event::Done(status) | Event::Columns(_, status) | Event::EndOfRows(status)) => {
                 self.session.observe(status)
             }
-            Ok(Event::Prepared(statement)) => self.session.has_prepare_warning |= statement.warnings > 0,
             Ok(_) => {}
             Err(error) => self.session.failed(error),
         }
@@ -281,13 +260,33 @@ impl Connection {
     }
 
     #[inline]
-    fn receive(&mut self, wait: &Wait, limit: Limit) -> Result<Event> {
+    pub(super) fn receive(&mut self, wait: &Wait, limit: Limit) -> Result<Event> {
         let event = self.channel.next(wait, limit);
         self.observe(event.as_ref());
         event
     }
 
-    fn send(&mut self, wait: &Wait, command: Command, effect: Effect) -> Result<()> {
+    #[inline]
+    fn receive_row(&mut self, wait: &Wait, room: usize) -> Result<Event> {
+        match self.channel.next(wait, Limit::Memory(room)) {
+            Err(error) if error == Error::over_memory_limit() => Err(self.refuse_result(wait)),
+            event => {
+                self.observe(event.as_ref());
+                event
+            }
+        }
+    }
+
+    /// A plain read is stopped. Anything else runs to its end, without its rows.
+    #[cold]
+    fn refuse_result(&mut self, wait: &Wait) -> Error {
+        if self.has_reply() && !self.has_work_running() {
+            self.abandon();
+        }
+        self.finish_reply(wait).err().filter(|_| self.has_work_running()).unwrap_or_else(Error::over_memory_limit)
+    }
+
+    pub(super) fn send(&mut self, wait: &Wait, command: Command, effect: Effect) -> Result<()> {
         // The server would say the same, and then hang up.
         if !self.fits(&command) {
             return Err(Error::packet_too_large());
@@ -300,11 +299,11 @@ impl Connection {
         self.await_ping(wait).and(pushed)
     }
 
-    fn fits(&self, command: &Command) -> bool {
+    pub(super) fn fits(&self, command: &Command) -> bool {
         self.channel.codec.size_on_server(command) < self.facts.max_packet
     }
 
-    fn await_ping(&mut self, wait: &Wait) -> Result<()> {
+    pub(super) fn await_ping(&mut self, wait: &Wait) -> Result<()> {
         let Activity::Pinging(sent) = self.activity else { return Ok(()) };
         let deadline = sent + self.config.connect_timeout.unwrap_or(PING_TIMEOUT);
         match self.channel.next(&Wait { deadline: Some(deadline), ..*wait }, Limit::HEAD) {
@@ -319,54 +318,5 @@ impl Connection {
                 Err(Error::gone_away())
             }
         }
-    }
-
-    fn prepare_on_server(&mut self, wait: &Wait, sql: &[u8], intent: Intent) -> Result<Statement> {
-        let attempt = |connection: &mut Self| -> Result<Statement> {
-            connection.send(wait, Command::Prepare(sql), intent.effect)?;
-            match connection.receive(wait, Limit::HEAD)? {
-                Event::Prepared(statement) => Ok(statement),
-                other => unreachable!("a prepare cannot give {other:?}"),
-            }
-        };
-        match attempt(self) {
-            Err(error) if error.code == Error::TOO_MANY_PREPARED => {
-                self.statements.keep_at_most(0);
-                self.close_retired(false).and_then(|()| attempt(self))
-            }
-            outcome => outcome,
-        }
-    }
-
-    fn execute(&mut self, wait: &Wait, prepared: &Prepared, values: &[Value]) -> Result<()> {
-        // A kept statement would treat one caller's values by another's types. But after a USE or the
-        // like, the same text could be another statement.
-        while !self.facts.is_mariadb && prepared.epoch == self.session.epoch && !prepared.takes_types_of(values) {
-            let stale = prepared.replace(self.prepare_on_server(wait, &prepared.sql, prepared.intent)?);
-            self.channel.push(Command::Close(stale))?;
-        }
-        let (id, columns) = prepared.on_server();
-        let command = |strings_sent| Command::Execute { id, values, columns: &columns, strings_sent };
-        if self.fits(&command(false)) {
-            return self.send(wait, command(false), prepared.intent.effect);
-        }
-        // Strings that fit in `max_allowed_packet`, but not with the rest of the packet, go ahead of it.
-        let strings = (0..).zip(values).filter_map(|(position, value)| match value {
-            Value::Bytes(bytes) => Some((position, bytes)),
-            _ => None,
-        });
-        if strings.clone().map(|(_, bytes)| bytes.len()).sum::<usize>() >= self.facts.max_packet
-            || !self.fits(&command(true))
-        {
-            return Err(Error::packet_too_large());
-        }
-        for (position, bytes) in strings {
-            for part in bytes.chunks(self.facts.max_packet / 2).chain(bytes.is_empty().then_some(&[][..])) {
-                let sent = self.send(wait, Command::LongData { id, position, part }, Effect::Nothing);
-                // The parts so far would become a part of the next execution's value.
-                sent.and_then(|()| self.channel.flush(wait)).map_err(|error| self.channel.fail(Fault::Lost, error))?;
-            }
-        }
-        self.send(wait, command(true), prepared.intent.effect).map_err(|error| self.channel.fail(Fault::Lost, error))
     }
 }

@@ -16,7 +16,7 @@ use super::statements::StatementCache;
 use super::tls::TlsClient;
 use super::transport::Address;
 use super::value::Cell;
-use crate::config::{Config, Endpoint, Invalid};
+use crate::config::{Charset, Config, Endpoint, Invalid};
 use crate::protocol::handshake::Greeting;
 use crate::sys::resolve;
 use crate::sys::wait::{self, Scheduler, Wait};
@@ -131,7 +131,8 @@ impl Connector {
     }
 
     fn open_address(&self, address: &Address, wait: &Wait) -> Result<Connection> {
-        let (mut channel, greeting) = self.log_in(address, wait)?;
+        let (mut channel, greeting) =
+            self.log_in(address, wait).map_err(|error| Error { state: *b"HY000", ..error })?;
         let opened = Instant::now();
         let (facts, session) =
             self.set_up(&mut channel, address, &greeting, wait).inspect_err(|_| channel.quit(wait))?;
@@ -170,9 +171,14 @@ impl Connector {
         wait: &Wait,
     ) -> Result<(Facts, Session)> {
         let peer = peer::identify(channel, address, greeting, wait)?;
-        let mut setup = Setup::after_login(channel, &self.config, peer)?;
+        let mut setup = Setup::after_login(channel, &self.config, peer, greeting)?;
         loop {
-            if let Some(Outcome::Clean(facts, session)) = setup.advance(channel, &mut StatementCache::default())? {
+            let outcome = setup.advance(channel, &mut StatementCache::default());
+            let is_forced = matches!(self.config.server.charset, Charset::Forced(_));
+            if is_forced && outcome.as_ref().is_err_and(|error| error.code == Error::NO_SUCH_CHARSET) {
+                return Err(Error::unknown_charset());
+            }
+            if let Some(Outcome::Clean(facts, session)) = outcome? {
                 return Ok((Facts { transport: address.describe(), peer, ..facts }, session));
             }
             channel.ready(wait).map_err(|_| channel.fail(Fault::Lost, Error::connect_timed_out()))?;

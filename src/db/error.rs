@@ -16,6 +16,7 @@ pub struct Error {
 }
 
 impl Error {
+    pub(super) const NO_SUCH_CHARSET: u16 = 1115;
     pub const ACCOUNT_LIMITS: [u16; 2] = [1203, 1226];
     pub const LOCK_WAIT_TIMEOUT: u16 = 1205;
     pub const DEADLOCK: u16 = 1213;
@@ -43,11 +44,15 @@ impl Error {
     }
 
     pub fn cancelled() -> Self {
-        Self::client(2050, "The coroutine was cancelled while it waited for the server")
+        Self::client(2050, "The coroutine was cancelled while it waited for the server; the statement may still run")
     }
 
     pub(super) fn connect_timed_out() -> Self {
         Self::client(Self::CANNOT_CONNECT, "Connection timed out")
+    }
+
+    pub(super) fn unknown_charset() -> Self {
+        Self::client(2019, "Unknown character set")
     }
 
     pub(super) fn tls(why: impl Display) -> Self {
@@ -58,17 +63,11 @@ impl Error {
         Self { state: *b"08S01", code: 1153, message: "Got a packet bigger than 'max_allowed_packet' bytes".into() }
     }
 
-    pub(super) fn over_memory_limit() -> Self {
+    pub fn over_memory_limit() -> Self {
         Self::client(
             Self::OUT_OF_MEMORY,
             "The result does not fit in memory_limit; fetch less, or turn PDO::MYSQL_ATTR_USE_BUFFERED_QUERY off",
         )
-    }
-
-    /// Whether the server closes the connection after sending this.
-    pub(super) fn is_fatal(&self) -> bool {
-        // An unknown command (1047) and a SIGNAL (1644) can have this state too.
-        self.state.starts_with(b"08") && !matches!(self.code, 1047 | 1644) || matches!(self.code, 1053 | 1927 | 3169)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use mysql_common::collations::{Collation, CollationId};
 use mysql_common::constants::CapabilityFlags;
 use openssl::rsa::{Padding, Rsa};
 
@@ -10,7 +11,7 @@ use super::channel::{Channel, Limit};
 use super::error::{Error, Result};
 use super::tls::Handshake;
 use super::transport::{Address, Transport};
-use crate::config::Config;
+use crate::config::{Charset, Config};
 use crate::protocol::handshake::{Greeting, Response, Step};
 use crate::protocol::{Event, Violation};
 use crate::sys::wait::Wait;
@@ -39,6 +40,7 @@ pub fn log_in(
     let mut channel = Channel::new(Transport::connect(address, wait)?);
     let packet = receive(&mut channel, wait)?;
     let greeting = Greeting::parse(&packet)?;
+    let tls = tls.filter(|_| greeting.offers_tls || config.server.tls.as_ref().is_some_and(|tls| !tls.is_optional));
     if tls.is_some() && !greeting.offers_tls {
         return Err(Error::tls("TLS was asked for, but the server does not offer it"));
     }
@@ -46,6 +48,11 @@ pub fn log_in(
     let mut response = Response::parse(&authenticator.answer(&packet)?).expect("the crate wrote it");
     if !config.session.multi_statements {
         response.set(CapabilityFlags::CLIENT_MULTI_STATEMENTS, false);
+    }
+    match &config.server.charset {
+        Charset::Forced(_) => {}
+        Charset::Asked(name) => response.set_collation(default_collation(name).ok_or_else(Error::unknown_charset)?),
+        Charset::Servers => response.set_collation(greeting.collation),
     }
     let privacy = match (&tls, address) {
         (Some(_), _) => Privacy::Encrypted,
@@ -65,6 +72,16 @@ pub fn log_in(
     }
     channel.codec.agree(response.features());
     Ok((channel, greeting))
+}
+
+/// As in pdo_mysql, whose choice for utf8mb4 is older than MySQL 8's.
+fn default_collation(charset: &str) -> Option<u8> {
+    let charset = if charset == "utf8" { "utf8mb3" } else { charset };
+    (1..=u8::MAX).find(|id| {
+        let id = CollationId::from(u16::from(*id));
+        let collation = Collation::from(id);
+        collation.charset() == charset && (collation.is_default() || id == CollationId::UTF8MB4_GENERAL_CI)
+    })
 }
 
 /// What keeps others from reading the transport.

@@ -8,8 +8,11 @@ mod connection;
 mod connector;
 mod error;
 mod infile;
+mod leftovers;
 mod login;
+mod parameters;
 mod peer;
+mod prepare;
 mod result;
 mod session;
 mod setup;
@@ -24,11 +27,12 @@ pub use connection::{Connection, Request};
 pub use connector::Connector;
 pub use error::{Error, Result};
 pub use infile::set_file_guard;
-pub use result::{ResultSet, buffered_bytes};
+pub use result::{ResultSet, buffered_bytes, forget_buffered_bytes};
 pub use setup::Facts;
 pub use statements::Prepared;
 pub use value::Cell;
 
+pub use crate::protocol::Value;
 pub use crate::sql::Escaping;
 
 #[cfg(test)]

@@ -24,8 +24,8 @@ static KNOWN: PerProcess<Mutex<HashMap<Key, Peer>>> = PerProcess::new();
 pub enum Peer {
     #[default]
     Server,
-    /// It hangs up on a pipelined command, and passes on no session tracker. Holds the id of its collation.
-    ProxySql(u8),
+    /// It hangs up on a pipelined command, and passes on no session tracker.
+    ProxySql,
     /// MariaDB's own connectors do not pipeline to it.
     Aurora,
 }
@@ -37,9 +37,7 @@ pub fn identify(channel: &mut Channel, address: &Address, greeting: &Greeting, w
     let peer = match remembered {
         Some(peer) => peer,
         // ProxySQL answers exactly this text by itself.
-        None if shows(channel, wait, "select @@version_comment limit 1", "ProxySQL")? => {
-            Peer::ProxySql(greeting.collation)
-        }
+        None if shows(channel, wait, "select @@version_comment limit 1", "ProxySQL")? => Peer::ProxySql,
         None if shows(channel, wait, "SHOW VARIABLES LIKE 'aurora_version'", "aurora_version")? => Peer::Aurora,
         None => Peer::Server,
     };

@@ -3,11 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use mysql_common::constants::StatusFlags;
 use mysql_common::packets::Column;
 
 use super::value::{self, Cell};
 use crate::protocol::Status;
 use crate::protocol::row::{self, Format};
+
+/// A list of results doubles as it grows.
+const OVERHEAD: usize = 2 * size_of::<ResultSet>();
 
 thread_local! {
     static BUFFERED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
@@ -18,6 +22,11 @@ pub fn buffered_bytes() -> usize {
     BUFFERED.get()
 }
 
+/// At the end of a request, for the results that a fatal error has kept from being dropped.
+pub fn forget_buffered_bytes() {
+    BUFFERED.set(0);
+}
+
 #[derive(Default)]
 pub struct ResultSet {
     /// Empty for a statement that returns no rows.
@@ -26,8 +35,14 @@ pub struct ResultSet {
     pub row_count: u64,
     pub insert_id: u64,
     pub warnings: u16,
+    /// As the server said at its end.
+    pub in_transaction: bool,
+    /// The server has announced a further result, with the columns.
+    pub is_followed: bool,
     format: Format,
     rows: Vec<u8>,
+    /// Its part of `buffered_bytes`.
+    bytes: usize,
     /// Where the current row and the next one start.
     row: Range<usize>,
     /// Within the current row.
@@ -37,9 +52,11 @@ pub struct ResultSet {
 }
 
 impl ResultSet {
-    pub(super) fn with_columns(columns: Arc<[Column]>, format: Format) -> Self {
+    pub(super) fn with_columns(columns: Arc<[Column]>, format: Format, status: &Status) -> Self {
         let mut result = Self::default();
+        result.count(OVERHEAD + columns.iter().map(column_bytes).sum::<usize>());
         (result.columns, result.format) = (columns, format);
+        result.is_followed = status.flags.contains(StatusFlags::SERVER_MORE_RESULTS_EXISTS);
         result
     }
 
@@ -47,6 +64,7 @@ impl ResultSet {
         let mut result = Self::default();
         (result.row_count, result.insert_id, result.warnings) =
             (status.affected_rows, status.insert_id, status.warnings);
+        result.count(OVERHEAD);
         result
     }
 
@@ -54,8 +72,8 @@ impl ResultSet {
     pub(super) fn fill(&mut self, replace: impl FnOnce(&mut Vec<u8>)) {
         let before = self.rows.len();
         replace(&mut self.rows);
-        BUFFERED.set(BUFFERED.get() - before + self.rows.len());
         self.rows.shrink_to(4096);
+        self.count(self.bytes - before + self.rows.len());
         self.cells.clear();
         self.row = 0..0;
     }
@@ -85,10 +103,20 @@ impl ResultSet {
         self.scratch.set(scratch);
         Some(seen)
     }
+
+    fn count(&mut self, bytes: usize) {
+        BUFFERED.set(BUFFERED.get().saturating_sub(std::mem::replace(&mut self.bytes, bytes)) + bytes);
+    }
 }
 
 impl Drop for ResultSet {
     fn drop(&mut self) {
-        BUFFERED.set(BUFFERED.get() - self.rows.len());
+        self.count(0);
     }
+}
+
+fn column_bytes(column: &Column) -> usize {
+    let names =
+        [column.schema_ref(), column.table_ref(), column.org_table_ref(), column.name_ref(), column.org_name_ref()];
+    size_of::<Column>() + names.map(<[u8]>::len).iter().sum::<usize>()
 }

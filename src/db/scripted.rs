@@ -182,8 +182,9 @@ fn usual(command: &str, position: u8) -> Payloads {
         _ if command.starts_with("SET session_track") => {
             vec![tracked(&[(0, strings(&[b"character_set_client", b"utf8mb4"])), (2, b"1".into())])]
         }
+        _ if command.starts_with("SELECT @@character_set") => text_result(&[b"utf8mb4", b"utf8mb4_bin", b""]),
         _ if command.starts_with("SELECT @@version,") => {
-            text_result(&[b"8.4.0", b"1048576", b"host", b"0", b"0", b"utf8mb4", b"", b"d", b""])
+            text_result(&[b"8.4.0", b"1048576", b"host", b"0", b"0", b"0", b"utf8mb4", b"", b"d", b""])
         }
         _ => vec![ok(0, NONE)],
     }

@@ -3,23 +3,31 @@
 use mysql_common::constants::StatusFlags;
 
 use super::error::Error;
-use crate::protocol::{Change, Status};
-use crate::sql::{self, Charset, Effect, Escaping, Settings, SqlMode};
+use crate::protocol::{Change, Statement, Status};
+use crate::sql::{self, Charset, Effect, Escaping, Reads, Settings, SqlMode};
 
 /// What a statement's text says that it may do.
 #[derive(Clone, Copy)]
 pub struct Intent {
     pub effect: Effect,
+    pub reads: Reads,
     settings: Settings,
 }
 
 impl Intent {
     pub fn of(sql: &[u8], escaping: Escaping) -> Self {
-        let effect = sql::classify(sql, escaping);
+        let (effect, reads) = sql::classify(sql, escaping);
         Self {
             effect,
+            reads,
             settings: if effect == Effect::Syntax { sql::settings(sql, escaping) } else { Settings::default() },
         }
+    }
+
+    /// Whether one prepare serves for all. It does not where it changes what the statement shows, or where
+    /// MySQL has settled on a variable's type.
+    pub fn is_reusable(self) -> bool {
+        self.effect < Effect::State && !self.reads.warnings && !self.reads.counts
     }
 }
 
@@ -33,6 +41,8 @@ pub enum Residue {
     Unknown,
     /// The same, and statements prepared now would not be the next borrower's.
     Syntax,
+    /// A reset would not clear it.
+    Lasting,
 }
 
 /// Whether the server reports changes to the session. Proxies often do not.
@@ -46,8 +56,17 @@ pub enum Tracker {
 #[derive(Default)]
 pub struct Session {
     pub residue: Residue,
-    /// Counts the statements that may have changed how SQL is read.
+    /// Counts the statements after which a prepare may give another outcome than before.
     pub epoch: u32,
+    /// MySQL settles a statement's types, and the variables that it depends on, once. MariaDB does at each execution.
+    pub resolves_at_prepare: bool,
+    /// The farthest-reaching statement of the present borrower, and its last one.
+    pub strongest: Option<Effect>,
+    pub last: Option<Effect>,
+    /// An earlier borrower has run statements since the login or the reset.
+    pub is_inherited: bool,
+    /// `ROW_COUNT()` and `FOUND_ROWS()` are not from the pool's or an earlier borrower's statements.
+    pub has_own_counts: bool,
     pub escaping: Escaping,
     /// Nothing has shown whether a backslash is an escape now.
     pub is_mode_in_doubt: bool,
@@ -57,7 +76,11 @@ pub struct Session {
     /// An error does not say what became of the transaction.
     pub has_failed: bool,
     /// A prepare has left a warning, and no execution has replaced it.
-    pub has_prepare_warning: bool,
+    has_prepare_warning: bool,
+    /// `SHOW WARNINGS` may show something.
+    has_diagnostics: bool,
+    is_read_only_transaction: bool,
+    /// An error had a code that a read-only server gives, among others.
     pub saw_read_only: bool,
     /// A deadlock has undone the transaction that `begin` started.
     pub deadlock: Option<Error>,
@@ -69,21 +92,48 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(escaping: Escaping, tracker: Tracker, status: &Status) -> Self {
+    pub fn new(escaping: Escaping, tracker: Tracker, resolves_at_prepare: bool, status: &Status) -> Self {
         let in_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS);
-        Self { escaping, tracker, in_transaction, ..Self::default() }
+        Self { escaping, tracker, resolves_at_prepare, in_transaction, ..Self::default() }
     }
 
-    pub fn will_run(&mut self, Intent { effect, settings }: Intent) {
-        self.settings = settings;
-        self.epoch = self.epoch.wrapping_add((effect == Effect::Syntax).into());
+    /// For the next borrower, if there is no reset.
+    pub fn pass_on(&mut self) {
+        self.is_inherited |= self.strongest.take().is_some();
+        (self.residue, self.has_own_counts) = (Residue::Nothing, false);
+    }
+
+    /// Whether statements that were prepared before this one must not be used again.
+    pub fn is_new_epoch(&self, effect: Effect) -> bool {
+        effect >= if self.resolves_at_prepare { Effect::Setting } else { Effect::Unknown }
+    }
+
+    /// A real prepare would clear the warnings, or refuse a write.
+    pub fn may_skip_prepare(&self) -> bool {
+        !self.has_diagnostics && !self.is_read_only_transaction
+    }
+
+    pub fn has_prepared(&mut self, intent: Intent, statement: &Statement) {
+        // MariaDB clears the warnings only for a statement that uses a table.
+        let has_table = matches!(intent.effect, Effect::Write | Effect::InsertId) && statement.columns.is_empty()
+            || statement.columns.iter().any(|column| !column.schema_ref().is_empty());
+        self.has_prepare_warning |= statement.warnings > 0;
+        self.has_diagnostics = statement.warnings > 0 || self.has_diagnostics && !has_table;
+    }
+
+    pub fn will_run(&mut self, Intent { effect, settings, .. }: Intent, is_prepared: bool) {
+        (self.settings, self.has_own_counts) = (settings, true);
+        (self.last, self.strongest) = (Some(effect), self.strongest.max(Some(effect)));
+        self.has_prepare_warning &= !is_prepared;
+        self.epoch = self.epoch.wrapping_add(self.is_new_epoch(effect).into());
         self.is_mode_in_doubt |= settings.sql_mode == SqlMode::Unclear;
         if settings.may_set_tracker {
             self.tracker = Tracker::Off;
         }
         self.leave(match effect {
+            _ if settings.outlasts_reset => Residue::Lasting,
             Effect::Syntax => Residue::Syntax,
-            Effect::Unknown => Residue::Unknown,
+            Effect::State | Effect::Setting | Effect::Unknown => Residue::Unknown,
             // Nothing would tell of a variable that a trigger sets.
             Effect::Write | Effect::InsertId if self.tracker == Tracker::Off => Residue::Unknown,
             Effect::InsertId => Residue::InsertId,
@@ -101,6 +151,12 @@ impl Session {
 
     pub fn observe(&mut self, status: &Status) {
         self.in_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS);
+        self.is_read_only_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS_READONLY);
+        self.has_diagnostics |= status.warnings > 0;
+        // A trigger or a view has set something.
+        if self.resolves_at_prepare && !status.changes.is_empty() && self.last < Some(Effect::State) {
+            self.epoch = self.epoch.wrapping_add(1);
+        }
         if status.warnings > 0 || !status.changes.is_empty() {
             self.leave(Residue::Unknown);
         } else if status.insert_id != 0 {
@@ -132,7 +188,7 @@ impl Session {
 
     pub fn failed(&mut self, error: &Error) {
         self.leave(Residue::Unknown);
-        self.has_failed = true;
+        (self.has_failed, self.has_diagnostics, self.has_own_counts) = (true, true, true);
         self.saw_read_only |= matches!(error.code, Error::READ_ONLY | Error::READ_ONLY_MODE);
         if error.code == Error::DEADLOCK {
             self.deadlock = Some(error.clone());

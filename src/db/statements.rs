@@ -1,18 +1,22 @@
 //! Server-side prepared statements, kept from one borrower to the next.
 
 use std::cmp::Reverse;
-use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 use hashlink::LinkedHashMap;
+use mysql_common::constants::ColumnType;
 use mysql_common::packets::Column;
-use mysql_common::value::Value;
 use parking_lot::Mutex;
 
+use super::parameters::{self, Types};
 use super::session::Intent;
-use crate::protocol::Statement;
-use crate::sql::Effect;
+use crate::protocol::{Statement, Value};
 
+/// A larger statement is not kept. The server needs about 500 bytes for each placeholder.
+const MOST_SQL_BYTES: usize = 16 << 10;
+const MOST_PARAMETERS_AND_COLUMNS: usize = 512;
+/// `$statement = $pdo->prepare(…)` in a loop holds one copy while it asks for the next.
+const MOST_COPIES: usize = 2;
 /// A reset prepares at most this many statements again, with at most this much SQL.
 const MOST_RESTORED: usize = 16;
 const RESTORED_BYTES: usize = 32 << 10;
@@ -26,8 +30,6 @@ pub struct Prepared {
     /// The session's, when it was prepared.
     pub(super) epoch: u32,
     parameter_count: usize,
-    /// Preparing it leaves a warning, as for deprecated syntax.
-    warns: bool,
     on_server: Mutex<OnServer>,
 }
 
@@ -36,14 +38,17 @@ struct OnServer {
     /// No statement has the id 0.
     id: u32,
     columns: Arc<[Column]>,
-    /// The kind of number that each parameter has been given, if any.
-    numbers: Vec<Option<Discriminant<Value>>>,
+    /// The parameters' types at the prepare, and what has become of them. Followed on MySQL only.
+    parameters: Vec<ColumnType>,
+    types: Types,
+    /// It was prepared before its holder asked for it, and the holder has not executed it yet.
+    is_inherited: bool,
 }
 
 impl Prepared {
     pub(super) fn new(sql: Arc<[u8]>, intent: Intent, epoch: u32, statement: Statement) -> Arc<Self> {
-        let (parameter_count, warns) = (statement.parameter_count, statement.warnings > 0);
-        let prepared = Self { sql, intent, epoch, parameter_count, warns, on_server: Mutex::default() };
+        let parameter_count = statement.parameters.len();
+        let prepared = Self { sql, intent, epoch, parameter_count, on_server: Mutex::default() };
         prepared.replace(statement);
         prepared.into()
     }
@@ -63,19 +68,30 @@ impl Prepared {
     }
 
     /// Makes it stand for another statement of the server's, and gives the id of the former one.
-    pub(super) fn replace(&self, Statement { id, columns, .. }: Statement) -> u32 {
-        std::mem::replace(&mut *self.on_server.lock(), OnServer { id, columns, numbers: Vec::new() }).id
+    pub(super) fn replace(&self, Statement { id, parameters, columns, .. }: Statement) -> u32 {
+        std::mem::replace(&mut *self.on_server.lock(), OnServer { id, parameters, columns, ..OnServer::default() }).id
     }
 
-    /// Once a parameter has been a number, MySQL turns later values into that kind of number.
-    /// False if it would do so to one of these; otherwise notes their kinds.
-    pub(super) fn takes_types_of(&self, values: &[Value]) -> bool {
-        let numbers = &mut self.on_server.lock().numbers;
-        numbers.resize(values.len(), None);
-        numbers.iter_mut().zip(values).filter(|(_, value)| **value != Value::NULL).all(|(number, value)| {
-            *number = number.or(matches!(value, Value::Int(_) | Value::Double(_)).then(|| discriminant(value)));
-            number.is_none_or(|kind| kind == discriminant(value))
-        })
+    pub(super) fn is_inherited(&self) -> bool {
+        self.on_server.lock().is_inherited
+    }
+
+    /// Whether its past could change the answer. The holder's own executions do so in pdo_mysql too.
+    pub(super) fn is_unfit_for(&self, values: &[Value]) -> bool {
+        let on_server = self.on_server.lock();
+        on_server.is_inherited && !on_server.types.suit(parameters::kinds(values, &on_server.parameters).as_deref())
+    }
+
+    pub(super) fn note_types(&self, values: &[Value]) {
+        let mut on_server = self.on_server.lock();
+        let kinds = parameters::kinds(values, &on_server.parameters);
+        on_server.types.note(kinds);
+        on_server.is_inherited = false;
+    }
+
+    fn is_small(&self) -> bool {
+        self.sql.len() <= MOST_SQL_BYTES
+            && self.parameter_count + self.on_server.lock().columns.len() <= MOST_PARAMETERS_AND_COLUMNS
     }
 }
 
@@ -86,29 +102,45 @@ pub struct Wanted {
     score: u32,
 }
 
+struct Kept {
+    intent: Intent,
+    copies: Vec<Arc<Prepared>>,
+    score: u32,
+}
+
 #[derive(Default)]
 pub struct StatementCache {
-    /// With their scores, least recently used first.
-    kept: LinkedHashMap<Arc<[u8]>, (Arc<Prepared>, u32), foldhash::fast::RandomState>,
-    /// No longer kept, and to be closed once nobody holds them.
+    /// Least recently used first.
+    kept: LinkedHashMap<Arc<[u8]>, Kept, foldhash::fast::RandomState>,
+    /// Not kept, and to be closed once nobody holds them.
     retired: Vec<Arc<Prepared>>,
     hits: u64,
     misses: u64,
 }
 
 impl StatementCache {
-    pub fn find(&mut self, sql: &[u8]) -> Option<Arc<Prepared>> {
-        let Some((prepared, score)) = self.kept.to_back(sql) else {
-            self.misses += 1;
-            return None;
-        };
+    /// A statement of this epoch. Where holders would share types, it has no other holder.
+    pub fn find(&mut self, sql: &[u8], epoch: u32, has_lasting_types: bool) -> Option<Arc<Prepared>> {
+        let kept = self.kept.to_back(sql)?;
+        kept.score = HIGHEST_SCORE.min(kept.score + SCORE);
+        let is_spent = |copy: &mut Arc<Prepared>| copy.epoch != epoch || copy.on_server.lock().types == Types::Unknown;
+        self.retired.extend(kept.copies.extract_if(.., is_spent));
+        let is_free = |copy: &&Arc<Prepared>| !has_lasting_types || copy.parameter_count == 0 || !is_held(copy);
+        let prepared = kept.copies.iter().find(is_free)?;
+        prepared.on_server.lock().is_inherited = prepared.parameter_count > 0;
         self.hits += 1;
-        *score = HIGHEST_SCORE.min(*score + SCORE);
         Some(prepared.clone())
     }
 
-    pub fn keep(&mut self, prepared: Arc<Prepared>) {
-        self.kept.insert(prepared.sql.clone(), (prepared, SCORE));
+    /// Takes in a statement that `find` did not have.
+    pub fn add(&mut self, prepared: Arc<Prepared>, is_reusable: bool) {
+        self.misses += 1;
+        if !is_reusable || !prepared.is_small() {
+            return self.retire(prepared);
+        }
+        let first = || Kept { intent: prepared.intent, copies: Vec::new(), score: SCORE };
+        let kept = self.kept.entry(prepared.sql.clone()).or_insert_with(first);
+        if kept.copies.len() < MOST_COPIES { &mut kept.copies } else { &mut self.retired }.push(prepared);
     }
 
     pub fn retire(&mut self, prepared: Arc<Prepared>) {
@@ -117,46 +149,45 @@ impl StatementCache {
 
     pub fn keep_at_most(&mut self, count: usize) {
         while self.kept.len() > count {
-            self.retired.extend(self.kept.pop_front().map(|(_, (prepared, _))| prepared));
+            self.retired.extend(self.kept.pop_front().into_iter().flat_map(|(_, kept)| kept.copies));
         }
     }
 
     /// Forgets the retired statements that nobody holds, or all, and gives their ids.
     pub fn take_retired(&mut self, held_too: bool) -> impl Iterator<Item = u32> {
-        let is_due = move |prepared: &mut Arc<Prepared>| held_too || Arc::strong_count(prepared) == 1;
-        self.retired.extract_if(.., is_due).map(|prepared| prepared.on_server().0)
+        self.retired.extract_if(.., move |prepared| held_too || !is_held(prepared)).map(|it| it.on_server().0)
     }
 
     /// The statements that the borrower holds.
     pub fn held(&self) -> Vec<Arc<Prepared>> {
-        let all = self.kept.values().map(|(prepared, _)| prepared).chain(&self.retired);
-        all.filter(|prepared| Arc::strong_count(prepared) > 1).cloned().collect()
+        let all = self.kept.values().flat_map(|kept| &kept.copies).chain(&self.retired);
+        all.filter(|prepared| is_held(prepared)).cloned().collect()
     }
 
     /// Forgets all, as a reset does, and gives the most used ones, the least of them first.
     pub fn take_most_used(&mut self) -> Vec<Wanted> {
         self.retired.clear();
-        let wanted = |(sql, (prepared, score)): (_, (Arc<Prepared>, _))| Wanted { sql, intent: prepared.intent, score };
-        let mut all: Vec<_> =
-            self.kept.drain().rev().filter(|(_, (prepared, _))| !prepared.warns).map(wanted).collect();
+        let wanted = |(sql, Kept { intent, score, .. })| Wanted { sql, intent, score };
+        let mut all: Vec<_> = self.kept.drain().rev().map(wanted).collect();
         all.sort_by_key(|wanted| Reverse(wanted.score));
         let mut room = RESTORED_BYTES;
-        // What needs a reset itself may depend on what the last borrower did, such as a variable's type.
-        all.retain(|wanted| {
-            let is_worth_it = wanted.score > 0 && wanted.intent.effect < Effect::Unknown;
-            is_worth_it && room.checked_sub(wanted.sql.len()).map(|left| room = left).is_some()
-        });
+        all.retain(|wanted| wanted.score > 0 && room.checked_sub(wanted.sql.len()).map(|left| room = left).is_some());
         all.truncate(MOST_RESTORED);
         all.reverse();
         all
     }
 
     pub fn restore(&mut self, Wanted { sql, intent, score }: Wanted, statement: Statement) {
-        self.kept.insert(sql.clone(), (Prepared::new(sql, intent, 0, statement), score / 2));
+        let copies = vec![Prepared::new(sql.clone(), intent, 0, statement)];
+        self.kept.insert(sql, Kept { intent, copies, score: score / 2 });
     }
 
     /// Hits and misses since the last call.
     pub fn take_counts(&mut self) -> (u64, u64) {
         (std::mem::take(&mut self.hits), std::mem::take(&mut self.misses))
     }
+}
+
+fn is_held(prepared: &Arc<Prepared>) -> bool {
+    Arc::strong_count(prepared) > 1
 }

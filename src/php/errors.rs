@@ -52,8 +52,9 @@ pub fn borrow_failed(error: BorrowError, config: &Config, waited: Option<Duratio
             failure(&format!("{name}: the coroutine was cancelled while it waited for a connection"))
         }
         BorrowError::Connect(error) => {
-            let message = format!("SQLSTATE[HY000] [{}] {}", error.code, error.text());
-            let info = error_info("HY000", Some(error.code), &error.text());
+            let message =
+                [b"SQLSTATE[", &error.state[..], format!("] [{}] ", error.code).as_bytes(), &error.message].concat();
+            let info = error_info(error.state, Some(error.code), &error.message);
             throw_with(PDO_EXCEPTION.get(), &message, [("code", value(error.code)), info])
         }
     }
@@ -64,6 +65,6 @@ pub fn timeout_argument(seconds: f64) -> Php<Option<Duration>> {
     config::seconds(seconds).ok_or_else(|| invalid("$timeout must be a number of seconds, 0 or more, or null"))
 }
 
-fn error_info(state: &str, code: Option<u16>, message: &str) -> (&'static str, Zval) {
+fn error_info(state: impl AsRef<[u8]>, code: Option<u16>, message: impl AsRef<[u8]>) -> (&'static str, Zval) {
     ("errorInfo", array([string(state), value(code), string(message)].map(|item| (Zval::new(), item))))
 }

@@ -72,7 +72,25 @@ pub fn options() -> Vec<(Cow<'static, str>, Value)> {
         };
         Some((key.into(), value))
     };
-    POOL_OPTIONS.into_iter().zip(OPTION_SETTINGS.iter()).filter_map(read).collect()
+    // Ours come last, and so win.
+    mysqlnd_options().chain(POOL_OPTIONS.into_iter().zip(OPTION_SETTINGS.iter()).filter_map(read)).collect()
+}
+
+/// The settings of mysqlnd that change what pdo_mysql does.
+fn mysqlnd_options() -> impl Iterator<Item = (Cow<'static, str>, Value)> {
+    const TIMEOUT: &str = "mysqlnd.net_read_timeout";
+    let seconds = |name| foreign(name).map(|text| Value::Text(text).integer());
+    let timeout =
+        seconds(TIMEOUT).and_then(|count| if count == 0 { seconds("default_socket_timeout") } else { Some(count) });
+    // Its default is a day, which is not worth a call to poll before each read.
+    let timeout = timeout.filter(|count| (1..86_400).contains(count)).map(|count| (TIMEOUT.into(), Value::Int(count)));
+    let key = foreign("mysqlnd.sha256_server_public_key");
+    timeout.into_iter().chain(key.map(|path| ("PDO::MYSQL_ATTR_SERVER_PUBLIC_KEY".into(), Value::Text(path))))
+}
+
+/// A setting of another extension, which need not be loaded.
+fn foreign(name: &str) -> Option<Vec<u8>> {
+    engine::ini(name).or_else(|| engine::ini_line(name.as_bytes())).filter(|text| !text.is_empty())
 }
 
 pub fn shared_dir() -> PathBuf {
@@ -80,8 +98,7 @@ pub fn shared_dir() -> PathBuf {
 }
 
 pub fn environment() -> Environment {
-    const SETTING: &str = "pdo_mysql.default_socket";
-    let socket = engine::ini(SETTING).or_else(|| engine::ini_line(SETTING.as_bytes())).filter(|path| !path.is_empty());
+    let socket = foreign("pdo_mysql.default_socket");
     let default_socket = socket.map_or(DEBIAN_SOCKET.into(), |path| String::from_utf8_lossy(&path).into_owned());
     let path = |name| engine::ini(name).filter(|path| !path.is_empty()).map(|path| OsString::from_vec(path).into());
     let (default_ca, default_ca_directory) = (path("openssl.cafile"), path("openssl.capath"));

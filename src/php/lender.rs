@@ -1,65 +1,24 @@
 //! Lends a pool's connections as PDO objects: what a `RustPool` object holds, and the takeover uses.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ext_php_rs::types::{ZendHashTable, Zval};
+use ext_php_rs::types::Zval;
 
-use super::coroutine::Caller;
-use super::pdo::{self, Handle, Pdo, attributes};
-use super::zend::{Kept, Php, call_method_of, entries, instantiate, owned, value};
+use super::garbage::Collector;
+use super::options::{Options, PdoAttributes};
+use super::pdo::{self, Handle, Pdo};
+use super::zend::{Php, engine, instantiate};
 use super::{errors, ini};
-use crate::config::{Spec, Value};
+use crate::config::Spec;
 use crate::pool::registry::{self, Refusal};
 use crate::pool::{BorrowError, Lease, Pool, Site};
 
-/// A constructor's `$options`.
-#[derive(Default)]
-pub struct Options {
-    pub for_pool: Vec<(Cow<'static, str>, Value)>,
-    for_pdo: Vec<(i64, Kept)>,
-}
-
-impl Options {
-    /// String keys count only `with_names`: `new PDO` has always ignored them.
-    pub fn read(options: Option<&ZendHashTable>, with_names: bool) -> Self {
-        let mut read = Self::default();
-        for (key, given) in options.into_iter().flat_map(entries) {
-            let name = match (key.long(), key.zend_str()) {
-                (Some(number), _) => attributes::name(number),
-                // Escaped, so that no string key can pass for an attribute.
-                (_, Some(name)) if with_names => {
-                    String::from_utf8_lossy(name.as_bytes()).replace("PDO::", "'PDO::").into()
-                }
-                _ => continue,
-            };
-            match key.long().filter(|_| attributes::is_kept_by_pdo(&name)) {
-                Some(number) => read.for_pdo.push((number, Kept::new(owned(given)))),
-                None => read.for_pool.push((name, plain(given, true))),
-            }
-        }
-        read
-    }
-}
-
-fn plain(given: &Zval, may_be_list: bool) -> Value {
-    let list = || {
-        given.array().filter(|_| may_be_list).map(|list| entries(list).map(|(_, item)| plain(item, false)).collect())
-    };
-    None.or_else(|| given.zend_str().map(|text| Value::Text(text.as_bytes().into())))
-        .or_else(|| given.bool().map(Value::Bool))
-        .or_else(|| given.long().map(Value::Int))
-        .or_else(|| given.double().map(|number| Value::Float(number.to_bits())))
-        .or_else(|| list().map(Value::List))
-        .unwrap_or(if given.is_null() { Value::Null } else { Value::Other })
-}
-
 pub struct Lender {
     pool: RefCell<Arc<Pool>>,
-    attributes: Vec<(i64, Kept)>,
+    attributes: PdoAttributes,
 }
 
 impl Lender {
@@ -74,9 +33,8 @@ impl Lender {
         if self.attributes.is_empty() {
             return Ok(());
         }
-        let object = instantiate(pdo::CONNECTION.get())?;
-        Pdo::of(&object).expect("a PDO").attach_nothing();
-        self.set_attributes(&object)
+        // An autoloader can get hold of the object, which then behaves as one that has been returned.
+        self.connection(Lease::returned(&self.pool()?, engine::site())).map(drop)
     }
 
     /// In a forked child, its own pool of the same settings.
@@ -105,28 +63,18 @@ impl Lender {
         timeout: Option<Duration>,
         site: Site,
     ) -> Php<Result<Rc<Lease>, BorrowError>> {
-        Ok(Lease::borrow(source, &Caller::current()?, timeout, site))
+        Ok(Lease::borrow(source, &Collector::new(source, timeout)?, timeout, site))
     }
 
     /// A new `RustPool\Connection` on the lease.
     pub fn connection(&self, lease: Rc<Lease>) -> Php<Zval> {
         let object = instantiate(pdo::CONNECTION.get()).inspect_err(|_| lease.release())?;
-        self.equip(&object, lease).map(|()| object)
+        Pdo::of(&object).expect("a PDO").attach(self.handle(lease.clone()).into(), None);
+        self.attributes.set_on(&object).inspect_err(|_| lease.release()).map(|()| object)
     }
 
-    /// Puts the lease behind a PDO object that no other driver has.
-    pub fn equip(&self, object: &Zval, lease: Rc<Lease>) -> Php<()> {
-        let origin = self.pool.borrow().config().clone();
-        Pdo::of(object).expect("a PDO").attach(Handle::new(lease.clone(), origin));
-        self.set_attributes(object).inspect_err(|_| lease.release())
-    }
-
-    fn set_attributes(&self, object: &Zval) -> Php<()> {
-        // PDO's own method: a subclass's may not be ready for a call from its constructor.
-        let set = |(number, given): &(i64, Kept)| {
-            call_method_of(pdo::PDO.get(), object, "setattribute", &[value(*number), owned(given)])
-        };
-        self.attributes.iter().try_for_each(|attribute| set(attribute).map(drop))
+    pub fn handle(&self, lease: Rc<Lease>) -> Handle {
+        Handle::new(lease, self.pool.borrow().config().clone())
     }
 }
 

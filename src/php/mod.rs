@@ -4,17 +4,21 @@ mod zend;
 
 mod coroutine;
 mod errors;
+mod garbage;
 mod ini;
 mod leaks;
 
 mod pdo;
 
 mod lender;
+mod options;
 mod parallel;
 mod transaction;
 
+mod persistent;
 mod pool_class;
 mod semaphore_class;
 mod takeover;
 
+mod login;
 mod module;

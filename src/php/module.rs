@@ -11,7 +11,7 @@ use ext_php_rs::zend::ModuleEntry;
 
 use super::zend::Kept;
 use super::zend::bindings::{self, MODULE_DEP_OPTIONAL, MODULE_DEP_REQUIRED, zend_module_dep};
-use super::{coroutine, errors, ini, leaks, parallel, pdo, pool_class, semaphore_class, takeover};
+use super::{coroutine, errors, ini, leaks, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
 use crate::pool::{Lease, registry};
 use crate::sys::reclaim::FramesGone;
 
@@ -59,6 +59,7 @@ extern "C" fn minit(_: c_int, module: c_int) -> c_int {
         pool_class::register();
         semaphore_class::register();
         takeover::register();
+        persistent::register();
         leaks::start();
     })
 }
@@ -84,16 +85,23 @@ extern "C" fn post_deactivate() -> c_int {
         coroutine::end_request();
         // SAFETY: the engine has freed the request's objects and stacks, so none of its frames can run.
         Lease::sweep(&unsafe { FramesGone::assume() });
+        persistent::end_request();
+        crate::db::forget_buffered_bytes();
     })
 }
 
 unsafe extern "C" fn minfo(module: *mut ModuleEntry) {
     let version = std::ffi::CString::new(VERSION).unwrap_or_default();
+    let client = std::ffi::CString::new(pdo::CLIENT_VERSION).unwrap_or_default();
     // SAFETY: each row has as many C strings as it says, and the module is the engine's own entry.
     unsafe {
         ffi::php_info_print_table_start();
         ffi::php_info_print_table_row(2, c"RustPool".as_ptr(), c"enabled".as_ptr());
         ffi::php_info_print_table_row(2, c"Version".as_ptr(), version.as_ptr());
+        if ini::takeover() == Ok(true) {
+            ffi::php_info_print_table_row(2, c"PDO Driver for MySQL".as_ptr(), c"enabled".as_ptr());
+            ffi::php_info_print_table_row(2, c"Client API version".as_ptr(), client.as_ptr());
+        }
         ffi::php_info_print_table_end();
         bindings::display_ini_entries(module);
     }

@@ -8,7 +8,8 @@ use ext_php_rs::flags::{DataType, MethodFlags};
 use ext_php_rs::types::Zval;
 
 use super::coroutine::{self, Caller, scheduler};
-use super::lender::{Lender, Options, while_lent};
+use super::lender::{Lender, while_lent};
+use super::options::Options;
 use super::pdo::{self, Pdo};
 use super::zend::class::{self, Class};
 use super::zend::{Arguments, Php, array, call, class_of, closure, engine, handler, owned, string, value};
@@ -69,7 +70,8 @@ fn construct(arguments: &Arguments) -> Php<Zval> {
     class::construct(arguments.this(), || {
         let (dsn, max) = (arguments.bytes(0)?.unwrap_or_default().to_vec(), arguments.int(1)?.unwrap_or(DEFAULT_MAX));
         let spec = Spec { dsn, dialect: Dialect::Strict, max, options: Vec::new() };
-        let lender = Lender::new(spec, Options::read(arguments.array(2)?, true)).map_err(errors::refusal)?;
+        let lender =
+            Lender::new(spec, Options::read(arguments.array(2)?, Dialect::Strict)?).map_err(errors::refusal)?;
         lender.check_attributes().map(|()| lender)
     })
 }

@@ -14,7 +14,7 @@ pub trait Backend: Send + Sync + 'static {
 pub trait Poolable: Send + 'static {
     fn progress(&self) -> Progress;
     fn unfit(&self) -> Option<Unfit>;
-    fn has_reply(&self) -> bool;
+    fn has_work_running(&self) -> bool;
     fn clean(&mut self) -> Result<Cleanup, Unfit>;
     fn keep_alive(&mut self) -> Result<(), Unfit>;
     fn advance(&mut self) -> Result<Progress, Unfit>;
@@ -43,8 +43,8 @@ impl Poolable for Connection {
         self.unfit()
     }
 
-    fn has_reply(&self) -> bool {
-        self.has_reply()
+    fn has_work_running(&self) -> bool {
+        self.has_work_running()
     }
 
     fn clean(&mut self) -> Result<Cleanup, Unfit> {

@@ -116,8 +116,9 @@ impl<B: Backend> Pool<B> {
         (entry.idle_since, entry.checked) = (now, now);
         let cleaned = match entry.connection.unfit() {
             Some(unfit) => Err(reason(unfit)),
+            None if entry.connection.has_work_running() => entry.connection.clean().map_err(reason),
             None if self.mode == Mode::Dedicated => Err(Reason::Dedicated),
-            None if !entry.connection.has_reply() && yields_permit(&entry, now) => Err(Reason::HostMax),
+            None if yields_permit(&entry, now) => Err(Reason::HostMax),
             None => entry.connection.clean().map_err(reason),
         };
         self.meter.add(Stat::Resets, (cleaned == Ok(Cleanup::Reset)).into());
@@ -125,6 +126,12 @@ impl<B: Backend> Pool<B> {
             Ok(_) => state.offer(entry, now),
             Err(reason) => state.close(entry, reason),
         });
+    }
+
+    /// How many more borrowers `$max` allows, and how many callers wait.
+    pub fn vacancy(&self) -> (usize, usize) {
+        let state = self.state.lock();
+        (self.config.max.saturating_sub(state.census.in_use()), state.waiters.len())
     }
 
     /// Returns once `count` connections are open, or as many as the limits allow.

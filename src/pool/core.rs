@@ -24,6 +24,9 @@ use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, Wait};
 /// How long an account may stay at its limit although `host_max` has a free permit.
 const ACCOUNT_LAG: Duration = Duration::from_secs(2);
 
+/// Without a `read_timeout`, how long the statement of a borrower that has left may stay silent before it is stopped.
+const WORK_SILENCE: Duration = Duration::from_secs(600);
+
 static LEAK_ALARM: OnceCell<fn()> = OnceCell::new();
 
 /// `alarm` runs on the housekeeper, and must get PHP's thread to call `Lease::take_leak_reports`.
@@ -57,7 +60,8 @@ impl<B: Backend> Pool<B> {
         let pool = Arc::new(Self { config, meter, state, cap: cap.clone(), mode, backend, process, housekeeper });
         let weak = Arc::downgrade(&pool);
         housekeeper.spawn(move |scheduler| {
-            while let Some(deadline) = weak.upgrade().map(|pool| pool.run_timers()) {
+            while let Some(deadline) = weak.upgrade().map(|pool| contain(|| pool.run_timers())) {
+                let deadline = deadline.unwrap_or_else(|| wait::deadline(Some(HEARTBEAT)));
                 let socket = cap.as_ref().map(|cap| (cap.doorbell.fd(), Interest::Read));
                 // The kernel can refuse to watch the doorbell, and this job must still yield.
                 if scheduler.wait(Until { socket, signal: Some(&signal), deadline }) == Err(Interrupted::Cancelled) {
@@ -134,6 +138,13 @@ impl<B: Backend> Pool<B> {
             Action::Wake(signal) => signal.raise(),
             Action::Open(permit, generation) => {
                 self.job(move |pool, scheduler| pool.open(permit, generation, scheduler))
+            }
+            Action::Settle(entry) if entry.connection.has_work_running() => {
+                let before_exit = self.housekeeper.delay_exit();
+                self.job(move |pool, scheduler| {
+                    pool.settle(entry, |_| Ok(()), scheduler);
+                    drop(before_exit);
+                });
             }
             Action::Settle(entry) => self.job(move |pool, scheduler| pool.settle(entry, |_| Ok(()), scheduler)),
             Action::KeepAlive(entry) => {
@@ -249,12 +260,16 @@ impl<B: Backend> Pool<B> {
         first: fn(&mut B::Connection) -> Result<(), Unfit>,
         scheduler: &dyn Scheduler,
     ) {
-        let (connection, wait) =
-            (&mut entry.connection, Wait::until(scheduler, wait::deadline(self.config.connect_timeout)));
+        let (connection, mut deadline) = (&mut entry.connection, None);
         let outcome = contain(|| {
             first(connection)?;
             while connection.advance()? != Progress::Done {
-                if connection.ready(&wait).is_err() {
+                let until = if connection.has_work_running() {
+                    wait::deadline(self.config.read_timeout.or(Some(WORK_SILENCE)))
+                } else {
+                    *deadline.get_or_insert_with(|| wait::deadline(self.config.connect_timeout))
+                };
+                if connection.ready(&Wait::until(scheduler, until)).is_err() {
                     connection.give_up();
                     return Err(Unfit::Broken);
                 }

@@ -93,7 +93,7 @@ impl Poolable for Connection {
         None
     }
 
-    fn has_reply(&self) -> bool {
+    fn has_work_running(&self) -> bool {
         false
     }
 

@@ -41,9 +41,39 @@ pub struct Housekeeper {
     pub thread: Arc<ScheduledThreadPool>,
     bell: Arc<Bell>,
     inbox: Mutex<VecDeque<Job>>,
-    /// Jobs that `finish_jobs` waits for.
-    awaited: AtomicUsize,
+    /// Jobs that `finish_jobs` waits for: a short while, and until they end.
+    awaited: Count,
+    essential: Count,
+}
+
+#[derive(Default)]
+struct Count {
+    running: AtomicUsize,
     all_done: Signal,
+}
+
+/// Counts for as long as it lives.
+pub struct Counted(&'static Count);
+
+impl Count {
+    fn add(&'static self) -> Counted {
+        self.running.fetch_add(1, Ordering::Relaxed);
+        Counted(self)
+    }
+
+    fn wait(&self, deadline: Option<Instant>) {
+        while self.running.load(Ordering::Acquire) > 0 && Blocking.wait(Until::signal(&self.all_done, deadline)).is_ok()
+        {
+        }
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        if self.0.running.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.0.all_done.raise();
+        }
+    }
 }
 
 impl Housekeeper {
@@ -60,8 +90,8 @@ impl Housekeeper {
             thread: thread.into(),
             bell: reactor.bell().clone(),
             inbox: Mutex::default(),
-            awaited: AtomicUsize::new(0),
-            all_done: Signal::default(),
+            awaited: Count::default(),
+            essential: Count::default(),
         });
         let (started, has_started) = mpsc::channel();
         keeper.thread.execute(move || {
@@ -82,20 +112,23 @@ impl Housekeeper {
 
     /// Starts a job that `finish_jobs` waits for.
     pub fn spawn_awaited(&'static self, job: impl FnOnce(&dyn Scheduler) + Send + 'static) {
-        self.awaited.fetch_add(1, Ordering::Relaxed);
+        let counted = self.awaited.add();
         self.spawn(move |scheduler| {
             job(scheduler);
-            if self.awaited.fetch_sub(1, Ordering::AcqRel) == 1 {
-                self.all_done.raise();
-            }
+            drop(counted);
         });
     }
 
-    pub fn finish_jobs(deadline: Instant) {
-        let Some(keeper) = HOUSEKEEPER.get() else { return };
-        while keeper.awaited.load(Ordering::Acquire) > 0
-            && Blocking.wait(Until::signal(&keeper.all_done, Some(deadline))).is_ok()
-        {}
+    /// For a job that an exit must not cut short, and that has a deadline of its own.
+    pub fn delay_exit(&'static self) -> Counted {
+        self.essential.add()
+    }
+
+    pub fn finish_jobs(patience: Duration) {
+        if let Some(keeper) = HOUSEKEEPER.get() {
+            keeper.essential.wait(None);
+            keeper.awaited.wait(Some(Instant::now() + patience));
+        }
     }
 
     fn turn(&'static self) {

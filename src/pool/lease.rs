@@ -14,7 +14,6 @@ use super::idle::Guard;
 use super::queue::Waiter;
 use crate::db::{self, Connection, Escaping, Facts, Fault};
 use crate::host::meter::{Stat, Timing};
-
 use crate::sys::reclaim::{FramesGone, Reclaimable};
 use crate::sys::wait::{Scheduler, Wait};
 
@@ -88,19 +87,7 @@ impl Lease {
         timeout: Option<Duration>,
         site: Site,
     ) -> Result<Rc<Self>, BorrowError> {
-        let lease = Rc::new(Self {
-            pool: pool.clone(),
-            waiter: Waiter::next(),
-            site,
-            entry: Reclaimable::new(None),
-            tenure: Cell::new(Tenure::Waiting),
-            call: Cell::new(Call::None),
-            release_after_call: Cell::new(false),
-            leak_reported: Cell::new(false),
-            facts: RefCell::default(),
-            in_transaction: Cell::default(),
-            escaping: Cell::default(),
-        });
+        let lease = Self::new(pool, site, Tenure::Waiting);
         LEASES.with(|leases| leases.borrow_mut().insert(lease.waiter, lease.clone()));
         let started = Instant::now();
         let outcome = lease.entry.with(|held| lease.acquire(held, scheduler, started, timeout));
@@ -121,6 +108,27 @@ impl Lease {
         Ok(lease)
     }
 
+    /// One that has ended without having had a connection.
+    pub fn returned(pool: &Arc<Pool>, site: Site) -> Rc<Self> {
+        Self::new(pool, site, Tenure::Returned)
+    }
+
+    fn new(pool: &Arc<Pool>, site: Site, tenure: Tenure) -> Rc<Self> {
+        Rc::new(Self {
+            pool: pool.clone(),
+            waiter: Waiter::next(),
+            site,
+            entry: Reclaimable::new(None),
+            tenure: Cell::new(tenure),
+            call: Cell::new(Call::None),
+            release_after_call: Cell::new(false),
+            leak_reported: Cell::new(false),
+            facts: RefCell::default(),
+            in_transaction: Cell::default(),
+            escaping: Cell::default(),
+        })
+    }
+
     pub fn pool(&self) -> &Arc<Pool> {
         &self.pool
     }
@@ -131,6 +139,10 @@ impl Lease {
 
     pub fn is_returned(&self) -> bool {
         self.tenure.get() == Tenure::Returned || self.pool.is_inherited()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        matches!(self.tenure.get(), Tenure::Held { .. })
     }
 
     pub fn facts(&self) -> Arc<Facts> {
@@ -182,6 +194,9 @@ impl Lease {
                 Some(entry) => {
                     self.note(&entry.connection);
                     is_lost = entry.connection.fault().is_some();
+                    if entry.connection.fault() == Some(Fault::TimedOut) && self.pool.config.is_read_timeout_mysqlnds {
+                        outcome = Err(db::Error::gone_away());
+                    }
                 }
                 None => is_lost = true,
             }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::fast::RandomState;
 use parking_lot::{Mutex, MutexGuard};
@@ -94,5 +94,5 @@ pub fn shut_down() {
     for pool in pools.values() {
         pool.shut_down();
     }
-    Housekeeper::finish_jobs(Instant::now() + EXIT_PATIENCE);
+    Housekeeper::finish_jobs(EXIT_PATIENCE);
 }

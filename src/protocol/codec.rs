@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use mysql_common::constants::StatusFlags;
+use mysql_common::constants::{ColumnType, StatusFlags};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::{Column, StmtPacket};
 
@@ -13,6 +13,9 @@ use super::inbox::Inbox;
 use super::outbox::{self, Outbox, Sequence};
 use super::packets::{self, ERR, LOCAL_FILE, OK, ServerError, Status};
 use super::row::{self, Format};
+
+/// Longer than any packet that ends a result.
+const LONG_ROW: usize = 64 << 10;
 
 /// What a login agreed on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,7 +30,7 @@ pub struct Features {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Statement {
     pub id: u32,
-    pub parameter_count: usize,
+    pub parameters: Vec<ColumnType>,
     pub columns: Arc<[Column]>,
     pub warnings: u16,
 }
@@ -85,7 +88,7 @@ enum List {
     /// MariaDB has left them out.
     KnownResult(Arc<[Column]>),
     Parameters(StmtPacket),
-    StatementColumns(StmtPacket),
+    StatementColumns(StmtPacket, Vec<ColumnType>),
 }
 
 #[derive(Default)]
@@ -262,14 +265,31 @@ impl Codec {
         Ok(None)
     }
 
+    /// Amid rows: the event that ends them. No row is kept, and a long one is never whole in memory.
+    pub fn skip_rows(&mut self) -> Result<Option<Event>, Violation> {
+        loop {
+            self.inbox.forget_kept();
+            if !self.inbox.skip(&mut self.expected.front_mut().expect("amid its rows").number)? {
+                return Ok(None);
+            }
+            match self.next(LONG_ROW) {
+                Ok(Some(Event::Row)) => {}
+                Err(Violation::Oversized) => self.inbox.skips_next = true,
+                other => return other,
+            }
+        }
+    }
+
     fn end_definitions(&mut self, status: Status) -> Option<Event> {
         let Stage::Definitions(_, list) = std::mem::take(&mut self.stage) else { return None };
         let (columns, _) = std::mem::take(&mut self.definitions);
         match list {
             List::Result => Some(Event::Columns(columns.into(), status)),
             List::KnownResult(columns) => Some(Event::Columns(columns, status)),
-            List::Parameters(head) => after_parameters(head, &mut self.stage),
-            List::StatementColumns(head) => Some(prepared(head, columns.into())),
+            List::Parameters(head) => {
+                after_parameters(head, columns.iter().map(Column::column_type).collect(), &mut self.stage)
+            }
+            List::StatementColumns(head, parameters) => Some(prepared(head, parameters, columns.into())),
         }
     }
 
@@ -313,7 +333,7 @@ fn start(payload: &[u8], reply: &Reply, features: Features, stage: &mut Stage) -
         (Reply::Prepared, _) => {
             let head: StmtPacket = ParseBuf(payload).parse(()).map_err(|_| Malformed("a prepare has no statement"))?;
             if head.num_params() == 0 {
-                return Ok(after_parameters(head, stage));
+                return Ok(after_parameters(head, Vec::new(), stage));
             }
             *stage = Stage::Definitions(head.num_params().into(), List::Parameters(head));
             None
@@ -339,17 +359,16 @@ fn result_head(payload: &[u8], reply: &Reply, features: Features) -> Option<Stag
     }
 }
 
-fn after_parameters(head: StmtPacket, stage: &mut Stage) -> Option<Event> {
+fn after_parameters(head: StmtPacket, parameters: Vec<ColumnType>, stage: &mut Stage) -> Option<Event> {
     if head.num_columns() == 0 {
-        return Some(prepared(head, Arc::default()));
+        return Some(prepared(head, parameters, Arc::default()));
     }
-    *stage = Stage::Definitions(head.num_columns().into(), List::StatementColumns(head));
+    *stage = Stage::Definitions(head.num_columns().into(), List::StatementColumns(head, parameters));
     None
 }
 
-fn prepared(head: StmtPacket, columns: Arc<[Column]>) -> Event {
-    let (id, parameter_count, warnings) = (head.statement_id(), head.num_params().into(), head.warning_count());
-    Event::Prepared(Statement { id, parameter_count, columns, warnings })
+fn prepared(head: StmtPacket, parameters: Vec<ColumnType>, columns: Arc<[Column]>) -> Event {
+    Event::Prepared(Statement { id: head.statement_id(), parameters, columns, warnings: head.warning_count() })
 }
 
 fn eof(payload: &[u8]) -> Result<Status, Violation> {

@@ -6,7 +6,16 @@ use mysql_common::constants::{ColumnType, Command as Code};
 use mysql_common::io::BufMutExt;
 use mysql_common::misc::lenenc_str_len;
 use mysql_common::packets::Column;
-use mysql_common::value::Value;
+
+/// A parameter, of one of the types that PHP has.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Double(f64),
+    Bytes(Vec<u8>),
+}
 
 #[derive(Clone, Copy)]
 pub enum Command<'a> {
@@ -42,10 +51,11 @@ impl Command<'_> {
             Self::Execute { values: [], .. } => 9,
             Self::Execute { values, strings_sent, .. } => {
                 let length = |value: &Value| match value {
-                    Value::NULL => 0,
+                    Value::Null => 0,
                     Value::Bytes(_) if strings_sent => 0,
                     Value::Bytes(bytes) => lenenc_str_len(bytes) as usize,
-                    _ => 8,
+                    Value::Bool(_) => 1,
+                    Value::Int(_) | Value::Double(_) => 8,
                 };
                 10 + values.len().div_ceil(8) + values.iter().map(|value| 2 + length(value)).sum::<usize>()
             }
@@ -83,28 +93,28 @@ impl Command<'_> {
     }
 }
 
-/// The values are those that PHP has: null, integers, doubles and strings.
 fn write_values(payload: &mut Vec<u8>, values: &[Value], strings_sent: bool) {
     if values.is_empty() {
         return;
     }
-    let null_bits = |eight: &[Value]| eight.iter().rfold(0, |bits, value| bits << 1 | u8::from(*value == Value::NULL));
+    let null_bits = |eight: &[Value]| eight.iter().rfold(0, |bits, value| bits << 1 | u8::from(*value == Value::Null));
     payload.extend(values.chunks(8).map(null_bits));
     // The types follow, each time: those of the last execution may have been another borrower's.
     payload.push(1);
     for value in values {
         let kind = match value {
-            Value::NULL => ColumnType::MYSQL_TYPE_NULL,
+            Value::Null => ColumnType::MYSQL_TYPE_NULL,
             Value::Bytes(_) => ColumnType::MYSQL_TYPE_VAR_STRING,
             Value::Int(_) => ColumnType::MYSQL_TYPE_LONGLONG,
             Value::Double(_) => ColumnType::MYSQL_TYPE_DOUBLE,
-            _ => unreachable!("PHP has no such type"),
+            Value::Bool(_) => ColumnType::MYSQL_TYPE_TINY,
         };
         payload.extend([kind as u8, 0]);
     }
     for value in values {
         match value {
             Value::Bytes(bytes) if !strings_sent => payload.put_lenenc_str(bytes),
+            Value::Bool(flag) => payload.push((*flag).into()),
             Value::Int(number) => payload.extend(number.to_le_bytes()),
             Value::Double(number) => payload.extend(number.to_le_bytes()),
             _ => {}

@@ -55,6 +55,10 @@ impl Response {
         self.head[..4].copy_from_slice(&capabilities.bits().to_le_bytes());
     }
 
+    pub fn set_collation(&mut self, id: u8) {
+        self.head[8] = id;
+    }
+
     pub fn features(&self) -> Features {
         let [.., a, b, c, d] = self.head;
         let mariadb = MariadbCapabilities::from_bits_retain(u32::from_le_bytes([a, b, c, d]));

@@ -80,6 +80,9 @@ pub struct Inbox {
     window: usize,
     /// The size of the last room.
     offered: usize,
+    /// For `skip`: the bytes that are left of a packet, and whether the next one goes too.
+    unwanted: usize,
+    pub skips_next: bool,
 }
 
 impl Inbox {
@@ -118,6 +121,24 @@ impl Inbox {
             }
             if !self.inflate()? {
                 return Ok(None);
+            }
+        }
+    }
+
+    /// Throws away what has come of an unwanted payload, and follows its numbers. True once it is gone.
+    pub fn skip(&mut self, next_number: &mut u8) -> Result<bool, Violation> {
+        loop {
+            let count = self.unwanted.min(self.packets.unparsed().len());
+            (self.packets.next, self.unwanted) = (self.packets.next + count, self.unwanted - count);
+            if self.unwanted == 0 && !self.skips_next {
+                return Ok(true);
+            }
+            if let Some(&[low, middle, high, number]) = self.packets.unparsed().first_chunk() {
+                let part = three_bytes([low, middle, high]);
+                (self.unwanted, self.skips_next, *next_number) =
+                    (4 + part, part == MAX_PAYLOAD_LEN, number.wrapping_add(1));
+            } else if !self.inflate()? {
+                return Ok(false);
             }
         }
     }

@@ -10,7 +10,7 @@ mod packets;
 pub mod row;
 
 pub use codec::{Codec, Event, Features, Statement};
-pub use command::Command;
+pub use command::{Command, Value};
 pub use error::Violation;
 pub use inbox::LARGEST_PAYLOAD;
 pub use packets::{Change, ServerError, Status};

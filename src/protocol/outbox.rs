@@ -10,6 +10,8 @@ use super::error::Violation;
 
 /// Far enough below a frame's 16 MiB that no growth in zlib can pass it.
 const FRAME_BYTES: usize = 1 << 20;
+/// What the buffer keeps while its connection is borrowed, and after the return.
+const BORROWED_BYTES: usize = 1 << 20;
 const KEPT_BYTES: usize = 4 << 10;
 
 /// The numbers of the next packet and the next compressed frame. A command starts both from zero.
@@ -71,6 +73,7 @@ impl Outbox {
         self.sent += count;
         if self.sent == self.bytes.len() {
             self.bytes.clear();
+            self.bytes.shrink_to(BORROWED_BYTES);
             self.sent = 0;
         }
     }

@@ -5,7 +5,6 @@ use fastrand::Rng;
 use mysql_common::constants::ColumnType::{self, *};
 use mysql_common::constants::MAX_PAYLOAD_LEN;
 use mysql_common::packets::Column;
-use mysql_common::value::Value;
 
 use super::handshake::{Greeting, Step};
 use super::replies::*;
@@ -70,7 +69,7 @@ impl Client {
                 }
                 self.seen.push(Seen::Rows(rows));
             }
-            Event::Prepared(it) => self.seen.push(Seen::Prepared(it.id, it.parameter_count, it.columns.len())),
+            Event::Prepared(it) => self.seen.push(Seen::Prepared(it.id, it.parameters.len(), it.columns.len())),
             Event::Error(error) => self.seen.push(Seen::Error(error.code)),
             Event::Row | Event::LocalFile(_) | Event::Packet(_) => {}
         }
@@ -257,7 +256,7 @@ fn compressed_commands_unpack_to_the_plain_ones_and_never_grow() {
 #[test]
 fn an_execute_carries_its_nulls_types_and_values() {
     let (values, columns) =
-        ([Value::Int(-2), Value::NULL, Value::Bytes(b"ab".into()), Value::Double(1.0)], Arc::default());
+        ([Value::Int(-2), Value::Null, Value::Bytes(b"ab".into()), Value::Double(1.0)], Arc::default());
     let sent = |strings_sent| {
         let command = Command::Execute { id: 7, values: &values, columns: &columns, strings_sent };
         Client::new(TRACKED, &[command]).codec.unsent()[4..].to_vec()

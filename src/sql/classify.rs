@@ -23,16 +23,32 @@ pub enum Effect {
     InsertId,
     /// Begins or ends a transaction, which the reply shows.
     Transaction,
-    /// Not on the allow-list.
+    /// Reads or leaves what only a reset clears, such as a user variable or a named lock.
+    State,
+    /// May change a session variable: a SET, or stored code.
+    Setting,
+    /// Not on the allow-list. It may change what a name means, or who may use it.
     Unknown,
     /// May also change how later SQL is read: the character set, `sql_mode` or the database.
     Syntax,
 }
 
-pub fn classify(sql: &[u8], escaping: Escaping) -> Effect {
+/// What a statement may show of earlier ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reads {
+    /// The last statement's warnings.
+    pub warnings: bool,
+    /// `ROW_COUNT()` or `FOUND_ROWS()`.
+    pub counts: bool,
+    /// The value that a sequence last gave to the session.
+    pub sequence: bool,
+}
+
+pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
+    let mut reads = Reads::default();
     let mut pieces = significant(sql, escaping).peekable();
     while pieces.next_if(|(token, _)| *token == Token::Symbol(b'(')).is_some() {}
-    let Some((Token::Word, first)) = pieces.next() else { return Effect::Syntax };
+    let Some((Token::Word, first)) = pieces.next() else { return (Effect::Syntax, reads) };
     let second = Upper::new(pieces.peek().map_or(&[], |(_, text)| text));
     let first = Upper::new(first);
     let mut effect = match (first.bytes(), second.bytes()) {
@@ -44,9 +60,13 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> Effect {
             Effect::Transaction
         }
         (b"COMMIT" | b"ROLLBACK" | b"SAVEPOINT", _) => Effect::Transaction,
-        (b"USE" | b"EXECUTE", _) => return Effect::Syntax,
+        (b"USE" | b"EXECUTE", _) => return (Effect::Syntax, reads),
+        (b"SET", b"ROLE" | b"STATEMENT") => Effect::Unknown,
+        (b"SET" | b"CALL", _) => Effect::Setting,
         _ => Effect::Unknown,
     };
+    // It gives a meaning to a name that had none, and changes no other.
+    let mut only_adds_a_table = (first.bytes(), second.bytes()) == (b"CREATE", b"TABLE");
     let is_set = first.bytes() == b"SET";
     // In `INSERT INTO t (a)`, the name before the first bracket is no function.
     let mut before_column_list = effect == Effect::InsertId;
@@ -58,25 +78,29 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> Effect {
             _ if token.may_hide_code(text) => Effect::Syntax,
             Token::Symbol(b';') if next.is_some() => Effect::Syntax,
             Token::Symbol(b'@') if pieces.next_if(|(token, _)| *token == Token::Symbol(b'@')).is_none() => {
-                Effect::Unknown
+                Effect::State
             }
             Token::Symbol(b'(') => {
                 before_column_list = false;
                 Effect::PlainRead
             }
             Token::Quoted(b'`' | b'"') if is_set => Effect::Syntax,
-            Token::Quoted(b'`' | b'"') if is_call => Effect::Unknown,
-            Token::Word => match Upper::new(text).bytes() {
+            Token::Quoted(b'`' | b'"') if is_call => Effect::Setting,
+            Token::Word => match note(Upper::new(text), previous_text, &mut reads).bytes() {
                 word if is_set && (word.starts_with(b"CHAR") || word.starts_with(b"COLLATION")) => Effect::Syntax,
                 word if is_set && word.starts_with(b"SESSION_TRACK") => Effect::Syntax,
-                b"NAMES" | b"SQL_MODE" if is_set => Effect::Syntax,
+                b"NAMES" | b"SQL_MODE" | b"PROFILING" | b"RESOURCE" if is_set => Effect::Syntax,
+                // A write fails at its prepare then.
+                word if is_set && word.ends_with(b"ONLY") => Effect::Unknown,
                 b"SELECT" | b"SET" | b"VALUE" | b"VALUES" => {
+                    only_adds_a_table &= !text.eq_ignore_ascii_case(b"SELECT");
                     before_column_list = false;
                     Effect::PlainRead
                 }
-                b"NEXTVAL" | b"SQL_CALC_FOUND_ROWS" => Effect::Unknown,
-                b"NEXT" if next.is_some_and(|(_, text)| text.eq_ignore_ascii_case(b"VALUE")) => Effect::Unknown,
-                word if is_call && (previous_text == b"." || !HARMLESS_CALLS.contains(word)) => Effect::Unknown,
+                b"NEXTVAL" | b"SQL_CALC_FOUND_ROWS" => Effect::State,
+                b"GET_LOCK" | b"RELEASE_LOCK" if previous_text != b"." => Effect::State,
+                b"NEXT" if next.is_some_and(|(_, text)| text.eq_ignore_ascii_case(b"VALUE")) => Effect::State,
+                word if is_call && (previous_text == b"." || !HARMLESS_CALLS.contains(word)) => Effect::Setting,
                 b"LAST_INSERT_ID" => Effect::InsertId,
                 b"UPDATE" if previous_text.eq_ignore_ascii_case(b"FOR") => Effect::Nothing,
                 b"SHARE" | b"INTO" | b"PROCEDURE" => Effect::Nothing,
@@ -89,7 +113,20 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> Effect {
         });
         previous_text = text;
     }
-    effect
+    (if only_adds_a_table && effect == Effect::Unknown { Effect::State } else { effect }, reads)
+}
+
+fn note(word: Upper, previous: &[u8], reads: &mut Reads) -> Upper {
+    let follows = |keyword: &[u8]| previous.eq_ignore_ascii_case(keyword);
+    match word.bytes() {
+        b"WARNING_COUNT" | b"ERROR_COUNT" | b"DIAGNOSTICS" => reads.warnings = true,
+        b"WARNINGS" | b"ERRORS" if follows(b"SHOW") || follows(b")") => reads.warnings = true,
+        b"ROW_COUNT" | b"FOUND_ROWS" => reads.counts = true,
+        b"LASTVAL" | b"CURRVAL" => reads.sequence = true,
+        b"VALUE" if follows(b"PREVIOUS") => reads.sequence = true,
+        _ => {}
+    }
+    word
 }
 
 /// A word in upper case, cut where no keyword reaches.
@@ -128,18 +165,23 @@ mod tests {
         ("UPDATE t SET a = LAST_INSERT_ID ( a + 1 )", InsertId),
         ("BEGIN", Transaction),
         ("ROLLBACK TO SAVEPOINT a", Transaction),
-        ("SELECT @a := 1", Unknown),
-        ("SELECT 1 INTO @a", Unknown),
-        ("SELECT GET_LOCK ( 'a' , 0 )", Unknown),
-        ("SELECT mine ( )", Unknown),
-        ("SELECT `mine` ( )", Unknown),
-        ("SELECT db . concat ( )", Unknown),
-        ("INSERT INTO t SET a = mine ( )", Unknown),
-        ("INSERT INTO t ( a ) VALUES ( mine ( ) )", Unknown),
-        ("SELECT NEXT VALUE FOR s", Unknown),
+        ("SELECT @a := 1", State),
+        ("SELECT 1 INTO @a", State),
+        ("SELECT GET_LOCK ( 'a' , 0 )", State),
+        ("SELECT mine ( )", Setting),
+        ("SELECT `mine` ( )", Setting),
+        ("SELECT db . concat ( )", Setting),
+        ("INSERT INTO t SET a = mine ( )", Setting),
+        ("INSERT INTO t ( a ) VALUES ( mine ( ) )", Setting),
+        ("SELECT NEXT VALUE FOR s", State),
         ("SET TRANSACTION READ ONLY", Unknown),
         ("HANDLER t OPEN", Unknown),
-        ("CALL p ( )", Unknown),
+        ("CALL p ( )", Setting),
+        ("SET lc_time_names = de_DE", Setting),
+        ("SET ROLE r", Unknown),
+        ("CREATE TABLE IF NOT EXISTS t ( a INT ( 3 ) )", State),
+        ("CREATE TABLE t SELECT mine ( )", Unknown),
+        ("CREATE TEMPORARY TABLE t ( a INT )", Unknown),
         ("SET @a = 1 , @@session.sql_mode = ''", Syntax),
         ("SET NAMES gbk", Syntax),
         ("USE other", Syntax),
@@ -159,7 +201,7 @@ mod tests {
                     format!("{}{word}", blanks[rng.usize(..blanks.len())])
                 };
                 let sql: String = sql.split(' ').map(respell).collect();
-                assert_eq!(classify(sql.as_bytes(), Escaping::default()), *expected, "{sql}");
+                assert_eq!(classify(sql.as_bytes(), Escaping::default()).0, *expected, "{sql}");
             }
         }
     }
@@ -167,8 +209,8 @@ mod tests {
     #[test]
     fn a_backslash_hides_code_only_where_the_server_lets_it() {
         let sql = b"SELECT '\xbf\\', @a := 1, '\xbf\\'";
-        assert_eq!(classify(sql, Escaping::new(b"gbk", b"")), Unknown);
-        assert_eq!(classify(sql, Escaping::new(b"latin1", b"NO_BACKSLASH_ESCAPES")), Unknown);
-        assert_eq!(classify(b"SELECT '\\', @a := 1'", Escaping::default()), PlainRead);
+        assert_eq!(classify(sql, Escaping::new(b"gbk", b"")).0, State);
+        assert_eq!(classify(sql, Escaping::new(b"latin1", b"NO_BACKSLASH_ESCAPES")).0, State);
+        assert_eq!(classify(b"SELECT '\\', @a := 1'", Escaping::default()).0, PlainRead);
     }
 }

@@ -5,6 +5,6 @@ pub mod lex;
 mod quote;
 mod settings;
 
-pub use classify::{Effect, classify};
+pub use classify::{Effect, Reads, classify};
 pub use quote::{Charset, Escaping};
 pub use settings::{Settings, SqlMode, is_one_set, settings};

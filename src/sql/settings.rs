@@ -10,6 +10,8 @@ pub struct Settings {
     pub sql_mode: SqlMode,
     /// It may stop the server from reporting these.
     pub may_set_tracker: bool,
+    /// It may turn MariaDB's profiling on, or choose one of MySQL's resource groups. A reset undoes neither.
+    pub outlasts_reset: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,10 +47,10 @@ pub fn settings(sql: &[u8], escaping: Escaping) -> Settings {
     let is_lone_set = statements == 1 && sets == 1 && !is_opaque && !has_execute;
     let named =
         head.next().filter(|_| is_lone_set && charset_words == 1 && is_word(second, "NAMES")).map(literal_charset);
-    let has_set_statement = || starts(b"statement").any(|at| ends_with(sql[..at].trim_ascii_end(), b"set"));
+    let has_set = |word| starts(word).any(|at| ends_with(sql[..at].trim_ascii_end(), b"set"));
     let sql_mode = match (may_set || has_execute) && count(b"sql_mode") > 0 {
         true if is_lone_set && is_word(second, "STATEMENT") => SqlMode::SetsForOneStatement,
-        true if has_set_statement() => SqlMode::Unclear,
+        true if has_set(b"statement") => SqlMode::Unclear,
         names_it if names_it || has_execute => SqlMode::MaySet,
         _ => SqlMode::Leaves,
     };
@@ -56,6 +58,7 @@ pub fn settings(sql: &[u8], escaping: Escaping) -> Settings {
         charset: named.or((has_execute || charset_words > 0).then_some(Charset::Unknown)),
         sql_mode,
         may_set_tracker: may_set && count(b"session_track") > 0,
+        outlasts_reset: (may_set || has_execute) && (count(b"profiling") > 0 || has_set(b"resource")),
     }
 }
 
@@ -111,7 +114,7 @@ mod tests {
             ("SET STATEMENT sql_mode = '' FOR SELECT 1", None, SetsForOneStatement),
             ("CREATE TABLE t (a CHAR(1)); SELECT @@sql_mode", None, Leaves),
         ] {
-            let expected = Settings { charset, sql_mode, may_set_tracker: false };
+            let expected = Settings { charset, sql_mode, ..Settings::default() };
             assert_eq!(settings(sql.as_bytes(), Escaping::default()), expected, "{sql}");
         }
     }

@@ -5,13 +5,19 @@ mod hub;
 mod runtime;
 pub mod scheduler;
 
+use std::time::{Duration, Instant};
+
 use ext_php_rs::types::Zval;
 
 pub use hub::{HELPER_METHOD, help};
-pub use runtime::Coroutine;
+pub use runtime::{Coroutine, Id, id};
 
-use super::zend::Php;
-use crate::sys::wait::{Blocking, Interrupted, Scheduler, Until};
+use super::zend::{Php, class, interrupt};
+use crate::sys::fork::Process;
+use crate::sys::wait::{Blocking, Interrupted, Scheduler, Until, earlier};
+
+/// The longest that a signal's handler waits. A parked thread is not woken by a signal.
+const SIGNAL_LAG: Duration = Duration::from_millis(10);
 
 /// Whoever is calling the present method.
 pub struct Caller(Option<Coroutine>);
@@ -27,17 +33,38 @@ impl Caller {
 
     /// Like `wait`, but outside a coroutine it keeps the other waiters running meanwhile.
     pub fn serve_others(&self, until: Until) -> Result<(), Interrupted> {
-        hub::wait(self.0.as_ref(), until)
+        match &self.0 {
+            Some(me) => hub::wait(Some(me), until),
+            None => heeding_signals(until, |until| hub::wait(None, until)),
+        }
     }
 }
 
 impl Scheduler for Caller {
     fn wait(&self, until: Until) -> Result<(), Interrupted> {
-        if self.blocks() { Blocking.wait(until) } else { self.serve_others(until) }
+        match (&self.0, until.signal) {
+            (Some(_), _) => self.serve_others(until),
+            (None, Some(_)) => heeding_signals(until, |until| Blocking.wait(until)),
+            // As in pdo_mysql, a signal does not break a query.
+            (None, None) => Blocking.wait(until),
+        }
     }
 
     fn blocks(&self) -> bool {
         self.0.is_none()
+    }
+}
+
+/// Runs the handlers of `pcntl_async_signals()` during a wait that blocks the thread.
+fn heeding_signals(until: Until, wait: impl Fn(Until) -> Result<(), Interrupted>) -> Result<(), Interrupted> {
+    let deadline = earlier(until.deadline, class::has_extension("pcntl").then(|| Instant::now() + SIGNAL_LAG));
+    match wait(Until { deadline, ..until }) {
+        Err(Interrupted::TimedOut) if deadline != until.deadline => {
+            // A handler can fork too.
+            let process = Process::current();
+            interrupt::serve().ok().filter(|()| process.is_current()).ok_or(Interrupted::Cancelled)
+        }
+        outcome => outcome,
     }
 }
 

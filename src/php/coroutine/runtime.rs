@@ -21,6 +21,32 @@ pub(super) fn detect() {
     SWOW.set(class::find("swow\\coroutine"));
 }
 
+/// Tells the coroutines that are alive apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Id {
+    Swoole(i64),
+    Object(usize),
+}
+
+/// `None` in the main flow, and in a Fiber that nothing would run beside it.
+pub fn id() -> Php<Option<Id>> {
+    if let Some(id) = swoole_id()? {
+        return Ok(Some(Id::Swoole(id)));
+    }
+    if let Some(fiber) = engine::fiber_address().filter(|id| fibers::is_ours(*id) || scheduler::current().is_some()) {
+        return Ok(Some(Id::Object(fiber)));
+    }
+    let Some(swow) = SWOW.try_get() else { return Ok(None) };
+    let address = |method| Ok(call_static(swow, method, &[])?.object().map(|it| std::ptr::from_ref(it).addr()));
+    let (current, main) = (address("getcurrent")?, address("getmain")?);
+    Ok(current.filter(|_| current != main).map(Id::Object))
+}
+
+fn swoole_id() -> Php<Option<i64>> {
+    let id = SWOOLE.try_get().map(|swoole| call_static(swoole, "getcid", &[])).transpose()?;
+    Ok(id.and_then(|id| id.long()).filter(|id| *id > 0))
+}
+
 /// A failure without a pending exception is the runtime's way of cancelling.
 #[derive(Clone)]
 pub enum Coroutine {
@@ -41,9 +67,7 @@ impl Coroutine {
         }
         // First, as Swoole copies the active Fiber into a new coroutine. PHP's ban on switching is
         // for Fibers, and one flag for the process: Swoole and Swow leave it set when a destructor waits.
-        if let Some(swoole) = SWOOLE.try_get()
-            && let Some(id @ 1..) = call_static(swoole, "getcid", &[])?.long()
-        {
+        if let Some(id) = swoole_id()? {
             return Ok(Some(Self::Swoole(id)));
         }
         let fiber = engine::fiber_address();

@@ -1,20 +1,23 @@
 //! The driver's side of one PDO object.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use ext_php_rs::types::Zval;
 
-use crate::config::{Config, DriverOptions};
+use crate::config::{Config, DriverOptions, Value};
 use crate::db::{self, Connection};
 use crate::php::coroutine::Caller;
 use crate::php::zend::bindings::{PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
-use crate::php::zend::{Thrown, exception, string, value};
+use crate::php::zend::{Php, Thrown, exception, string, value};
 use crate::php::{errors, leaks};
 use crate::pool::{Lease, LeaseError};
 use crate::sql::Escaping;
 use crate::sys::wait::{Blocking, Wait};
+
+pub const CLIENT_VERSION: &str = concat!("rustpool ", env!("CARGO_PKG_VERSION"));
 
 const OUT_OF_SYNC: u16 = 2014;
 const PENDING_ROWSETS: &str = "Cannot execute queries while there are pending result sets. Consider unsetting the \
@@ -55,8 +58,13 @@ impl From<LeaseError> for Failure {
 /// What a statement has left unread, and so bars other statements.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Unread {
-    Rows,
-    Rowsets,
+    Rows {
+        has_rowsets: bool,
+    },
+    /// If they have been buffered, with the state of the transaction that the borrower has got to.
+    Rowsets(Option<bool>),
+    /// Rowsets that pdo_mysql would have thrown away by now. They last until the next command.
+    Unclaimed,
 }
 
 pub struct Handle {
@@ -71,6 +79,8 @@ pub struct Handle {
     pub(super) unread: Cell<Option<(u64, Unread)>>,
     pub(super) statements_made: Cell<u64>,
     autocommit: Cell<bool>,
+    /// Its last call to the server came from a coroutine.
+    is_in_coroutine: Cell<bool>,
 }
 
 impl Handle {
@@ -83,6 +93,7 @@ impl Handle {
             error: RefCell::default(),
             unread: Cell::default(),
             statements_made: Cell::default(),
+            is_in_coroutine: Cell::default(),
             lease,
             origin,
         }
@@ -100,15 +111,62 @@ impl Handle {
 
     /// Goes to the server on behalf of the calling coroutine.
     pub fn talk<R>(&self, work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
-        let outcome = self.lease.with(&Caller::current()?, work)?;
+        let caller = Caller::current()?;
+        self.is_in_coroutine.set(caller.coroutine().is_some());
+        let outcome = self.lease.with(&caller, work)?;
         Ok(exception::check().map(|()| outcome)?)
+    }
+
+    /// Asks the server.
+    pub fn is_alive(&self) -> Php<bool> {
+        let is_alive = self.lease.check().is_ok() && self.check_ready().is_ok() && self.talk(Connection::ping).is_ok();
+        exception::check().map(|()| is_alive)
+    }
+
+    /// What the options of a further persistent handle change. As in pdo_mysql, the server is not told.
+    pub fn take_options(&self, options: &[(Cow<str>, Value)]) {
+        self.autocommit.set(true);
+        for (name, given) in options {
+            let flag = given.flag().unwrap_or(given.integer() != 0);
+            match &**name {
+                "PDO::ATTR_AUTOCOMMIT" => self.autocommit.set(flag),
+                _ => drop(self.set_attribute(name, || Ok(flag), || Ok(given.integer()))),
+            }
+        }
+    }
+
+    /// No PHP code may run while an object is freed, so this blocks.
+    pub(super) fn roll_back_at_free(&self) {
+        if self.in_transaction() {
+            let _nobody_to_tell =
+                self.lease.with(&Blocking, |connection, wait| connection.end_transaction(wait, false));
+        }
+    }
+
+    /// Reads a freed statement's reply to its end, as pdo_mysql does. That would block all coroutines, so
+    /// there it is left to the next call or to the pool.
+    pub(super) fn finish_reply_at_free(&self, is_pdo_ending: bool) {
+        let finish = |connection: &mut Connection, wait: &Wait| {
+            while (!is_pdo_ending || connection.has_work_running())
+                && let Some(result) = connection.next_result(wait)?
+            {
+                self.insert_id.set(result.insert_id);
+            }
+            Ok(())
+        };
+        if !self.is_in_coroutine.get() {
+            let _nobody_to_tell = self.lease.with(&Blocking, finish);
+        }
     }
 
     /// Fails unless a new command may be sent.
     pub(super) fn check_ready(&self) -> Outcome<()> {
         self.lease.check()?;
-        let Some((_, unread)) = self.unread.get() else { return Ok(()) };
-        let message = if unread == Unread::Rows { PENDING_ROWS } else { PENDING_ROWSETS };
+        let message = match self.unread.get() {
+            Some((_, Unread::Rows { has_rowsets: false })) => PENDING_ROWS,
+            Some((_, Unread::Rows { .. } | Unread::Rowsets(_))) => PENDING_ROWSETS,
+            _ => return Ok(self.unread.set(None)),
+        };
         Err(Failure::Server(db::Error::client(OUT_OF_SYNC, message)))
     }
 
@@ -136,7 +194,18 @@ impl Handle {
     }
 
     pub(super) fn in_transaction(&self) -> bool {
-        !self.lease.is_returned() && self.lease.in_transaction()
+        match self.unread.get() {
+            _ if self.lease.is_returned() => false,
+            Some((_, Unread::Rowsets(Some(in_transaction)))) => in_transaction,
+            _ => self.lease.in_transaction(),
+        }
+    }
+
+    /// In pdo_mysql, closing or freeing any statement ends the rowsets of the one that ran last.
+    pub(super) fn unclaim_rowsets(&self) {
+        if let Some((owner, Unread::Rowsets(_))) = self.unread.get() {
+            self.unread.set(Some((owner, Unread::Unclaimed)));
+        }
     }
 
     pub(super) fn quote(&self, text: &[u8], kind: u32) -> Result<Vec<u8>, Thrown> {
@@ -193,7 +262,7 @@ impl Handle {
         // pdo_mysql gave integers before PHP 8.4.
         let flag = |is_on: bool| if cfg!(php84) { value(is_on) } else { value(i64::from(is_on)) };
         Ok(Some(match name {
-            "PDO::ATTR_CLIENT_VERSION" => string(concat!("rustpool ", env!("CARGO_PKG_VERSION"))),
+            "PDO::ATTR_CLIENT_VERSION" => string(CLIENT_VERSION),
             "PDO::ATTR_SERVER_VERSION" => string(&self.lease.facts().version),
             "PDO::ATTR_CONNECTION_STATUS" => string(&self.lease.facts().transport),
             "PDO::ATTR_SERVER_INFO" => string(self.check_ready().and_then(|()| self.talk(Connection::server_info))?),
@@ -205,10 +274,9 @@ impl Handle {
             "PDO::ATTR_FETCH_TABLE_NAMES" if cfg!(php84) => flag(options.fetch_table_names),
             "PDO::MYSQL_ATTR_USE_BUFFERED_QUERY" => flag(options.buffered),
             "PDO::MYSQL_ATTR_LOCAL_INFILE" => value(session.local_infile),
-            "PDO::MYSQL_ATTR_LOCAL_INFILE_DIRECTORY" => session
-                .local_infile_directory
-                .as_ref()
-                .map_or_else(Zval::new, |path| string(path.as_os_str().as_encoded_bytes())),
+            "PDO::MYSQL_ATTR_LOCAL_INFILE_DIRECTORY" => {
+                session.local_infile_directory_text.as_ref().map_or_else(Zval::new, string)
+            }
             _ => return Ok(None),
         }))
     }

@@ -12,8 +12,8 @@ use ext_php_rs::flags::MethodFlags;
 use ext_php_rs::types::Zval;
 
 pub use classes::{CONNECTION, PDO};
-pub use ffi::{Pdo, hooks, register_driver};
-pub use handle::Handle;
+pub use ffi::{Pdo, Shared, hooks, register_driver};
+pub use handle::{CLIENT_VERSION, Handle};
 
 use super::errors;
 use super::zend::class;
@@ -25,6 +25,7 @@ pub const NO_CONSTRUCTOR: &str = "A pooled connection cannot be constructed; get
 pub fn register() {
     PDO.set(class::find("pdo"));
     ffi::link();
+    ffi::binding::register();
     attributes::register();
     crate::db::set_file_guard(engine::open_basedir_allows);
     let refuse = FunctionBuilder::constructor(handler!(|_| Err::<Zval, _>(errors::failure(NO_CONSTRUCTOR))));

@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use ext_php_rs::types::Zval;
 use mysql_common::packets::Column;
-use mysql_common::value::Value;
 
 use super::handle::{Failure, Handle, Outcome, Unread};
-use crate::db::{self, Cell, Connection, Prepared, Request, ResultSet};
+use crate::db::{self, Cell, Connection, Prepared, Request, ResultSet, Value};
 use crate::php::errors;
 use crate::php::zend::engine;
 use crate::sys::wait::Wait;
@@ -29,7 +28,8 @@ pub struct Statement {
 
 #[derive(Default)]
 struct State {
-    parameters: Vec<Option<Value>>,
+    /// Here during `execute`, and not on a stack that a fatal error would skip.
+    values: Vec<Value>,
     current: ResultSet,
     /// The rowsets after `current`, when all were read at once, and the error that ended them.
     buffered: VecDeque<ResultSet>,
@@ -38,6 +38,8 @@ struct State {
     is_streaming: bool,
     /// Unbuffered only: more of the reply is on the wire.
     is_open: bool,
+    /// It has been closed, or has had its last rowset.
+    is_done: bool,
 }
 
 impl Statement {
@@ -62,46 +64,37 @@ impl Statement {
         usize::try_from(position).ok().filter(|position| *position < self.parameter_count()).ok_or(INVALID_PARAMETER)
     }
 
-    /// Sets a parameter of the next `execute`, given that the user has bound `bound` in all.
-    pub(super) fn bind(&self, position: i64, bound: usize, value: &Zval) -> Outcome<()> {
-        if bound < self.parameter_count() {
-            return Err(INVALID_PARAMETER);
-        }
-        let value = match (value.zend_str(), value.long(), value.double(), value.bool()) {
-            (Some(text), ..) => Value::Bytes(text.as_bytes().to_vec()),
-            (_, Some(number), ..) => Value::Int(number),
-            (.., Some(number), _) => Value::Double(number),
-            (.., Some(flag)) => Value::Int(flag.into()),
-            _ if value.is_null() => Value::NULL,
-            _ => return Err(Failure::State(*b"HY105")),
-        };
-        let (position, mut state) = (self.check_position(position)?, self.state()?);
-        state.parameters.resize(self.parameter_count(), None);
-        state.parameters[position] = Some(value);
-        Ok(())
-    }
-
-    /// `sql` is what PDO made of an emulated statement; `has_bindings` is false if `bind` was skipped.
-    pub(super) fn execute(&self, sql: &[u8], has_bindings: bool) -> Outcome<()> {
+    /// `sql` is what PDO made of an emulated statement, and `bound` are a native one's values, by position.
+    pub(super) fn execute(&self, sql: &[u8], bound: &[(i64, Zval)]) -> Outcome<()> {
         self.handle.lease.check()?;
         let mut state = self.state()?;
-        let parameters = std::mem::take(&mut state.parameters);
         *state = State::default();
         self.publish(&state);
         self.handle.check_ready()?;
-        let values: Vec<_> = parameters.into_iter().flatten().filter(|_| has_bindings).collect();
-        let request = match &self.prepared {
-            None => Request::Text(sql),
-            Some(prepared) if values.len() == prepared.parameter_count() => Request::Prepared(prepared, &values),
-            Some(_) => return Err(INVALID_PARAMETER),
-        };
+        state.values = self.values(bound)?;
         let is_buffered = self.handle.options.get().buffered;
         self.read(&mut state, |state, connection, wait| {
-            connection.start(wait, request)?;
+            let native = self.prepared.as_ref().map(|prepared| Request::Prepared(prepared, &state.values));
+            connection.start(wait, native.unwrap_or(Request::Text(sql)))?;
             if is_buffered { state.buffer_all(connection, wait) } else { state.open_next(connection, wait).map(drop) }
         })?;
+        state.values = Vec::new();
         self.enter_rowset(&state);
         Ok(())
+    }
+
+    /// When it is freed. `is_pdo_ending` tells that the connection goes back next.
+    pub(super) fn finish(self, is_pdo_ending: bool) {
+        // A fatal error can have left it borrowed.
+        let (is_open, is_done) = match self.state.try_borrow_mut() {
+            Ok(mut state) => (self.has_open_reply(&mut state), self.close(&mut state).is_done),
+            Err(_) => (false, true),
+        };
+        if is_open {
+            self.handle.finish_reply_at_free(is_pdo_ending);
+        } else if !is_done {
+            self.handle.unclaim_rowsets();
+        }
     }
 
     pub(super) fn fetch(&self) -> Outcome<bool> {
@@ -117,35 +110,48 @@ impl Statement {
     }
 
     pub(super) fn next_rowset(&self) -> Outcome<bool> {
-        let mut state = self.state()?;
+        let (mut state, is_current) = (self.state()?, self.is_current());
         state.current = ResultSet::default();
-        let has_next = if state.is_open {
-            self.read(&mut state, State::open_next)?
+        let has_next = if self.has_open_reply(&mut state) {
+            self.read(&mut state, |state, connection, wait| {
+                if !self.is_native() {
+                    skip_rows_quietly(connection, wait)?;
+                }
+                state.open_next(connection, wait)
+            })?
         } else if let Some(next) = state.buffered.pop_front() {
             state.current = next;
             true
         } else {
-            let late_error = state.late_error.take();
-            self.publish(&state);
-            return late_error.map_or(Ok(false), |error| Err(Failure::Server(error)));
+            return self.close(&mut state).late_error.map_or(Ok(false), |error| Err(Failure::Server(error)));
         };
-        if has_next {
+        state.is_done = !has_next;
+        if has_next && is_current {
             self.enter_rowset(&state);
         }
         Ok(has_next)
     }
 
     pub(super) fn close_cursor(&self) -> Outcome<()> {
+        self.pass_all().map_err(|failure| match failure {
+            // pdo_mysql returns false then, and loses the error.
+            Failure::Server(_) if self.is_native() && self.handle.lease.is_connected() => Failure::State(*b"00000"),
+            other => other,
+        })
+    }
+
+    fn pass_all(&self) -> Outcome<()> {
         let mut state = self.state()?;
-        if state.is_open && !self.handle.lease.is_returned() {
+        if self.has_open_reply(&mut state) && !self.handle.lease.is_returned() {
             self.read(&mut state, |state, connection, wait| {
-                while state.open_next(connection, wait)? {}
+                while skip_rows_quietly(connection, wait).and_then(|()| state.open_next(connection, wait))? {
+                    self.handle.insert_id.set(state.current.insert_id);
+                }
                 Ok(())
             })?;
         }
-        let closed = std::mem::take(&mut *state);
-        self.publish(&state);
-        closed.late_error.map_or(Ok(()), |error| Err(Failure::Server(error)))
+        self.handle.unclaim_rowsets();
+        self.close(&mut state).late_error.map_or(Ok(()), |error| Err(Failure::Server(error)))
     }
 
     /// The columns and the row count of the current rowset.
@@ -162,6 +168,22 @@ impl Statement {
         self.state.try_borrow().ok()?.current.with_cell(index, as_sent, take)
     }
 
+    fn values(&self, bound: &[(i64, Zval)]) -> Outcome<Vec<Value>> {
+        let mut values = vec![None; self.parameter_count()];
+        for (position, value) in bound {
+            values[self.check_position(*position)?] =
+                Some(match (value.zend_str(), value.long(), value.double(), value.bool()) {
+                    (Some(text), ..) => Value::Bytes(text.as_bytes().to_vec()),
+                    (_, Some(number), ..) => Value::Int(number),
+                    (.., Some(number), _) => Value::Double(number),
+                    (.., Some(flag)) => Value::Bool(flag),
+                    _ if value.is_null() => Value::Null,
+                    _ => return Err(Failure::State(*b"HY105")),
+                });
+        }
+        values.into_iter().collect::<Option<_>>().ok_or(INVALID_PARAMETER)
+    }
+
     fn parameter_count(&self) -> usize {
         self.prepared.as_ref().map_or(0, |prepared| prepared.parameter_count())
     }
@@ -173,6 +195,25 @@ impl Statement {
         Ok(self.state.try_borrow_mut().map_err(in_use)?)
     }
 
+    /// False once a later command has read past it.
+    fn has_open_reply(&self, state: &mut State) -> bool {
+        state.is_open &= self.is_current();
+        state.is_open
+    }
+
+    /// Whether the connection's last reply is this statement's, and has rowsets left.
+    fn is_current(&self) -> bool {
+        self.handle.unread.get().is_some_and(|(owner, _)| owner == self.number)
+    }
+
+    /// Passes over the buffered rowsets, and gives the former state.
+    fn close(&self, state: &mut State) -> State {
+        let closed = std::mem::replace(state, State { is_done: true, ..State::default() });
+        closed.buffered.back().filter(|_| self.is_current()).inspect(|last| self.handle.insert_id.set(last.insert_id));
+        self.publish(state);
+        closed
+    }
+
     /// An error from the server ends the reply.
     fn read<R>(
         &self,
@@ -182,6 +223,10 @@ impl Statement {
         self.handle.lease.check()?;
         let outcome = self.handle.talk(|connection, wait| work(state, connection, wait));
         if outcome.is_err() {
+            // The columns alone have cleared it.
+            if !state.current.columns.is_empty() {
+                self.handle.insert_id.set(0);
+            }
             *state = State::default();
         }
         self.publish(state);
@@ -197,17 +242,12 @@ impl Statement {
     /// Tells the handle what this statement has left unread.
     fn publish(&self, state: &State) {
         let has_rowsets = state.is_open || !state.buffered.is_empty() || state.late_error.is_some();
-        let unread = if state.is_streaming { Some(Unread::Rows) } else { has_rowsets.then_some(Unread::Rowsets) };
+        let rows = Unread::Rows { has_rowsets: state.current.is_followed };
+        let rowsets = Unread::Rowsets((!state.is_open).then_some(state.current.in_transaction));
+        let unread = if state.is_streaming { Some(rows) } else { has_rowsets.then_some(rowsets) };
         if self.handle.unread.get().is_none_or(|(owner, _)| owner == self.number) {
             self.handle.unread.set(unread.map(|unread| (self.number, unread)));
         }
-    }
-}
-
-impl Drop for Statement {
-    /// A destructor must not wait: the next command, or the pool, reads away what is left.
-    fn drop(&mut self) {
-        self.publish(&State::default());
     }
 }
 
@@ -215,21 +255,20 @@ impl State {
     fn buffer_all(&mut self, connection: &mut Connection, wait: &Wait) -> db::Result<()> {
         let room = engine::memory_room();
         let Some(first) = connection.next_result(wait)? else { return Ok(()) };
-        let fill = |connection: &mut Connection, result: &mut ResultSet| {
-            if result.columns.is_empty() { Ok(()) } else { connection.buffer_rows(wait, result, room) }
-        };
         self.current = first;
-        fill(connection, &mut self.current)?;
+        connection.buffer_rows(wait, &mut self.current, room)?;
         let mut buffer_rest = || {
             while let Some(mut result) = connection.next_result(wait)? {
-                fill(connection, &mut result)?;
+                connection.buffer_rows(wait, &mut result, room)?;
                 self.buffered.push_back(result);
             }
             Ok(())
         };
         match buffer_rest() {
-            // As with pdo_mysql, a later statement's error waits for `nextRowset`. A fault cannot.
-            Err(error) if connection.fault().is_none() => self.late_error = Some(error),
+            // As with pdo_mysql, a later statement's error waits for `nextRowset`. Our own cannot.
+            Err(error) if connection.fault().is_none() && error != db::Error::over_memory_limit() => {
+                self.late_error = Some(error)
+            }
             outcome => outcome?,
         }
         Ok(())
@@ -242,4 +281,9 @@ impl State {
         (self.is_streaming, self.is_open) = (!self.current.columns.is_empty(), connection.has_reply());
         Ok(has_next)
     }
+}
+
+/// Where pdo_mysql does not raise an error among rows that nobody has fetched.
+fn skip_rows_quietly(connection: &mut Connection, wait: &Wait) -> db::Result<()> {
+    connection.skip_rows(wait).or_else(|error| connection.fault().map_or(Ok(()), |_| Err(error)))
 }

@@ -20,6 +20,12 @@ pub fn call(callable: &Zval, arguments: &[Zval]) -> Php<Zval> {
     check().map(|()| owned(&result))
 }
 
+/// What an object's `__toString()` gives, if it has one.
+pub fn to_string(object: &Zval) -> Php<Option<Zval>> {
+    let has_one = object.object().is_some_and(|object| find_method(object.get_class_entry(), "__tostring").is_some());
+    has_one.then(|| call_method(object, "__tostring", &[])).transpose()
+}
+
 pub fn call_function(name: &str, arguments: &[Zval]) -> Php<Zval> {
     call(&string(name), arguments)
 }

@@ -7,15 +7,34 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
+use ext_php_rs::boxed::ZBox;
 use ext_php_rs::ffi;
-use ext_php_rs::types::Zval;
+use ext_php_rs::types::{ZendStr, Zval};
 
 use super::bindings;
+use super::thrown::{Php, Thrown};
 use crate::pool::Site;
 
 pub(super) fn globals() -> *mut ffi::zend_executor_globals {
     // SAFETY: without ZTS this is the address of a static.
     unsafe { ffi::ext_php_rs_executor_globals() }
+}
+
+/// Fails if an exception is pending.
+pub fn check() -> Php<()> {
+    // SAFETY: a plain read on PHP's thread.
+    if unsafe { (*globals()).exception }.is_null() { Ok(()) } else { Err(Thrown) }
+}
+
+/// Runs destructors, which may throw.
+pub fn collect_cycles() -> Php<()> {
+    // SAFETY: the engine sets the pointer at start-up, and any internal function may call it.
+    check().map(|()| unsafe { bindings::gc_collect_cycles.map(|collect| collect()) }).and_then(|_| check())
+}
+
+pub fn is_shutting_down() -> bool {
+    // SAFETY: a plain read on PHP's thread.
+    u32::from(unsafe { (*globals()).flags }) & bindings::EG_FLAGS_IN_SHUTDOWN != 0
 }
 
 /// The line of the user's code that is running.
@@ -87,6 +106,21 @@ pub fn open_basedir_allows(path: &Path) -> bool {
     // SAFETY: the string outlives the call, which with 0 raises no warning.
     CString::new(path.as_os_str().as_bytes())
         .is_ok_and(|path| unsafe { bindings::php_check_open_basedir_ex(path.as_ptr(), 0) } == 0)
+}
+
+/// The rest of a stream, whose code may be the user's. `None` for what is no open stream.
+pub fn stream_contents(resource: &Zval) -> Php<Option<Zval>> {
+    let mut contents = Zval::new();
+    // SAFETY: the engine checks the resource's type, the caller's hold keeps it alive, and the string's one
+    // hold becomes the value's.
+    unsafe {
+        let (plain, persistent) = (bindings::php_file_le_stream(), bindings::php_file_le_pstream());
+        let stream = resource.resource().map(|it| bindings::zend_fetch_resource2(it, ptr::null(), plain, persistent));
+        let Some(stream) = stream.filter(|stream| !stream.is_null()) else { return Ok(None) };
+        let text = bindings::_php_stream_copy_to_mem(stream.cast(), usize::MAX, false as _);
+        contents.set_zend_string(if text.is_null() { ZendStr::new("", false) } else { ZBox::from_raw(text) });
+    }
+    check().map(|()| Some(contents))
 }
 
 /// A stream resource that owns the descriptor.

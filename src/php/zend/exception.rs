@@ -5,16 +5,13 @@ use std::ptr;
 use ext_php_rs::types::{ZendObject, Zval};
 use ext_php_rs::zend::{ClassEntry, ce};
 
+pub use super::engine::check;
 use super::engine::globals;
-use super::{Php, Thrown, bindings, class_of, instantiate, owned, string};
+use super::{Thrown, bindings, class_of, instantiate, owned, string};
 
 fn pending() -> *mut ZendObject {
     // SAFETY: a plain read on PHP's thread.
     unsafe { (*globals()).exception }
-}
-
-pub fn check() -> Php<()> {
-    if pending().is_null() { Ok(()) } else { Err(Thrown) }
 }
 
 pub fn throw(class: &ClassEntry, message: &str) -> Thrown {
@@ -22,7 +19,11 @@ pub fn throw(class: &ClassEntry, message: &str) -> Thrown {
 }
 
 /// An exception that is already pending stays: it is the cause, or an `exit`.
-pub fn throw_with<const N: usize>(class: &ClassEntry, message: &str, properties: [(&str, Zval); N]) -> Thrown {
+pub fn throw_with<const N: usize>(
+    class: &ClassEntry,
+    message: impl AsRef<[u8]>,
+    properties: [(&str, Zval); N],
+) -> Thrown {
     let Ok(exception) = check().and_then(|()| instantiate(class)) else { return Thrown };
     for (name, mut value) in [("message", string(message))].into_iter().chain(properties) {
         let scope = ptr::from_ref(class).cast_mut();
@@ -60,7 +61,9 @@ pub fn catch() -> Option<Zval> {
 /// Lets `tidy_up` call PHP while an exception is pending. That one wins over any that it throws.
 pub fn set_aside<R>(tidy_up: impl FnOnce() -> R) -> R {
     // SAFETY: we are inside an internal call, so the engine looks at the exception only on return.
-    let first = unsafe { ptr::replace(&raw mut (*globals()).exception, ptr::null_mut()) };
+    let (first, thrown_at) = unsafe {
+        (ptr::replace(&raw mut (*globals()).exception, ptr::null_mut()), (*globals()).opline_before_exception)
+    };
     let outcome = tidy_up();
     if !first.is_null() {
         // SAFETY: the internal call is still running, and the engine's hold on a second exception is released once.
@@ -69,6 +72,8 @@ pub fn set_aside<R>(tidy_up: impl FnOnce() -> R) -> R {
             if !second.is_null() {
                 ext_php_rs::ffi::ext_php_rs_zend_object_release(second);
             }
+            // The engine finds the `catch` by this, and any throw in between has overwritten it.
+            (*globals()).opline_before_exception = thrown_at;
         }
     }
     outcome

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ext_php_rs::zend::ExecuteData;
 
-use super::{bindings, engine, guarded};
+use super::{Php, bindings, engine, guarded};
 
 type Hook = Option<unsafe extern "C" fn(*mut ExecuteData)>;
 
@@ -21,8 +21,25 @@ pub fn install(work: fn()) {
 
 /// From any thread.
 pub fn request() {
+    flag().store(true, Ordering::SeqCst);
+}
+
+/// Does now what the engine would before the next opcode, such as running signal handlers. Those may throw.
+pub fn serve() -> Php<()> {
+    // SAFETY: the hook is called as the engine calls it, on PHP's thread. Its time limit is left to the engine.
+    unsafe {
+        let timed_out = AtomicBool::from_ptr((&raw mut (*engine::globals()).timed_out).cast());
+        if engine::check().is_ok() && !timed_out.load(Ordering::SeqCst) && flag().swap(false, Ordering::SeqCst) {
+            bindings::zend_interrupt_function.inspect(|hook| hook((*engine::globals()).current_execute_data));
+            flag().fetch_or(timed_out.load(Ordering::SeqCst), Ordering::SeqCst);
+        }
+    }
+    engine::check()
+}
+
+fn flag() -> &'static AtomicBool {
     // SAFETY: the engine treats this flag as atomic, for just this use.
-    unsafe { AtomicBool::from_ptr((&raw mut (*engine::globals()).vm_interrupt).cast()) }.store(true, Ordering::SeqCst);
+    unsafe { AtomicBool::from_ptr((&raw mut (*engine::globals()).vm_interrupt).cast()) }
 }
 
 unsafe extern "C" fn interrupted(frame: *mut ExecuteData) {

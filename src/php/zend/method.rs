@@ -31,6 +31,8 @@ pub fn guarded<R>(work: impl FnOnce() -> R) -> Php<R> {
 }
 
 pub fn run_method(frame: &mut ExecuteData, result: &mut Zval, body: impl FnOnce(&Arguments) -> Php<Zval>) {
+    // Called as a callback, a method has no hold on $this, and the user's code could end the last one.
+    let _this = frame.This.is_object().then(|| owned(&frame.This));
     if let Ok(Ok(value)) = guarded(|| body(&Arguments::new(frame)?)) {
         *result = value;
     }

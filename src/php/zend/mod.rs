@@ -12,7 +12,7 @@ mod method;
 mod thrown;
 mod value;
 
-pub use call::{call, call_function, call_method, call_method_of, call_static, closure};
+pub use call::{call, call_function, call_method, call_method_of, call_static, closure, to_string};
 pub use local::{Local, Visit};
 pub(crate) use method::handler;
 pub use method::{Arguments, Handler, guarded, run_method};

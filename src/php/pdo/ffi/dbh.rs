@@ -10,6 +10,7 @@ use super::super::attributes;
 use super::super::handle::{Failure, Handle, Outcome};
 use super::super::statement::Statement;
 use super::core::{bytes, core, hold, report};
+use super::shared::Shared;
 use super::stmt;
 use crate::php::zend::bindings::*;
 use crate::php::zend::{guarded, string};
@@ -17,13 +18,12 @@ use crate::php::zend::{guarded, string};
 /// What a `pdo_dbh_t` of ours points at.
 pub(super) struct DriverData {
     pub handle: Rc<Handle>,
+    pub shared: Option<Rc<Shared>>,
     pub object: *const ZendObject,
 }
 
 // SAFETY: all fields are optional function pointers.
 const EMPTY: pdo_dbh_methods = unsafe { std::mem::zeroed() };
-
-pub(super) static NO_METHODS: pdo_dbh_methods = pdo_dbh_methods { closer: Some(close_nothing), ..EMPTY };
 
 pub(super) static METHODS: pdo_dbh_methods = pdo_dbh_methods {
     closer: Some(close),
@@ -59,15 +59,16 @@ unsafe fn enter<R>(dbh: *mut pdo_dbh_t, work: impl FnOnce(&Rc<Handle>) -> Outcom
     }
 }
 
-unsafe extern "C" fn close_nothing(_: *mut pdo_dbh_t) {}
-
 pub(super) unsafe extern "C" fn close(dbh: *mut pdo_dbh_t) {
     // SAFETY: the data is the box from `attach`; with the methods gone, nothing reads it again.
     let data = unsafe {
-        (*dbh).methods = &raw const NO_METHODS;
+        (*dbh).methods = ptr::null();
         Box::from_raw((&raw mut (*dbh).driver_data).replace(ptr::null_mut()).cast::<DriverData>())
     };
-    let _thrown = guarded(move || data.handle.release());
+    let _thrown = guarded(move || match &data.shared {
+        Some(shared) => shared.leave(dbh),
+        None => data.handle.release(),
+    });
 }
 
 unsafe extern "C" fn prepare(dbh: *mut pdo_dbh_t, sql: *mut ZendStr, stmt: *mut pdo_stmt_t, _: *mut Zval) -> bool {
@@ -91,7 +92,10 @@ unsafe extern "C" fn prepare(dbh: *mut pdo_dbh_t, sql: *mut ZendStr, stmt: *mut 
     };
     // SAFETY: `prepare()` or `query()` is running on this live handle of ours, and `stmt` is the statement
     // that it has just made.
-    unsafe { enter(dbh, work).map(|statement| stmt::attach(stmt, statement)).is_some() }
+    unsafe {
+        let owner = (*(*dbh).driver_data.cast::<DriverData>()).object;
+        enter(dbh, work).map(|statement| stmt::attach(stmt, statement, owner)).is_some()
+    }
 }
 
 unsafe extern "C" fn exec(dbh: *mut pdo_dbh_t, sql: *const ZendStr) -> i64 {
@@ -126,9 +130,13 @@ unsafe extern "C" fn in_transaction(dbh: *mut pdo_dbh_t) -> bool {
     // SAFETY: the handle is ours, from a method or from the object's `free_obj`. Either way the engine has
     // not released the object's memory yet.
     unsafe {
-        // While the object is being freed, a yes would have PDO wait for a rollback. The pool does that.
-        let flags = (*(*(*dbh).driver_data.cast::<DriverData>()).object).gc.u.type_info;
-        flags & IS_OBJ_FREE_CALLED == 0 && enter(dbh, |handle| Ok(handle.in_transaction())) == Some(true)
+        let data = &*(*dbh).driver_data.cast::<DriverData>();
+        let is_freed = (*data.object).gc.u.type_info & IS_OBJ_FREE_CALLED != 0;
+        // PDO asks in order to roll back. The pool does that with no wait, unless the session goes on.
+        if is_freed && data.shared.as_ref().is_some_and(|shared| Rc::strong_count(shared) > 1) {
+            let _thrown = guarded(|| data.handle.roll_back_at_free());
+        }
+        !is_freed && data.handle.in_transaction()
     }
 }
 

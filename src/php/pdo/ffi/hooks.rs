@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::{ClassEntry, ExecuteData};
 
-use crate::php::zend::{Arguments, Handler, Php, class, guarded};
+use crate::php::zend::{Arguments, Handler, Php, class, guarded, owned};
 
 type RawHandler = Option<unsafe extern "C" fn(*mut ExecuteData, *mut Zval)>;
 
@@ -38,11 +38,18 @@ impl Original {
 
     /// Runs `hook`, and the original if that gives `None`.
     pub fn run(&self, frame: &mut ExecuteData, result: &mut Zval, hook: impl FnOnce(&Arguments) -> Php<Option<Zval>>) {
-        match (guarded(|| hook(&Arguments::new(frame)?)).flatten(), self.0.get()) {
-            (Ok(Some(value)), _) => *result = value,
+        let _this = frame.This.is_object().then(|| owned(&frame.This));
+        match guarded(|| hook(&Arguments::new(frame)?)).flatten() {
+            Ok(Some(value)) => *result = value,
+            Ok(None) => self.call(frame, result),
+            Err(_) => {}
+        }
+    }
+
+    pub fn call(&self, frame: &mut ExecuteData, result: &mut Zval) {
+        if let Some(original) = self.0.get() {
             // SAFETY: it is called as the engine would have called it.
-            (Ok(None), Some(original)) => unsafe { original(frame, result) },
-            _ => {}
+            unsafe { original(frame, result) };
         }
     }
 }

@@ -4,11 +4,15 @@
 //! calling frame holds. They stay raw pointers: another coroutine may write to them during a wait.
 #![allow(unsafe_code)]
 
+pub mod binding;
 mod core;
 mod dbh;
 pub mod hooks;
 mod object;
+mod parameters;
+mod shared;
 mod stmt;
 
 pub(super) use core::link;
 pub use object::{Pdo, register_driver};
+pub use shared::Shared;

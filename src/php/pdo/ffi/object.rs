@@ -12,12 +12,13 @@ use super::super::classes::PDO;
 use super::super::handle::{Failure, Handle};
 use super::core::{core, report};
 use super::dbh::{self, DriverData};
+use super::shared::Shared;
 use crate::php::errors;
 use crate::php::zend::bindings::*;
 use crate::php::zend::{Thrown, guarded};
 
 /// Spares PDO a walk over the parameters for each event that `stmt::on_parameter` ignores.
-const SKIPPED_EVENTS: u32 = 0x7f & !(1 << PDO_PARAM_EVT_ALLOC | 1 << PDO_PARAM_EVT_EXEC_PRE);
+const SKIPPED_EVENTS: u32 = 0x7f & !(1 << PDO_PARAM_EVT_ALLOC);
 
 const DRIVER: &pdo_driver_t = &pdo_driver_t {
     driver_name: c"mysql".as_ptr(),
@@ -30,7 +31,6 @@ const DRIVER: &pdo_driver_t = &pdo_driver_t {
 #[derive(Clone, Copy)]
 pub struct Pdo<'a> {
     object: *const ZendObject,
-    dbh: *mut pdo_dbh_t,
     held_by: PhantomData<&'a Zval>,
 }
 
@@ -38,49 +38,51 @@ impl<'a> Pdo<'a> {
     pub fn of(value: &'a Zval) -> Option<Self> {
         let value = value.dereference();
         value.object().filter(|object| object.instance_of(PDO.get()))?;
-        // SAFETY: every instance of PDO is the tail of a `pdo_dbh_object_t`.
-        let (object, dbh) = unsafe {
-            let object = value.value.obj;
-            (object, (*object.byte_sub(offset_of!(pdo_dbh_object_t, std)).cast::<pdo_dbh_object_t>()).inner)
-        };
-        (!dbh.is_null()).then_some(Self { object, dbh, held_by: PhantomData })
+        // SAFETY: it is an object.
+        Some(Self { object: unsafe { value.value.obj }, held_by: PhantomData }).filter(|pdo| !pdo.dbh().is_null())
     }
 
     /// Whether some driver, ours or another, has set it up.
     pub fn is_open(self) -> bool {
         // SAFETY: PDO frees the `pdo_dbh_t` with its object, which `held_by` keeps alive.
-        unsafe { !(*self.dbh).methods.is_null() }
+        unsafe { !(*self.dbh()).methods.is_null() }
     }
 
     pub fn handle(self) -> Option<Rc<Handle>> {
-        // SAFETY: only `attach` sets our methods, together with the data.
-        unsafe {
-            ptr::eq((*self.dbh).methods, &raw const dbh::METHODS)
-                .then(|| (*(*self.dbh).driver_data.cast::<DriverData>()).handle.clone())
-        }
+        self.data(|data| data.handle.clone())
+    }
+
+    pub fn is_shared(self) -> bool {
+        self.data(|data| data.shared.is_some()) == Some(true)
+    }
+
+    /// Passes PDO's own attributes on to the objects that share its handle.
+    pub fn spread_attributes(self) {
+        // SAFETY: `attach` made it a member.
+        self.data(|data| data.shared.as_ref().inspect(|shared| unsafe { shared.spread(self.dbh()) }).is_some());
+    }
+
+    /// After pdo_mysql's constructor `errorCode()` is null, unless an option has gone to the driver.
+    pub fn begin_error_code(self, has_driver_options: bool) {
+        let code = if has_driver_options { *b"00000\0" } else { [0; 6] };
+        // SAFETY: PDO frees the `pdo_dbh_t` with its object, which `held_by` keeps alive.
+        unsafe { (*self.dbh()).error_code = code.map(|letter| letter as _) };
     }
 
     /// Sets what PDO's constructor would. An earlier handle of ours goes back to its pool.
-    pub fn attach(self, handle: Handle) {
+    pub fn attach(self, handle: Rc<Handle>, shared: Option<Rc<Shared>>) {
         assert!(!self.is_open() || self.handle().is_some(), "the object belongs to another driver");
-        let data = Box::new(DriverData { handle: handle.into(), object: self.object });
-        // SAFETY: the handle is empty or ours, and no callback keeps a borrow of its data.
+        let data = Box::new(DriverData { handle, shared: shared.clone(), object: self.object });
+        // SAFETY: the handle is empty or ours, no callback keeps a borrow of its data, and `close` ends its membership.
         unsafe {
             if self.is_open() {
-                dbh::close(self.dbh);
+                dbh::close(self.dbh());
             }
-            (*self.dbh).driver_data = Box::into_raw(data).cast::<c_void>();
-            (*self.dbh).methods = &raw const dbh::METHODS;
+            (*self.dbh()).driver_data = Box::into_raw(data).cast::<c_void>();
+            (*self.dbh()).methods = &raw const dbh::METHODS;
+            self.set_defaults();
+            shared.inspect(|shared| shared.join(self.dbh()));
         }
-        self.set_defaults();
-    }
-
-    /// Makes the object take PDO's own attributes, to check them, with no connection behind it.
-    pub fn attach_nothing(self) {
-        assert!(!self.is_open(), "the object is in use");
-        // SAFETY: these methods use no data.
-        unsafe { (*self.dbh).methods = &raw const dbh::NO_METHODS };
-        self.set_defaults();
     }
 
     /// Throws what PDO would throw in its exception mode, whatever the mode is.
@@ -88,18 +90,32 @@ impl<'a> Pdo<'a> {
         // SAFETY: the handle is live, and its mode is back before any PHP code runs.
         unsafe {
             if !matches!(failure, Failure::Thrown) {
-                report::<()>(&raw mut (*self.dbh).error_code, &handle.error, || Err(failure));
-                let mode = (&raw mut (*self.dbh).error_mode).replace(PDO_ERRMODE_EXCEPTION as _);
-                (core().handle_error)(self.dbh, ptr::null_mut());
-                (*self.dbh).error_mode = mode;
+                report::<()>(&raw mut (*self.dbh()).error_code, &handle.error, || Err(failure));
+                let mode = (&raw mut (*self.dbh()).error_mode).replace(PDO_ERRMODE_EXCEPTION as _);
+                (core().handle_error)(self.dbh(), ptr::null_mut());
+                (*self.dbh()).error_mode = mode;
             }
         }
         Thrown
     }
 
+    /// Read anew each time: the constructor of a persistent PDO replaces it.
+    fn dbh(self) -> *mut pdo_dbh_t {
+        // SAFETY: every instance of PDO is the tail of a `pdo_dbh_object_t`.
+        unsafe { (*self.object.byte_sub(offset_of!(pdo_dbh_object_t, std)).cast::<pdo_dbh_object_t>()).inner }
+    }
+
+    /// `look` must run no PHP code.
+    fn data<R>(self, look: impl FnOnce(&DriverData) -> R) -> Option<R> {
+        // SAFETY: only `attach` sets our methods, together with the data.
+        unsafe {
+            ptr::eq((*self.dbh()).methods, &raw const dbh::METHODS).then(|| look(&*(*self.dbh()).driver_data.cast()))
+        }
+    }
+
     fn set_defaults(self) {
         // SAFETY: the borrow ends before anything else can run.
-        let dbh = unsafe { &mut *self.dbh };
+        let dbh = unsafe { &mut *self.dbh() };
         dbh.driver = ptr::from_ref(DRIVER).cast_mut();
         dbh.error_mode = PDO_ERRMODE_EXCEPTION as _;
         dbh.default_fetch_type = PDO_FETCH_BOTH as _;

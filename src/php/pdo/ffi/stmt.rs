@@ -1,21 +1,20 @@
 //! The callbacks of a PDOStatement. In each, PDO passes a statement that `attach` set up.
 
-use std::cell::RefCell;
 use std::ffi::c_int;
-use std::sync::Arc;
+use std::mem::offset_of;
 
 use ext_php_rs::ffi::ext_php_rs_zend_string_init;
 use ext_php_rs::flags::ZvalTypeFlags;
-use ext_php_rs::types::{ZendStr, Zval};
-use mysql_common::packets::Column;
+use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 
 use super::super::columns;
-use super::super::handle::{Failure, Outcome};
+use super::super::handle::Outcome;
 use super::super::statement::Statement;
 use super::core::{bytes, core, hold, report};
+use super::parameters;
 use crate::db::{self, Cell};
 use crate::php::zend::bindings::*;
-use crate::php::zend::{call_function, exception, guarded, owned, string};
+use crate::php::zend::{engine, exception, guarded};
 
 static METHODS: pdo_stmt_methods = pdo_stmt_methods {
     dtor: Some(free),
@@ -55,19 +54,34 @@ extern "C" fn refuse_fetch(_: *mut pdo_stmt_t, _: pdo_fetch_orientation, _: i64)
 
 struct DriverData {
     statement: Statement,
-    /// The columns that PDO's own array describes.
-    described: RefCell<Arc<[Column]>>,
+    /// The frame of the call that is reading or replacing its parameters.
+    binder: std::cell::Cell<Option<usize>>,
+    /// The PDO, on which the statement has a hold.
+    owner: *const ZendObject,
 }
 
 /// # Safety
 /// `stmt` must be a new statement; for all functions below, one that this was called on.
-pub(super) unsafe fn attach(stmt: *mut pdo_stmt_t, statement: Statement) {
+pub(super) unsafe fn attach(stmt: *mut pdo_stmt_t, statement: Statement, owner: *const ZendObject) {
     let placeholders = if statement.is_native() { PDO_PLACEHOLDER_POSITIONAL } else { PDO_PLACEHOLDER_NONE };
     // SAFETY: PDO has just allocated the statement, and has shown it to no PHP code yet.
     unsafe {
         (*stmt).set_supports_placeholders(placeholders as _);
-        (*stmt).driver_data = Box::into_raw(Box::new(DriverData { statement, described: RefCell::default() })).cast();
+        let data = DriverData { statement, binder: None.into(), owner };
+        (*stmt).driver_data = Box::into_raw(data.into()).cast();
         (*stmt).methods = &raw const METHODS;
+    }
+}
+
+/// `None` for a statement of another driver. The value must be a `PDOStatement`.
+pub(super) fn binder(statement: &Zval) -> Option<&std::cell::Cell<Option<usize>>> {
+    // SAFETY: every PDOStatement is the tail of a `pdo_stmt_t`, only `attach` sets our methods, and the value
+    // keeps the object alive.
+    unsafe {
+        let stmt = statement
+            .object()
+            .map(|_| statement.value.obj.byte_sub(offset_of!(pdo_stmt_t, std)).cast::<pdo_stmt_t>())?;
+        std::ptr::eq((*stmt).methods, &raw const METHODS).then(|| &data(stmt).binder)
     }
 }
 
@@ -91,29 +105,25 @@ pub(super) unsafe fn error(stmt: *mut pdo_stmt_t) -> Option<db::Error> {
     unsafe { (!(*stmt).driver_data.is_null()).then(|| data(stmt).statement.error.borrow().clone())? }
 }
 
-/// Has PDO take on the current rowset. True if it must describe the columns anew.
-unsafe fn show_rowset(stmt: *mut pdo_stmt_t) -> bool {
-    // SAFETY: the running method keeps the statement alive, and no PHP code runs here. A count of zero makes
-    // PDO free its columns.
+/// Has PDO take on the current rowset. As under pdo_mysql, it keeps the columns' names while their count stays.
+unsafe fn show_rowset(stmt: *mut pdo_stmt_t) {
+    // SAFETY: the running method keeps the statement alive, and no PHP code runs here.
     unsafe {
-        let data = data(stmt);
-        let (columns, row_count) = data.statement.shape();
+        let (columns, row_count) = data(stmt).statement.shape();
         (*stmt).row_count = row_count as i64;
-        let mut described = data.described.borrow_mut();
-        if !(*stmt).columns.is_null() && (Arc::ptr_eq(&described, &columns) || *described == columns) {
-            return false;
-        }
-        (core().set_column_count)(stmt, 0);
         (core().set_column_count)(stmt, columns.len() as c_int);
-        *described = columns;
-        true
     }
 }
 
 unsafe extern "C" fn free(stmt: *mut pdo_stmt_t) -> c_int {
-    // SAFETY: the data is the box from `attach`, and PDO calls this once.
-    let data = unsafe { Box::from_raw((*stmt).driver_data.cast::<DriverData>()) };
-    guarded(|| drop(data)).is_ok().into()
+    // SAFETY: the data is the box from `attach`, and PDO calls this once. The engine releases no object's
+    // memory while another that refers to it is being freed.
+    let (data, is_last_hold) = unsafe {
+        let data = Box::from_raw((*stmt).driver_data.cast::<DriverData>());
+        let is_last_hold = (*data.owner).gc.refcount <= 1;
+        (data, is_last_hold)
+    };
+    guarded(move || data.statement.finish(is_last_hold || engine::is_shutting_down())).is_ok().into()
 }
 
 unsafe extern "C" fn execute(stmt: *mut pdo_stmt_t) -> c_int {
@@ -121,13 +131,16 @@ unsafe extern "C" fn execute(stmt: *mut pdo_stmt_t) -> c_int {
     // else of PDO's is borrowed across the wait.
     unsafe {
         let sql = hold((*stmt).active_query_string);
-        let has_bindings = (*stmt).bound_params.as_ref().is_some_and(|bound| !bound.is_empty());
         // A pending exception is the quoter's, and its stand-in for a value must not be sent.
         let executed = enter(stmt, |statement| {
-            exception::check().map_err(Failure::from).and_then(|()| statement.execute(bytes(&sql), has_bindings))
+            exception::check()?;
+            let values = if statement.is_native() { parameters::read(stmt)? } else { Vec::new() };
+            data(stmt).binder.set(None);
+            statement.execute(bytes(&sql), &values)
         });
-        // PDO describes columns after what it takes for the first execution.
-        if executed.is_some() && show_rowset(stmt) {
+        if executed.is_some() {
+            show_rowset(stmt);
+            // PDO describes the columns, if it has none, after what it takes for the first execution.
             (*stmt).set_executed(0);
         }
         executed.is_some().into()
@@ -161,8 +174,8 @@ unsafe extern "C" fn describe(stmt: *mut pdo_stmt_t, index: c_int) -> c_int {
     // through them.
     unsafe {
         let data = data(stmt);
-        let described = data.described.borrow().clone();
-        let Some(column) = described.get(index as usize) else { return 0 };
+        let (columns, _) = data.statement.shape();
+        let Some(column) = columns.get(index as usize) else { return 0 };
         let name = match data.statement.handle.options.get().fetch_table_names {
             true => ZendStr::new([column.table_ref(), b".", column.name_ref()].concat(), false),
             false => ZendStr::new(column.name_ref(), false),
@@ -220,44 +233,8 @@ unsafe extern "C" fn on_parameter(
     event: pdo_param_event,
 ) -> c_int {
     // SAFETY: a method keeps this statement of ours alive, and `bound` is one of its parameters or columns.
-    // It is not read again once a stream's code has run, unless it is still there.
     unsafe {
-        if !matches!(event, PDO_PARAM_EVT_ALLOC | PDO_PARAM_EVT_EXEC_PRE)
-            || (*bound).is_param == 0
-            || !data(stmt).statement.is_native()
-        {
-            return 1;
-        }
-        let (position, kind) = ((*bound).paramno, (*bound).param_type & !PDO_PARAM_FLAGS);
-        let work = |statement: &Statement| {
-            if event == PDO_PARAM_EVT_ALLOC {
-                return statement.check_position(position).map(drop);
-            }
-            let count = (*(*stmt).bound_params).len();
-            match kind {
-                PDO_PARAM_NULL => return statement.bind(position, count, &Zval::new()),
-                PDO_PARAM_LOB if (*bound).parameter.dereference().is_resource() => read_stream(stmt, bound)?,
-                _ => {}
-            }
-            statement.bind(position, count, (*bound).parameter.dereference())
-        };
-        enter(stmt, work).is_some().into()
+        let is_checked = event == PDO_PARAM_EVT_ALLOC && (*bound).is_param != 0 && data(stmt).statement.is_native();
+        (!is_checked || enter(stmt, |statement| statement.check_position((*bound).paramno)).is_some()).into()
     }
-}
-
-/// Replaces a stream with its contents, as pdo_mysql does, so that a second `execute()` has them.
-unsafe fn read_stream(stmt: *mut pdo_stmt_t, bound: *mut pdo_bound_param_data) -> Outcome<()> {
-    // SAFETY: `execute()` keeps the statement alive. The stream may suspend or run PHP code that rebinds
-    // parameters, so `bound` is looked up again before it is written. PDO stops walking them after a failure.
-    unsafe {
-        let table = (*stmt).bound_params;
-        let contents = call_function("stream_get_contents", &[owned(&(*bound).parameter)])?;
-        let is_still_bound =
-            |table: &ext_php_rs::types::ZendHashTable| table.values().any(|entry| entry.value.ptr == bound.cast());
-        if (*stmt).bound_params != table || !is_still_bound(&*table) {
-            return Err(Failure::State(*b"HY010"));
-        }
-        *(*bound).parameter.dereference_mut() = if contents.is_string() { contents } else { string("") };
-    }
-    Ok(())
 }

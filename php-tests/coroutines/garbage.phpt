@@ -1,0 +1,35 @@
+--TEST--
+Connections in garbage cycles are collected before a caller waits, and while it does
+--INI--
+rustpool.takeover=1
+rustpool.max=2
+rustpool.timeout=10
+--SKIPIF--
+<?php
+require __DIR__ . '/../support/bootstrap.php';
+RustPool\Testing\Runtime::skipIfAbsent();
+?>
+--FILE--
+<?php
+use RustPool\Testing\Runtime;
+
+require __DIR__ . '/../support/bootstrap.php';
+
+$dsn = account()->dsn();
+$litter = function (?callable $meanwhile = null) use ($dsn) {
+    $cycle = new stdClass();
+    [$cycle->self, $cycle->pdo] = [$cycle, new PDO($dsn)];
+    $meanwhile && $meanwhile();
+    return id($cycle->pdo);
+};
+$hundred = fn () => count(array_unique(array_map(fn () => $litter(), range(1, 100))));
+same($hundred(), 2);
+same(Runtime::run($hundred), [2]);
+$waiting = new ArrayObject();
+$holder = fn () => $litter(fn () => Runtime::until(fn () => count($waiting)));
+$ids = Runtime::run($holder, $holder, fn () => [$waiting[] = true, $litter()][1]);
+same(in_array($ids[2], [$ids[0], $ids[1]]), true);
+echo 'ok';
+?>
+--EXPECT--
+ok

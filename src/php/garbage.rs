@@ -1,0 +1,59 @@
+//! A PDO in a garbage cycle keeps its connection until PHP collects it, which may be long after the pool has run out.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use super::coroutine::Caller;
+use super::zend::{Php, engine};
+use crate::pool::Pool;
+use crate::sys::wait::{self, Interrupted, Scheduler, Until, earlier};
+
+/// How often a waiter looks for what other coroutines have left.
+const PERIOD: Duration = Duration::from_millis(100);
+/// Coroutines wait all the time, so after a collection they rest this many times as long as it took.
+const REST: u32 = 20;
+
+thread_local! {
+    static RESTING_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// A caller that collects cycles before it waits for a connection, and while it does.
+pub struct Collector {
+    caller: Caller,
+    /// Until its next look. One that is not first in line could overtake when it wakes, so it begins late.
+    pause: Cell<Option<Duration>>,
+}
+
+impl Collector {
+    pub fn new(pool: &Pool, timeout: Option<Duration>) -> Php<Self> {
+        let (room, waiting) = pool.vacancy();
+        let pause = if waiting == 0 { Some(PERIOD) } else { timeout.map(|timeout| timeout / 2) }.into();
+        let collector = Self { caller: Caller::current()?, pause };
+        if room <= waiting { collector.collect() } else { Ok(()) }.map(|()| collector)
+    }
+
+    fn collect(&self) -> Php<()> {
+        let started = Instant::now();
+        if !self.blocks() && RESTING_UNTIL.get().is_some_and(|until| started < until) {
+            return Ok(());
+        }
+        engine::collect_cycles().map(|()| RESTING_UNTIL.set(Some(started + started.elapsed() * REST)))
+    }
+}
+
+impl Scheduler for Collector {
+    fn wait(&self, until: Until) -> Result<(), Interrupted> {
+        let deadline = earlier(until.deadline, wait::deadline(until.signal.and(self.pause.get())));
+        match self.caller.wait(Until { deadline, ..until }) {
+            Err(Interrupted::TimedOut) if deadline != until.deadline => {
+                self.pause.set(Some(PERIOD));
+                self.collect().map_err(|_| Interrupted::Cancelled)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn blocks(&self) -> bool {
+        self.caller.blocks()
+    }
+}
