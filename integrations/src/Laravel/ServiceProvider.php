@@ -6,7 +6,6 @@ namespace RustPool\Laravel;
 
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Database\DatabaseManager;
-use RustPool\Connection;
 
 /** Pools Laravel's MySQL and MariaDB connections. */
 final class ServiceProvider extends \Illuminate\Support\ServiceProvider
@@ -21,8 +20,12 @@ final class ServiceProvider extends \Illuminate\Support\ServiceProvider
 
     public function register(): void
     {
-        $this->app->bind('db.connector.mysql', static fn (): Connector => new Connector());
-        $this->app->bind('db.connector.mariadb', static fn (): Connector => new Connector());
+        /** @var \ArrayAccess<string, string|null> $config */
+        $config = $this->app->make('config');
+        // In the configuration it outlasts `config:cache`, after which .env is not read.
+        $ca = $config['database.rustpool_ssl_ca'] ??= Connector::caFromEnvironment();
+        $this->app->bind('db.connector.mysql', static fn (): Connector => new Connector($ca));
+        $this->app->bind('db.connector.mariadb', static fn (): Connector => new Connector($ca));
     }
 
     public function boot(Dispatcher $events): void
@@ -35,10 +38,16 @@ final class ServiceProvider extends \Illuminate\Support\ServiceProvider
         /** @var DatabaseManager|null $manager */
         $manager = $this->app->resolved('db') ? $this->app->make('db') : null;
         /** @var \Illuminate\Database\Connection $connection */
-        foreach ($manager?->getConnections() ?? [] as $name => $connection) {
-            if ($connection->getRawPdo() instanceof Connection || $connection->getRawReadPdo() instanceof Connection) {
-                // This drops the PDO, and borrows again only at the next query.
-                $manager?->reconnect((string) $name);
+        foreach ($manager?->getConnections() ?? [] as $connection) {
+            // Not by reconnect(), which needs the name to be in the configuration, and reads that anew.
+            $writer = Connector::successor($connection->getRawPdo());
+            $isOnePdo = $connection->getRawReadPdo() === $connection->getRawPdo();
+            $reader = $isOnePdo ? $writer : Connector::successor($connection->getRawReadPdo());
+            if ($writer !== null) {
+                $connection->setPdo($writer);
+            }
+            if ($reader !== null) {
+                $connection->setReadPdo($reader);
             }
         }
     }

@@ -1,0 +1,31 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool;
+
+use PDO;
+
+/** @internal */
+final class Attributes
+{
+    private const GENERAL = [
+        PDO::ATTR_AUTOCOMMIT, PDO::ATTR_TIMEOUT, PDO::ATTR_ERRMODE, PDO::ATTR_CASE, PDO::ATTR_ORACLE_NULLS,
+        PDO::ATTR_STATEMENT_CLASS, PDO::ATTR_FETCH_TABLE_NAMES, PDO::ATTR_STRINGIFY_FETCHES,
+        PDO::ATTR_DEFAULT_FETCH_MODE, PDO::ATTR_EMULATE_PREPARES, PDO::ATTR_DEFAULT_STR_PARAM,
+    ];
+    private const FIRST_OF_MYSQL = 1000;
+    private const LAST_OF_MYSQL = PHP_VERSION_ID < 80500 ? 1015 : 1014;
+
+    /**
+     * Leaves out what `new PDO` ignores and `new RustPool` would refuse.
+     *
+     * @param array<array-key, mixed> $options
+     * @return array<array-key, mixed>
+     */
+    public static function usedByPdoMysql(array $options): array
+    {
+        $used = [...self::GENERAL, ...range(self::FIRST_OF_MYSQL, self::LAST_OF_MYSQL)];
+        return array_intersect_key($options, array_flip($used));
+    }
+}
