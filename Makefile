@@ -11,12 +11,13 @@ export DSN
 TESTS ?= php-tests
 SEED ?= 1
 SOAK_SECONDS ?= 60
+PROGRAMS ?= 100000
 TOOLS ?= $(HOME)/.cache/rustpool
 MAGO_VERSION = 1.29.0
 MAGO = $(TOOLS)/mago-$(MAGO_VERSION)/bin/mago
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
-.PHONY: demo test phpt test-matrix soak valgrind bench lint dist test-install
+.PHONY: demo test phpt test-matrix soak hunt valgrind bench lint dist test-install
 
 packages-%: library
 	@scripts/install-packages.sh $*
@@ -38,6 +39,9 @@ test-matrix: packages-test $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql-8.4/bin/mysql
 
 soak: packages-test
 	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS)
+
+hunt: packages-test
+	@$(SANDBOX) php-tests/hunt.php $(SEED) $(PROGRAMS)
 
 valgrind: packages-test packages-valgrind
 	@$(SANDBOX) php-tests/run.php --valgrind $(TESTS)

@@ -1,0 +1,94 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Testing\Hunt;
+
+use RustPool\Testing\Server;
+
+/** The schema, statements and values that programs are made of. */
+final class Catalog
+{
+    /** MyISAM counts an id in second place from the rows that are there, so a DELETE starts it anew. */
+    public const SCHEMA = [
+        'CREATE TABLE t (id INT PRIMARY KEY, n BIGINT, u INT UNSIGNED, d DECIMAL(20, 4), f DOUBLE, s VARCHAR(8),
+            b BLOB, w DATETIME(3), z TIMESTAMP NULL, y DATE) CHARSET utf8mb4',
+        'CREATE TABLE a (g INT DEFAULT 0, id INT AUTO_INCREMENT, s VARCHAR(8), PRIMARY KEY (g, id)) ENGINE MyISAM',
+        'CREATE TABLE noisy (n INT)',
+        'CREATE TRIGGER noise BEFORE INSERT ON noisy FOR EACH ROW SET @a = NEW.n, lc_time_names = fr_FR',
+        "CREATE FUNCTION setter() RETURNS INT DETERMINISTIC BEGIN SET @a = 'f'; RETURN 1; END",
+        'CREATE PROCEDURE quiet(v INT) SET @a = v, div_precision_increment = 2',
+        "CREATE PROCEDURE two(v TEXT) BEGIN SELECT v; SELECT id FROM t; INSERT INTO a (s) VALUES ('call'); END",
+        "CREATE PROCEDURE fails() BEGIN SELECT 1; SIGNAL SQLSTATE '45000'; END",
+        "CREATE PROCEDURE lies() SIGNAL SQLSTATE '08S01' SET MYSQL_ERRNO = 1290",
+    ];
+
+    public const ROWS = "DELETE FROM t; DELETE FROM a; DELETE FROM noisy; INSERT INTO t VALUES
+        (1, 9007199254740993, 1, 1.5, 0.1, 'é', x'00ff', '2024-03-05 01:02:03.5', '2024-03-05 01:02:03',
+            '2024-03-05'),
+        (2, -2, 4294967295, -0.0001, 1e300, '12', '', '2000-01-01', NULL, '1999-12-31'),
+        (3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)";
+
+    public const VALUES = [
+        null, true, false, 0, 1, 2, -1, 9007199254740993, PHP_INT_MIN, 1.5, -0.25, 1e30, '', '0', '1', '2', '-2', '1.5',
+        '2.0', '-1.25', ' 3', '1e2', '12abc', '9007199254740993', '18446744073709551616', 'abc', 'é', "it's\\", "\xbf'",
+        '2024-03-05', '2024-03-05 01:02:03', 'longer than eight',
+    ];
+
+    /** Statements that give rows. */
+    public static function reads(): array
+    {
+        return [
+            'SELECT ?', 'SELECT ?, ?', 'SELECT 2 * ?', 'SELECT ? / 3', 'SELECT ? + ?', 'SELECT COALESCE(?, 1)',
+            "SELECT IF(?, ?, 'no')", "SELECT CONCAT(?, 'x'), HEX(?)", "SELECT '1st' = ?", 'SELECT MONTHNAME(?)',
+            'SELECT UNIX_TIMESTAMP(?)', 'SELECT COLLATION(?)', 'SELECT ROUND(?, 1)', 'SELECT CAST(? AS SIGNED)',
+            'SELECT ? UNION SELECT 1', 'SELECT :v, :w', 'SELECT * FROM t', 'SELECT * FROM t WHERE id = ?',
+            'SELECT id, n + ?, u - ?, d * ? FROM t', 'SELECT id FROM t WHERE n IN (?, ?)', 'SELECT id FROM t WHERE u > ?',
+            'SELECT f / ?, COALESCE(?, y), GREATEST(w, ?) FROM t', 'SELECT id FROM t WHERE y < ?',
+            "SELECT JSON_CONTAINS('[1, \"abc\"]', ?), TIMEDIFF(?, '01:00') FROM t",
+            'SELECT id FROM t WHERE s = ?', 'SELECT id FROM t WHERE w >= ?', 'SELECT id FROM t ORDER BY id LIMIT ?',
+            'SELECT id, z, DAYNAME(w), d / 7 FROM t', 'SELECT GROUP_CONCAT(s ORDER BY id), AVG(id) FROM t',
+            'SELECT s, id FROM t GROUP BY s', 'SELECT RAND(5), "id" FROM t', "SELECT 'é' = 'E', 'a' || 'b', 1 / 0",
+            'SELECT id FROM t WHERE id = ? FOR UPDATE', 'SELECT id FROM t WHERE id < (SELECT id FROM t)',
+            'SELECT id, (SELECT id FROM t i WHERE i.id <= t.id) FROM t', 'SELECT * FROM a', 'SELECT * FROM tmp',
+            'SELECT nope FROM t', 'SELECT FROM', 'SELECT @a', 'SELECT @a + ?', 'SELECT @a := ?', 'SELECT setter()',
+            'SELECT LAST_INSERT_ID()', 'SELECT LAST_INSERT_ID(7)', 'SELECT ROW_COUNT()', 'SHOW WARNINGS',
+            'SELECT @@warning_count', "SELECT GET_LOCK('hunt', 60)", "SELECT IS_USED_LOCK('hunt') <=> CONNECTION_ID()",
+            'SELECT @@time_zone, @@sql_mode, @@autocommit, @@collation_connection, @@character_set_results, DATABASE()',
+            'SELECT SQL_CALC_FOUND_ROWS id FROM t LIMIT 1; SELECT FOUND_ROWS()', 'CALL two(?)', 'CALL fails()',
+            "SELECT id FROM t; INSERT INTO a (s) VALUES ('multi'); SELECT ?", 'SELECT 1; DO nope; SELECT 2', 'EXECUTE s',
+            ...Server::isMySql() ? [] : ['SELECT @@in_transaction', 'DELETE FROM t WHERE id = ? RETURNING s'],
+        ];
+    }
+
+    /** Statements that give none. */
+    public static function writes(): array
+    {
+        return [
+            'INSERT INTO t (id, n) VALUES (?, ?)', 'INSERT INTO t (id, s, w) VALUES (7, ?, ?)', 'REPLACE t (id, b) VALUE (2, ?)',
+            'INSERT IGNORE INTO t (id, u) VALUES (8, ?)', 'INSERT INTO t (id) VALUES (1)', 'INSERT INTO a (s) VALUES (?)',
+            "INSERT INTO a (s) VALUES ('x'), ('y')", 'INSERT INTO noisy VALUES (5)', 'UPDATE t SET n = n + ? WHERE id = 1',
+            'INSERT INTO t (id, d) VALUES (1, ?) ON DUPLICATE KEY UPDATE d = VALUES(d)', 'UPDATE t SET d = ?, f = ?',
+            'UPDATE t SET u = u', 'UPDATE t SET s = @a WHERE id = 2', 'DELETE FROM t WHERE id = ?', 'DELETE FROM a',
+            'INSERT INTO tmp VALUES (?)', 'CALL quiet(?)', 'CALL lies()', 'DO 1 / 0', 'DO ?', 'DO 1; SET @a = 2.5',
+            "UPDATE t SET s = 'two'; DO nope",
+        ];
+    }
+
+    /** Statements that change the session. */
+    public static function settings(): array
+    {
+        return [
+            'SET @a = 1', "SET @a = 'x'", 'SET @a = ?', 'SELECT n INTO @a FROM t LIMIT 1', 'SET lc_time_names = de_DE',
+            "SET time_zone = '+05:00'", 'SET div_precision_increment = 1', 'SET group_concat_max_len = 4',
+            'SET sql_select_limit = 1', "SET sql_mode = ''", "SET sql_mode = 'ANSI'", "SET sql_mode = 'TRADITIONAL'",
+            "SET sql_mode = 'NO_BACKSLASH_ESCAPES'", 'SET NAMES latin1', 'SET NAMES utf8mb4 COLLATE utf8mb4_bin',
+            'SET character_set_results = NULL', 'SET sql_safe_updates = 1', 'SET autocommit = 0', 'SET insert_id = 40',
+            'SET TRANSACTION READ ONLY', 'SET SESSION TRANSACTION READ ONLY', 'START TRANSACTION READ ONLY', 'BEGIN',
+            'COMMIT', 'COMMIT AND CHAIN', 'ROLLBACK', 'SAVEPOINT p', 'ROLLBACK TO p', 'LOCK TABLES t READ', 'UNLOCK TABLES',
+            'CREATE TEMPORARY TABLE tmp (v INT) ENGINE MEMORY', 'CREATE TEMPORARY TABLE tmp (v CHAR(3)) ENGINE MEMORY',
+            'DROP TEMPORARY TABLE tmp', 'CREATE TEMPORARY TABLE t (id CHAR(2)) ENGINE MEMORY', 'USE information_schema',
+            'CREATE TABLE IF NOT EXISTS a (other INT)', "PREPARE s FROM 'SELECT @a'",
+        ];
+    }
+}

@@ -1,0 +1,167 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Testing\Hunt;
+
+use PDO;
+use Random\Engine\Xoshiro256StarStar;
+use Random\Randomizer;
+
+/** Makes a program from a seed. Its borrowers draw on a few statements, so that they meet each other's. */
+final class Generator
+{
+    private const ATTRIBUTES = [
+        PDO::ATTR_ERRMODE => [PDO::ERRMODE_SILENT, PDO::ERRMODE_WARNING, PDO::ERRMODE_EXCEPTION],
+        PDO::ATTR_EMULATE_PREPARES => [true, false],
+        PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => [true, false],
+        PDO::ATTR_AUTOCOMMIT => [true, false],
+        PDO::ATTR_STRINGIFY_FETCHES => [true],
+        PDO::ATTR_FETCH_TABLE_NAMES => [true],
+        PDO::ATTR_CASE => [PDO::CASE_UPPER],
+        PDO::ATTR_ORACLE_NULLS => [PDO::NULL_EMPTY_STRING, PDO::NULL_TO_STRING],
+        PDO::ATTR_DEFAULT_FETCH_MODE => [PDO::FETCH_ASSOC, PDO::FETCH_NUM],
+        PDO::ATTR_DEFAULT_STR_PARAM => [PDO::PARAM_STR_NATL],
+    ];
+    private const OPTIONS = [
+        [], [], [PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => false], [PDO::ATTR_AUTOCOMMIT => false],
+        [PDO::MYSQL_ATTR_INIT_COMMAND => "SET @a = 0, time_zone = '-01:00'", PDO::MYSQL_ATTR_FOUND_ROWS => true],
+        [PDO::MYSQL_ATTR_COMPRESS => true, PDO::MYSQL_ATTR_MULTI_STATEMENTS => false],
+    ];
+    private const SLOTS = ['$s', '$r'];
+
+    private Randomizer $random;
+    private array $statements;
+    /** The SQL that each slot was last prepared with. */
+    private array $prepared = [];
+
+    public function __construct(int $seed)
+    {
+        $this->random = new Randomizer(new Xoshiro256StarStar($seed));
+        $this->statements = [
+            ...$this->some(1, 3, fn () => [[$this->pick(Catalog::reads()), true]]),
+            ...$this->some(0, 2, fn () => [[$this->pick(Catalog::writes()), false]]),
+        ];
+    }
+
+    public function program(): Program
+    {
+        $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
+        return new Program($options, $this->chance(30), $this->some(2, 4, $this->borrower(...)));
+    }
+
+    private function borrower(): array
+    {
+        $this->prepared = [];
+        $end = $this->pick([Step::FREE, Step::FREE, Step::PUT]);
+        $flush = $this->chance(5) ? [new Step(Step::FLUSH)] : [];
+        return [...$this->some(1, 6, $this->action(...)), new Step($end), ...$flush];
+    }
+
+    private function action(): array
+    {
+        $slot = $this->pick(self::SLOTS);
+        return match ($this->pick(str_split('ssssssssssSSSeeptalu'))) {
+            's' => $this->statement($slot, ...$this->pick($this->statements)),
+            'S' => $this->statement($slot, $this->pick(Catalog::settings()), false),
+            'e' => isset($this->prepared[$slot]) ? $this->execution($slot) : [],
+            'p' => $this->preparation($slot, $this->pick($this->statements)[0]),
+            't' => [new Step('$pdo', $this->pick(['beginTransaction', 'beginTransaction', 'commit', 'rollBack']))],
+            'a' => [new Step('$pdo', 'setAttribute', [
+                $attribute = $this->pick(array_keys(self::ATTRIBUTES)),
+                $this->pick(self::ATTRIBUTES[$attribute]),
+            ])],
+            'l' => [
+                new Step('$pdo', 'quote', [(string) $this->pick(Catalog::VALUES)]),
+                new Step('$pdo', 'getAttribute', [$this->pick(array_keys(self::ATTRIBUTES))]),
+            ],
+            'u' => [new Step($slot, Step::UNSET)],
+        };
+    }
+
+    private function statement(string $slot, string $sql, bool $hasRows): array
+    {
+        if (self::placeholders($sql) || $this->chance(30)) {
+            return [...$this->preparation($slot, $sql), ...$this->execution($slot)];
+        }
+        // exec() with rows is among the documented differences.
+        if (!$hasRows && $this->chance(60)) {
+            return [new Step('$pdo', 'exec', [$sql])];
+        }
+        $this->prepared[$slot] = $sql;
+        $first = self::hasRowsets($sql) ? [new Step($slot, Step::UNSET)] : [];
+        return [...$first, new Step('$pdo', 'query', [$sql], $slot), ...$this->reading($slot)];
+    }
+
+    private function preparation(string $slot, string $sql): array
+    {
+        $this->prepared[$slot] = $sql;
+        return [new Step('$pdo', 'prepare', [$sql], $slot)];
+    }
+
+    private function execution(string $slot): array
+    {
+        $names = self::placeholders($this->prepared[$slot]);
+        $this->chance(2) && array_pop($names);
+        $values = array_map(fn () => $this->pick(Catalog::VALUES), $names);
+        if ($this->chance(40)) {
+            $keys = array_map(fn ($name) => is_int($name) ? $name - 1 : $name, $names);
+            return [new Step($slot, 'execute', [array_combine($keys, $values)]), ...$this->reading($slot)];
+        }
+        $bind = fn ($name, $value) => new Step($slot, 'bindValue', [$name, $value, $this->type($value)]);
+        return [...array_map($bind, $names, $values), new Step($slot, 'execute'), ...$this->reading($slot)];
+    }
+
+    private function type(mixed $value): int
+    {
+        return $this->chance(15)
+            ? $this->pick([PDO::PARAM_STR, PDO::PARAM_INT, PDO::PARAM_BOOL, PDO::PARAM_LOB, PDO::PARAM_NULL])
+            : (is_string($value) ? PDO::PARAM_STR : (is_bool($value) ? PDO::PARAM_BOOL : PDO::PARAM_INT));
+    }
+
+    private function reading(string $slot): array
+    {
+        $calls = $this->pick([
+            ['fetchAll'], ['fetchAll'], ['fetchAll', 'closeCursor'], ['fetch'], ['fetchColumn', 'closeCursor'], [],
+            ['fetch', 'nextRowset', 'fetchAll'], ['fetchAll', 'nextRowset', 'fetchAll', 'nextRowset', 'nextRowset'],
+        ]);
+        $steps = array_map(fn ($call) => new Step($slot, $call), $calls);
+        // What closing another statement does to pending rowsets is among the documented differences.
+        return !self::hasRowsets($this->prepared[$slot]) ? $steps : [...$steps, ...$this->pick([
+            [new Step($slot, 'closeCursor')],
+            [new Step($slot, Step::UNSET)],
+            [new Step('$pdo', 'exec', ['DO 0']), new Step($slot, 'closeCursor')],
+            [new Step($this->pick([Step::FREE, Step::PUT]))],
+        ])];
+    }
+
+    private static function hasRowsets(string $sql): bool
+    {
+        return str_contains($sql, ';') || str_starts_with($sql, 'CALL');
+    }
+
+    /** As bindValue() takes them. */
+    private static function placeholders(string $sql): array
+    {
+        $count = preg_match_all('/\?|:[vw]\b/', $sql, $found);
+        return $count && $found[0][0] === '?' ? range(1, $count) : $found[0];
+    }
+
+    private function some(int $least, int $most, callable $make): array
+    {
+        for ($all = [], $left = $this->random->getInt($least, $most); $left > 0; $left--) {
+            array_push($all, ...$make());
+        }
+        return $all;
+    }
+
+    private function pick(array $choices): mixed
+    {
+        return $choices[$this->random->getInt(0, count($choices) - 1)];
+    }
+
+    private function chance(int $percent): bool
+    {
+        return $this->random->getInt(1, 100) <= $percent;
+    }
+}
