@@ -15,7 +15,7 @@ final class Attributes
         PDO::ATTR_DEFAULT_FETCH_MODE, PDO::ATTR_EMULATE_PREPARES, PDO::ATTR_DEFAULT_STR_PARAM,
     ];
     private const FIRST_OF_MYSQL = 1000;
-    private const LAST_OF_MYSQL = PHP_VERSION_ID < 80500 ? 1015 : 1014;
+    private const LAST_OF_MYSQL = 1015;
 
     /**
      * Leaves out what `new PDO` ignores and `new RustPool` would refuse.
@@ -26,6 +26,7 @@ final class Attributes
     public static function usedByPdoMysql(array $options): array
     {
         $used = [...self::GENERAL, ...range(self::FIRST_OF_MYSQL, self::LAST_OF_MYSQL)];
-        return array_intersect_key($options, array_flip($used));
+        $isUsed = static fn (int|string $key): bool => in_array($key, $used, true);
+        return array_filter($options, $isUsed, ARRAY_FILTER_USE_KEY);
     }
 }

@@ -13,13 +13,15 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $server = Server::launch('--performance-schema=ON', '--character-set-server=latin1');
 $view = function (PDO $pdo) {
-    $mine = 'WHERE thread_id = (SELECT thread_id FROM performance_schema.threads WHERE processlist_id = CONNECTION_ID())';
+    $mine = 'WHERE thread_id =
+        (SELECT thread_id FROM performance_schema.threads WHERE processlist_id = CONNECTION_ID())';
     $queries = [
         'SELECT ROW_COUNT(), LAST_INSERT_ID(), CURRENT_ROLE(), DATABASE(), @@warning_count', 'SHOW GRANTS',
         'SELECT query FROM information_schema.optimizer_trace', 'SELECT * FROM information_schema.enabled_roles',
         'SHOW PROFILES', 'XA RECOVER', "SELECT variable_name FROM performance_schema.user_variables_by_thread $mine",
         "SHOW STATUS WHERE variable_name IN ('Compression', 'Ssl_cipher')",
-        "SHOW VARIABLES WHERE variable_name NOT REGEXP '^(session_track|timestamp|pseudo_thread|statement_id|rand_seed)'",
+        "SHOW VARIABLES WHERE variable_name
+            NOT REGEXP '^(session_track|timestamp|pseudo_thread|statement_id|rand_seed)'",
         Server::isMySql() ? "SELECT resource_group FROM performance_schema.threads $mine" : 'SELECT LASTVAL(s)',
     ];
     return array_combine($queries, array_map(fn ($sql) => $pdo->query($sql)->fetchAll(PDO::FETCH_NUM), $queries));

@@ -50,7 +50,8 @@ $afterDrop = function (PDO $pdo) use ($account) {
 same($both($afterDrop, [PDO::ATTR_EMULATE_PREPARES => false]), [1146, [true, 1146]]);
 $unsendable = fn (mixed $value) => function (PDO $pdo) use ($value) {
     ($statement = $pdo->prepare('SELECT ?'))->bindValue(1, $value, PDO::PARAM_LOB);
-    return attempt($statement->execute(...)) instanceof PDOException ? $statement->errorCode() : $statement->fetchColumn();
+    $outcome = attempt($statement->execute(...));
+    return $outcome instanceof PDOException ? $outcome->getCode() : $statement->fetchColumn();
 };
 fclose($closed = fopen('php://memory', 'r'));
 $expected = [[[], [false, 'HY105']], [new SplFileInfo('a'), [false, 'a']], [$closed, ['HY105', 'HY105']]];

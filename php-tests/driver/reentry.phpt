@@ -28,6 +28,7 @@ class Meddler
     }
 }
 stream_wrapper_register('meddler', Meddler::class);
+$stream = fn () => fopen('meddler://', 'r');
 $account = account();
 
 spl_autoload_register(function (string $class) use (&$kept) {
@@ -45,7 +46,7 @@ same([$kept->lastInsertId(), $kept->inTransaction(), $kept->getAttribute(PDO::AT
 foreach ([true, false] as $emulate) {
     $pool = $account->pool(1, [PDO::ATTR_EMULATE_PREPARES => $emulate]);
     $ways = [
-        fn ($it) => [$it->bindValue(1, fopen('meddler://', 'r'), PDO::PARAM_LOB), $it->bindValue(2, 'b'), $it->execute()],
+        fn ($it) => [$it->bindValue(1, $stream(), PDO::PARAM_LOB), $it->bindValue(2, 'b'), $it->execute()],
         fn ($it) => [$it->bindValue(2, 'b'), $it->bindValue(1, new Meddler(), PDO::PARAM_LOB), $it->execute()],
         fn ($it) => $it->execute([new Meddler(), 'b']),
     ];

@@ -13,7 +13,7 @@ $account->admin()->exec("GRANT FILE ON *.* TO $account->name; CREATE TABLE t (n 
 $pool = $account->pool(3, ['writable' => true]);
 $pool->warm(3);
 $ids = $account->connections();
-$signal = fn (string $state, int $code) => "SIGNAL SQLSTATE '$state' SET MYSQL_ERRNO = $code, MESSAGE_TEXT = 'read-only'";
+$signal = fn ($state, $code) => "SIGNAL SQLSTATE '$state' SET MYSQL_ERRNO = $code, MESSAGE_TEXT = 'read-only'";
 $statements = [
     ["SELECT 1 INTO OUTFILE '" . temp_dir() . "/out'", 1290], [$signal('HY000', 1290), 1290],
     [$signal('HY000', 1836), 1836], [$signal('08S01', 1158), 1158], [$signal('70100', 1927), 1927],

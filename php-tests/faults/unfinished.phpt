@@ -34,9 +34,11 @@ foreach (['$pool->put($pdo);', 'exit;', 'trigger_error("fatal", E_USER_ERROR);']
     same($count(), ++$expected, $end);
 }
 
-$tooLarge = 'throws(PDOException::class, "memory_limit", fn () => ($GLOBALS["pdo"] = (new RustPool(getenv("DSN")))->get())
-    ->query("CALL p(0)")); echo one($pdo, "SELECT COUNT(*) FROM t");';
-same(Process::output(Process::php($tooLarge, ['memory_limit' => '8M']), ['DSN' => $account->dsn()]), (string) ++$expected);
+$tooLarge = '$pdo = (new RustPool(getenv("DSN")))->get();
+    throws(PDOException::class, "memory_limit", fn () => $pdo->query("CALL p(0)"));
+    echo one($pdo, "SELECT COUNT(*) FROM t");';
+$command = Process::php($tooLarge, ['memory_limit' => '8M']);
+same(Process::output($command, ['DSN' => $account->dsn()]), (string) ++$expected);
 
 $limited = account('WITH MAX_USER_CONNECTIONS 1');
 $limited->admin()->exec('CREATE TABLE t (n INT); INSERT INTO t VALUES (0); BEGIN; SELECT * FROM t FOR UPDATE');

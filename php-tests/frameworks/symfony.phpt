@@ -31,8 +31,10 @@ same([$db->getNativeConnection()::class, $row['C']], [RustPool\Connection::class
 throws(Doctrine\DBAL\Exception::class, '1 of 1 in use', fn () => $connect($middlewares, $url)->fetchOne('SELECT 1'));
 $db->close();
 same($connect($middlewares, $url)->fetchOne('SELECT CONNECTION_ID()'), $row['ID']);
-throws(LogicException::class, 'must be the first', $connect(array_reverse($middlewares), $url)->getNativeConnection(...));
-same($connect([$middlewares[0]], 'sqlite:///:memory:')->getDriver()::class, Doctrine\DBAL\Driver\PDO\SQLite\Driver::class);
+$late = $connect(array_reverse($middlewares), $url);
+throws(LogicException::class, 'must be the first', $late->getNativeConnection(...));
+$other = $connect([$middlewares[0]], 'sqlite:///:memory:');
+same($other->getDriver()::class, Doctrine\DBAL\Driver\PDO\SQLite\Driver::class);
 echo 'ok';
 ?>
 --EXPECT--

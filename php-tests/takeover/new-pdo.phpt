@@ -57,7 +57,8 @@ ob_start();
 phpinfo(INFO_MODULES);
 $info = ob_get_clean();
 contains($info, "RustPool => enabled\nVersion => " . phpversion('rustpool'));
-contains($info, "PDO Driver for MySQL => enabled\nClient API version => {$second->getAttribute(PDO::ATTR_CLIENT_VERSION)}");
+$client = $second->getAttribute(PDO::ATTR_CLIENT_VERSION);
+contains($info, "PDO Driver for MySQL => enabled\nClient API version => $client");
 contains($info, 'rustpool.max => 2 => 2');
 
 $refusals = [

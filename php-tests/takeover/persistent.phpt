@@ -48,7 +48,8 @@ $settings = fn (PDO $pdo) => array_map($pdo->getAttribute(...), [
         return [$seen, $settings($first), $first->query('SELECT @@autocommit, NULL')->fetchAll()];
     }),
     'keys' => $case(function (callable $handle, callable $open) {
-        $handles = array_map(fn ($key) => $open([PDO::ATTR_PERSISTENT => $key]), [true, '1', 2, 'a', 'b', '0', '', null]);
+        $keys = [true, '1', 2, 'a', 'b', '0', '', null];
+        $handles = array_map(fn ($key) => $open([PDO::ATTR_PERSISTENT => $key]), $keys);
         $ids = array_map(id(...), $handles);
         $isPersistent = fn (PDO $pdo) => $pdo->getAttribute(PDO::ATTR_PERSISTENT);
         return [array_map(fn ($id) => array_search($id, $ids), $ids), array_map($isPersistent, $handles)];

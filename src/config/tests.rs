@@ -153,3 +153,47 @@ fn any_tls_setting_turns_tls_on_and_verifies_by_default() {
     assert_eq!(verify("mysql://h?ssl-mode=REQUIRED", &[]), Some(Verify::Nothing));
     assert_eq!(verify("mysql://h?ssl-mode=required&ssl-ca=/ca", &[]), Some(Verify::Authority));
 }
+
+#[test]
+fn other_drivers_tls_spellings_keep_their_meaning() {
+    use Verify::*;
+    for (url, expected) in [
+        ("mysql2://h?reconnect=true&encoding=utf8mb4", None),
+        ("jdbc:mysql://h?useSSL=false&verifyServerCertificate=true&characterEncoding=UTF-8", None),
+        ("mysql://h?useSSL=true", Some(Nothing)),
+        ("mysql://h?verifyServerCertificate=true&useSSL=true", Some(Authority)),
+        ("jdbc:mariadb://h?useSsl=true", Some(Identity)),
+        ("jdbc:mariadb://h?trustServerCertificate=true&useSsl=true", Some(Nothing)),
+        ("jdbc:mariadb://h?useSsl=true&disableSslHostnameVerification=true", Some(Authority)),
+        ("mysql://h?sslMode=VerifyFull", Some(Identity)),
+        ("mysql://h?sslca=/ca", Some(Identity)),
+        ("mysql://h?sslca=/ca&sslverify=false", Some(Nothing)),
+        ("mysql+pymysql://h?ssl_ca=/ca&ssl_check_hostname=false", Some(Authority)),
+        ("mysql://h?ssl-mode=verify_identity&ssl=true", Some(Identity)),
+    ] {
+        assert_eq!(parse(url).unwrap().server.tls.map(|tls| tls.verify), expected, "{url}");
+    }
+    for (url, cause) in [
+        ("mysql://h?useSSL=false&sslmode=require", "contradict"),
+        ("mysql://h?tls=custom", "tls in the URL"),
+        ("mysql://h?sslmode=strict", "sslmode in the URL"),
+        ("postgres://h", "must start with"),
+    ] {
+        assert!(parse(url).unwrap_err().0.contains(cause), "{url}");
+    }
+}
+
+#[test]
+fn the_takeover_reads_only_the_keys_that_pdo_would() {
+    let server = |dsn| parse_as(Dialect::PdoMysql, dsn, &[]).unwrap().server;
+    for dsn in
+        ["mysql: host=h", "mysql:HOST=h", "mysql:host =h", "mysql:junk;host=h", "mysql:x=1;;host=h", "mysql:\0host=h"]
+    {
+        assert_eq!(server(dsn).endpoints, [Endpoint::Socket("/default.sock".into())], "{dsn}");
+    }
+    let read = server("mysql:host=a; host=h;password=;;a;;;sslmode=prefer;user=u");
+    assert_eq!(
+        (read.endpoints, read.password.reveal(), &*read.user, read.tls),
+        (vec![tcp("h", 3306)], ";a;", "u", None)
+    );
+}

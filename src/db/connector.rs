@@ -179,7 +179,7 @@ impl Connector {
                 return Err(Error::unknown_charset());
             }
             if let Some(Outcome::Clean(facts, session)) = outcome? {
-                return Ok((Facts { transport: address.describe(), peer, ..facts }, session));
+                return Ok((Facts { transport: address.describe(), peer, ..*facts }, session));
             }
             channel.ready(wait).map_err(|_| channel.fail(Fault::Lost, Error::connect_timed_out()))?;
         }

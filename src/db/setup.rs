@@ -70,7 +70,7 @@ enum Step {
 }
 
 pub enum Outcome {
-    Clean(Facts, Session),
+    Clean(Box<Facts>, Session),
     /// A statement could not be prepared again, and the session would show the error or warning.
     NeedsReset,
 }
@@ -140,7 +140,7 @@ impl Setup {
             }
         }
         let (facts, session) = self.seen.take().ok_or_else(unreadable)?;
-        Ok(Some(if self.restore_failed { Outcome::NeedsReset } else { Outcome::Clean(facts, session) }))
+        Ok(Some(if self.restore_failed { Outcome::NeedsReset } else { Outcome::Clean(facts.into(), session) }))
     }
 
     fn read(&mut self, step: &Step, event: Result<Event>, channel: &mut Channel) -> Result<()> {

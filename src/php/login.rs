@@ -63,7 +63,10 @@ impl<'a> Login<'a> {
             pdo.attach(handle.clone(), shared);
             self.options.for_pdo.set_on(object).map(|()| pdo.begin_error_code(!self.options.for_pool.is_empty()))
         });
-        attached.inspect_err(|_| is_alone.then(|| handle.release()).unwrap_or_default())
+        if attached.is_err() && is_alone {
+            handle.release();
+        }
+        attached
     }
 
     fn borrow(&self) -> Php<Handle> {

@@ -300,3 +300,28 @@ fn without_pipelining_a_command_waits_for_the_reply_before_it() {
     client.feed(&framed(1, &[ok(0, NONE)]), 1000).unwrap();
     assert_eq!(client.codec.unsent(), [1, 0, 0, 0, 0x1f]);
 }
+
+#[test]
+fn skipped_rows_of_any_length_leave_the_next_reply_whole() {
+    let mut rng = Rng::with_seed(11);
+    let rows = [1, 70_000, MAX_PAYLOAD_LEN - 4, 3].map(|length| strings(&[&vec![0xfe; length]]));
+    let first = framed(1, &[head(&[MYSQL_TYPE_BLOB]), rows.into(), vec![eof(NONE)]].concat());
+    let plain = [first, framed(1, &[ok(7, NONE)])].concat();
+    let frames: Vec<_> = plain.chunks(5 << 20).flat_map(|part| compressed(0, part, false)).collect();
+    for (compression, bytes) in [(false, plain), (true, frames)] {
+        let mut codec = Client::new(Features { compression, ..TRACKED }, &[Command::Query(b"q"), Command::Ping]).codec;
+        let (mut rest, mut events) = (&bytes[..], Vec::new());
+        while !rest.is_empty() {
+            let room = codec.room().unwrap();
+            let most = room.len().min(rng.choice([1, 3, 50_000]).unwrap());
+            let count = rest.read(&mut room[..most]).unwrap();
+            codec.received(count);
+            while let Some(event) = if codec.is_amid_rows() { codec.skip_rows() } else { codec.next(1000) }.unwrap() {
+                events.push(event);
+            }
+        }
+        assert!(
+            matches!(&events[..], [Event::Columns(..), Event::EndOfRows(_), Event::Done(it)] if it.affected_rows == 7)
+        );
+    }
+}

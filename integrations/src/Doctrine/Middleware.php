@@ -26,7 +26,6 @@ final class Middleware implements DbalDriver\Middleware
         }
         // Only the parameters tell which driver is inside.
         return new class ($driver) extends AbstractDriverMiddleware {
-            /** @param array<string, mixed> $params */
             public function connect(#[\SensitiveParameter] array $params): DbalDriver\Connection
             {
                 if (($params['driver'] ?? null) === 'pdo_mysql' && !isset($params['driverClass'])) {

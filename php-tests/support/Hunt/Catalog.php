@@ -43,9 +43,9 @@ final class Catalog
             "SELECT IF(?, ?, 'no')", "SELECT CONCAT(?, 'x'), HEX(?)", "SELECT '1st' = ?", 'SELECT MONTHNAME(?)',
             'SELECT UNIX_TIMESTAMP(?)', 'SELECT COLLATION(?)', 'SELECT ROUND(?, 1)', 'SELECT CAST(? AS SIGNED)',
             'SELECT ? UNION SELECT 1', 'SELECT :v, :w', 'SELECT * FROM t', 'SELECT * FROM t WHERE id = ?',
-            'SELECT id, n + ?, u - ?, d * ? FROM t', 'SELECT id FROM t WHERE n IN (?, ?)', 'SELECT id FROM t WHERE u > ?',
-            'SELECT f / ?, COALESCE(?, y), GREATEST(w, ?) FROM t', 'SELECT id FROM t WHERE y < ?',
-            "SELECT JSON_CONTAINS('[1, \"abc\"]', ?), TIMEDIFF(?, '01:00') FROM t",
+            'SELECT id, n + ?, u - ?, d * ? FROM t', 'SELECT id FROM t WHERE n IN (?, ?)',
+            'SELECT id FROM t WHERE u > ?', 'SELECT f / ?, COALESCE(?, y), GREATEST(w, ?) FROM t',
+            'SELECT id FROM t WHERE y < ?', "SELECT JSON_CONTAINS('[1, \"abc\"]', ?), TIMEDIFF(?, '01:00') FROM t",
             'SELECT id FROM t WHERE s = ?', 'SELECT id FROM t WHERE w >= ?', 'SELECT id FROM t ORDER BY id LIMIT ?',
             'SELECT id, z, DAYNAME(w), d / 7 FROM t', 'SELECT GROUP_CONCAT(s ORDER BY id), AVG(id) FROM t',
             'SELECT s, id FROM t GROUP BY s', 'SELECT RAND(5), "id" FROM t', "SELECT 'é' = 'E', 'a' || 'b', 1 / 0",
@@ -56,8 +56,9 @@ final class Catalog
             'SELECT @@warning_count', "SELECT GET_LOCK('hunt', 60)", "SELECT IS_USED_LOCK('hunt') <=> CONNECTION_ID()",
             'SELECT @@time_zone, @@sql_mode, @@autocommit, @@collation_connection, @@character_set_results, DATABASE()',
             'SELECT SQL_CALC_FOUND_ROWS id FROM t LIMIT 1; SELECT FOUND_ROWS()', 'CALL two(?)', 'CALL fails()',
-            "SELECT id FROM t; INSERT INTO a (s) VALUES ('multi'); SELECT ?", 'SELECT 1; DO nope; SELECT 2', 'EXECUTE s',
-            ...Server::isMySql() ? [] : ['SELECT @@in_transaction', 'DELETE FROM t WHERE id = ? RETURNING s'],
+            "SELECT id FROM t; INSERT INTO a (s) VALUES ('multi'); SELECT ?", 'SELECT 1; DO nope; SELECT 2',
+            'EXECUTE s',
+            ...Server::isMySql() ? [] : ['SELECT @@in_transaction', 'INSERT INTO a (s) VALUES (?) RETURNING id'],
         ];
     }
 
@@ -65,9 +66,10 @@ final class Catalog
     public static function writes(): array
     {
         return [
-            'INSERT INTO t (id, n) VALUES (?, ?)', 'INSERT INTO t (id, s, w) VALUES (7, ?, ?)', 'REPLACE t (id, b) VALUE (2, ?)',
-            'INSERT IGNORE INTO t (id, u) VALUES (8, ?)', 'INSERT INTO t (id) VALUES (1)', 'INSERT INTO a (s) VALUES (?)',
-            "INSERT INTO a (s) VALUES ('x'), ('y')", 'INSERT INTO noisy VALUES (5)', 'UPDATE t SET n = n + ? WHERE id = 1',
+            'INSERT INTO t (id, n) VALUES (?, ?)', 'INSERT INTO t (id, s, w) VALUES (7, ?, ?)',
+            'REPLACE t (id, b) VALUE (2, ?)', 'INSERT IGNORE INTO t (id, u) VALUES (8, ?)',
+            'INSERT INTO t (id) VALUES (1)', 'INSERT INTO a (s) VALUES (?)', "INSERT INTO a (s) VALUES ('x'), ('y')",
+            'INSERT INTO noisy VALUES (5)', 'UPDATE t SET n = n + ? WHERE id = 1',
             'INSERT INTO t (id, d) VALUES (1, ?) ON DUPLICATE KEY UPDATE d = VALUES(d)', 'UPDATE t SET d = ?, f = ?',
             'UPDATE t SET u = u', 'UPDATE t SET s = @a WHERE id = 2', 'DELETE FROM t WHERE id = ?', 'DELETE FROM a',
             'INSERT INTO tmp VALUES (?)', 'CALL quiet(?)', 'CALL lies()', 'DO 1 / 0', 'DO ?', 'DO 1; SET @a = 2.5',
@@ -85,9 +87,10 @@ final class Catalog
             "SET sql_mode = 'NO_BACKSLASH_ESCAPES'", 'SET NAMES latin1', 'SET NAMES utf8mb4 COLLATE utf8mb4_bin',
             'SET character_set_results = NULL', 'SET sql_safe_updates = 1', 'SET autocommit = 0', 'SET insert_id = 40',
             'SET TRANSACTION READ ONLY', 'SET SESSION TRANSACTION READ ONLY', 'START TRANSACTION READ ONLY', 'BEGIN',
-            'COMMIT', 'COMMIT AND CHAIN', 'ROLLBACK', 'SAVEPOINT p', 'ROLLBACK TO p', 'LOCK TABLES t READ', 'UNLOCK TABLES',
-            'CREATE TEMPORARY TABLE tmp (v INT) ENGINE MEMORY', 'CREATE TEMPORARY TABLE tmp (v CHAR(3)) ENGINE MEMORY',
-            'DROP TEMPORARY TABLE tmp', 'CREATE TEMPORARY TABLE t (id CHAR(2)) ENGINE MEMORY', 'USE information_schema',
+            'COMMIT', 'COMMIT AND CHAIN', 'ROLLBACK', 'SAVEPOINT p', 'ROLLBACK TO p', 'LOCK TABLES t READ',
+            'UNLOCK TABLES', 'CREATE TEMPORARY TABLE tmp (v INT) ENGINE MEMORY',
+            'CREATE TEMPORARY TABLE tmp (v CHAR(3)) ENGINE MEMORY', 'DROP TEMPORARY TABLE tmp',
+            'CREATE TEMPORARY TABLE t (id CHAR(2)) ENGINE MEMORY', 'USE information_schema',
             'CREATE TABLE IF NOT EXISTS a (other INT)', "PREPARE s FROM 'SELECT @a'",
         ];
     }

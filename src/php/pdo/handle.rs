@@ -165,7 +165,10 @@ impl Handle {
         let message = match self.unread.get() {
             Some((_, Unread::Rows { has_rowsets: false })) => PENDING_ROWS,
             Some((_, Unread::Rows { .. } | Unread::Rowsets(_))) => PENDING_ROWSETS,
-            _ => return Ok(self.unread.set(None)),
+            Some((_, Unread::Unclaimed)) | None => {
+                self.unread.set(None);
+                return Ok(());
+            }
         };
         Err(Failure::Server(db::Error::client(OUT_OF_SYNC, message)))
     }
