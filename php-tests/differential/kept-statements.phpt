@@ -53,6 +53,15 @@ foreach (range(1, 5) as $request) {
 }
 same($pool->stats()['statement_cache_misses'] - $misses, Server::isMySql() ? 1 : 0, 'like values keep it');
 
+if (!Server::isMySql()) {
+    $admin->exec('CREATE TABLE v (n INT) WITH SYSTEM VERSIONING; INSERT INTO v VALUES (1); UPDATE v SET n = 2');
+    same($ask('SELECT SUM(n) FROM v WHERE n > ?', 0), '2');
+    $pool->with(function (PDO $pdo) use ($typed) {
+        $pdo->exec("SET system_versioning_asof = '2000-01-01'");
+        same($typed($pdo->prepare('SELECT SUM(n) FROM v WHERE n > ?'), 0), null);
+    });
+}
+
 $pool->with(fn (PDO $pdo) => [$pdo->query('SELECT w FROM t'), $pdo->exec('DROP TABLE t')]);
 $pool->with(function (PDO $pdo) {
     $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);

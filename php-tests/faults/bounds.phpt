@@ -26,6 +26,10 @@ foreach (['[]', $compressed, '[PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => false]'] as
 same($grown('$pdo->query(numbers(100000, "REPEAT(0, 2000)"));', $compressed), [2008, true], 'compressed rows');
 same($grown('$pdo->query("CALL many()");'), [2008, true], 'results without rows');
 same($grown('$pdo->query(str_repeat("DO 0;", 40000));'), [2008, true], 'results without columns');
+$full = '$held = $pdo->query("SELECT REPEAT(0, 5000000)");
+    $heap = str_repeat("x", 4000000);
+    return $pdo->query("INSERT INTO t VALUES (1)")->rowCount();';
+same($grown($full), [1, true], 'a write, with no room left');
 
 $inserts = 'foreach (range(6000, 6031) as $count) {
         run($pdo, "INSERT INTO t VALUES (?)" . str_repeat(", (?)", $count - 1), range(1, $count));

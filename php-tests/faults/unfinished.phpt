@@ -39,6 +39,9 @@ $tooLarge = '$pdo = (new RustPool(getenv("DSN")))->get();
     echo one($pdo, "SELECT COUNT(*) FROM t");';
 $command = Process::php($tooLarge, ['memory_limit' => '8M']);
 same(Process::output($command, ['DSN' => $account->dsn()]), (string) ++$expected);
+$admin->exec("CREATE PROCEDURE fails() BEGIN $rows; SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END");
+$failing = Process::php(strtr($tooLarge, ['memory_limit' => '1213', 'p(0)' => 'fails()']), ['memory_limit' => '2M']);
+same(Process::output($failing, ['DSN' => $account->dsn()]), (string) $expected, 'an error among skipped rows');
 
 $limited = account('WITH MAX_USER_CONNECTIONS 1');
 $limited->admin()->exec('CREATE TABLE t (n INT); INSERT INTO t VALUES (0); BEGIN; SELECT * FROM t FOR UPDATE');

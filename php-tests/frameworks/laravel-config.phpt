@@ -16,6 +16,7 @@ use RustPool\Testing\{Certificates, Process};
 require __DIR__ . '/../support/bootstrap.php';
 
 require __DIR__ . '/../support/frameworks.php';
+load_framework('Doctrine/DBAL');
 
 $account = account();
 $options = [PDO::ATTR_PREFETCH => 1, 'mine' => 1, PDO::ATTR_CASE => PDO::CASE_UPPER];
@@ -30,6 +31,11 @@ foreach (['default', 'default::write'] as $name) {
     [$connections, $app['config']['database.connections']] = [$app['config']['database.connections'], []];
     $app['events']->dispatch('Illuminate\Queue\Events\Looping');
     same([$inUse(), $ask(), $inUse()], [0.0, ['D' => $account->name, 'A' => null], 1.0], $name);
+    foreach ([fn () => $db->statement('DO 0'), fn () => $db->getDoctrineSchemaManager()->listTableNames()] as $job) {
+        [$app['events']->dispatch('Illuminate\Queue\Events\Looping'), $job()];
+    }
+    $app['events']->dispatch('Illuminate\Queue\Events\Looping');
+    same([$inUse(), $db->getReadPdo() === $db->getPdo()], [0.0, true], "$name, one session");
     $app['config']['database.connections'] = $connections;
     $manager->purge($name);
 }

@@ -18,7 +18,7 @@ $session = "SELECT DATABASE(), @@collation_connection, @@sql_mode, @@autocommit,
     . "_schema.session_status WHERE variable_name = 'Ssl_cipher')";
 $cases = $errors = [];
 $tails = [
-    'sslmode=prefer', 'sslmode=require', 'Charset=latin1', 'charset =latin1', ' charset=latin1', 'junk;charset=latin1',
+    'sslmode=prefer', 'sslmode=disable', 'Charset=latin1', 'charset =latin1', ' charset=latin1', 'junk;charset=latin1',
     'charset=UTF8', 'charset=binary', 'DBNAME=nope', 'x=a;;charset=latin1', "x=a\0;charset=latin1", 'charset=utf-8',
 ];
 foreach ($tails as $tail) {
@@ -61,7 +61,7 @@ $cases['bad init'] = $read([PDO::MYSQL_ATTR_INIT_COMMAND => 'SET NAMES nope']);
 ini_set('rustpool.takeover', '1');
 same((new PDO($dsn, options: [PDO::ATTR_CASE => PDO::CASE_UPPER]))->errorCode(), null);
 $isEncrypted = fn (string $tail) => (new PDO("$dsn;$tail"))->query($session)->fetch(PDO::FETCH_NUM)[5] > '';
-same(array_map($isEncrypted, ['ssl_mode=required', 'SSL-Mode=REQUIRED']), [true, true]);
+same(array_map($isEncrypted, ['ssl_mode=required', 'SSL-Mode=REQUIRED', 'sslmode=require']), [true, true, true]);
 contains((new PDO("$dsn;x=\xe9"))->getAttribute(PDO::ATTR_CLIENT_VERSION), 'mysqlnd');
 throws(PDOException::class, 'UTF-8', fn () => new PDO("$dsn;x=\xe9;ssl_mode=required"));
 

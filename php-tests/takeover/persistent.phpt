@@ -39,6 +39,13 @@ $settings = fn (PDO $pdo) => array_map($pdo->getAttribute(...), [
         ($first = $handle())->exec('BEGIN; INSERT INTO t VALUES ()');
         return [$count($handle()), $first->inTransaction(), $count($first)];
     }),
+    'but not amid rows' => $case(function (callable $handle) {
+        [$first, $second] = [$handle([PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => false]), $handle()];
+        $first->beginTransaction();
+        $rows = $first->query(numbers(1000));
+        unset($second);
+        return [count($rows->fetchAll()), $first->inTransaction()];
+    }),
     'attributes' => $case(function (callable $handle) use ($settings) {
         $first = $handle([PDO::ATTR_CASE => PDO::CASE_UPPER, PDO::ATTR_ERRMODE => 0, PDO::ATTR_AUTOCOMMIT => false]);
         $seen = [$settings($first), $settings($second = $handle([PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => false]))];

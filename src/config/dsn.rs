@@ -11,7 +11,7 @@ use url::Url;
 use super::foreign;
 use super::invalid::{Invalid, invalid};
 use super::spec::Dialect;
-use super::tls::{self, TlsRequest};
+use super::tls::TlsRequest;
 use super::value::Value;
 
 const MAX_BYTES: usize = 8192;
@@ -135,24 +135,30 @@ fn unknown_key(key: &str) -> Invalid {
     }
 }
 
-/// As PDO reads it: a key is all up to the `=`, and counts only if it is spelt exactly.
+/// As PDO reads it: a key is all up to the `=`, and counts only if it is spelt exactly. One that is not
+/// still says where to connect if no other does, but never changes the character set.
 fn pdo_mysql_pairs(mut text: &str) -> Pairs {
-    let mut pairs = Pairs::new();
-    while let Some((key, rest)) = text.split_once('=') {
+    let (mut loose, mut exact) = (Pairs::new(), Pairs::new());
+    while let Some((typed, rest)) = text.split_once('=') {
         let (value, rest) = rest.split_at(rest.replace(";;", "..").find(';').unwrap_or(rest.len()));
         text = rest.get(1..).unwrap_or_default().trim_ascii_start();
-        let (value, ours) = (value.replace(";;", ";"), key.trim().to_ascii_lowercase().replace('-', "_"));
-        match (key, ours.as_str()) {
-            ("host" | "port" | "dbname" | "unix_socket" | "charset" | "user" | "password", _) => {
-                pairs.push((key.into(), value))
+        let key = typed.rsplit(';').next().unwrap_or_default().trim().to_ascii_lowercase().replace('-', "_");
+        let value = if typed.ends_with(char::is_whitespace) { value.trim() } else { value }.replace(";;", ";");
+        match key.as_str() {
+            "host" | "port" | "dbname" | "unix_socket" | "charset" | "user" | "password" if key == typed => {
+                exact.push((key, value))
             }
-            // Any other mode was written for another driver.
-            (_, "ssl_mode" | "sslmode") if !tls::is_mode(&value) => {}
-            (_, "ssl_mode" | "sslmode" | "ssl_ca" | "ssl_cert" | "ssl_key" | "rustpool") => pairs.push((ours, value)),
-            _ => {}
+            "ssl_mode" | "sslmode" => match foreign::mode(&value) {
+                // It was written for another driver, and asks for nothing that plain text lacks.
+                Some("preferred") => {}
+                Some("disabled") if !value.trim().eq_ignore_ascii_case("disabled") => {}
+                mode => exact.push((key, mode.map_or(value, String::from))),
+            },
+            "charset" => {}
+            _ => loose.push((key, value)),
         }
     }
-    pairs
+    [loose, exact].concat()
 }
 
 fn strict_pairs(text: &str) -> Result<Pairs, Invalid> {

@@ -1,5 +1,7 @@
 //! The keys that other drivers and hosting services put into a URL, as our own.
 
+use std::ops::Not;
+
 use super::invalid::{Invalid, invalid};
 use super::value::Value;
 
@@ -24,113 +26,130 @@ const IGNORED: [&str; 16] = [
     "useunicode",
 ];
 
-/// What the keys say about TLS. Each is `None` until one of them speaks of it.
+/// What the keys say about TLS. An option is `None` until one of them speaks of it.
 #[derive(Default)]
 struct Wishes {
-    mode: Option<String>,
     encrypts: Option<bool>,
     checks_ca: Option<bool>,
     checks_name: Option<bool>,
+    checks_by_default: bool,
+    prefers: bool,
+    is_contradictory: bool,
 }
 
 pub(super) fn is_scheme(scheme: &str) -> bool {
     // As in jdbc:mysql and mysql+pymysql.
-    let name = scheme.strip_prefix("jdbc:").unwrap_or(scheme).split('+').next().unwrap_or_default();
+    let scheme = scheme.strip_prefix("jdbc:").unwrap_or(scheme);
+    let (name, driver) = scheme.split_once('+').unwrap_or((scheme, ""));
     ["mysql", "mariadb", "mysql2", "mysqli", "pdo-mysql", "pdo_mysql", "trilogy"].contains(&name)
+        && !["ssl", "tls"].iter().any(|word| driver.contains(word))
+}
+
+/// Our name for a value of `sslmode`.
+pub(super) fn mode(value: &str) -> Option<&'static str> {
+    Some(match plain(value).as_str() {
+        "disabled" | "disable" | "none" | "false" => "disabled",
+        "preferred" | "prefer" | "allow" => "preferred",
+        "required" | "require" => "required",
+        "verifyca" => "verify_ca",
+        "verifyidentity" | "verifyfull" => "verify_identity",
+        _ => return None,
+    })
 }
 
 pub(super) fn translate(scheme: &str, query: Vec<(String, String)>) -> Result<Vec<(String, String)>, Invalid> {
     let (mut pairs, mut tls) = (Vec::new(), Wishes::default());
     let has_key = query.iter().any(|(key, _)| plain(key) == "sslkey");
     for (key, value) in query {
-        let flag =
-            || Value::Text(value.as_str().into()).flag().map_err(|must| invalid!("{key} in the URL must be {must}"));
-        let mut rename = |ours: &str| pairs.push((ours.to_owned(), value.clone()));
-        match (plain(&key).as_str(), plain(&value).as_str()) {
-            (key, _) if IGNORED.contains(&key) => {}
-            ("username", _) => rename("user"),
-            ("socket" | "socketpath", _) => rename("unix_socket"),
+        let ours = match plain(&key).as_str() {
+            ignored if IGNORED.contains(&ignored) => continue,
+            "username" => "user",
+            "socket" | "socketpath" => "unix_socket",
             // Java's name for all of Unicode.
-            ("characterencoding", "utf8") => pairs.push(("charset".into(), "utf8mb4".into())),
-            ("encoding" | "characterencoding", _) => rename("charset"),
+            "characterencoding" if plain(&value) == "utf8" => {
+                pairs.push(("charset".into(), "utf8mb4".into()));
+                continue;
+            }
+            "encoding" | "characterencoding" => "charset",
             // Prisma's sslcert, which comes with no key, is the CA.
-            ("sslcert", _) if has_key || key.contains(['_', '-']) => rename("ssl_cert"),
-            ("sslca" | "sslrootcert" | "serversslcert" | "sslcert", _) => rename("ssl_ca"),
-            ("sslkey", _) => rename("ssl_key"),
-            ("sslmode", "") => {}
-            ("sslmode", mode) => tls.set_mode(&key, mode)?,
-            ("tls" | "ssl", "skipverify") | ("sslaccept", "acceptinvalidcerts") => tls.set_mode(&key, "required")?,
-            ("ssl", r#"{"rejectunauthorized":false}"#) => tls.set_mode(&key, "required")?,
-            ("sslaccept", "strict") | ("ssl", "{}" | r#"{"rejectunauthorized":true}"#) => {
-                tls.set_mode(&key, "verifyfull")?
-            }
-            ("tls", "preferred") => tls.set_mode(&key, "preferred")?,
-            // MySQL's Connector/J checks nothing unless it is told to. MariaDB's checks all.
-            ("usessl", _) if !scheme.contains("mariadb") => tls.encrypts = Some(flag()?),
-            ("tls" | "ssl" | "usessl", _) => {
-                tls.encrypts = Some(flag()?);
-                tls.checks_name = tls.checks_name.or(tls.encrypts.filter(|is_on| *is_on));
-            }
-            ("requiressl", _) => tls.encrypts = tls.encrypts.or(flag()?.then_some(true)),
-            ("ssldisabled", _) => tls.encrypts = flag()?.then_some(false).or(tls.encrypts),
-            ("verifyservercertificate" | "sslverifycert", _) => tls.checks_ca = Some(flag()?),
-            ("trustservercertificate", _) => tls.checks_ca = Some(!flag()?),
-            ("sslverify" | "sslverifyservercert", _) => {
-                (tls.checks_ca, tls.checks_name) = (Some(flag()?), Some(flag()?))
-            }
-            ("sslverifyidentity" | "sslcheckhostname", _) => tls.checks_name = Some(flag()?),
-            ("disablesslhostnameverification", _) => {
-                (tls.checks_ca, tls.checks_name) = (tls.checks_ca.or(Some(true)), Some(!flag()?))
-            }
-            _ => rename(&key),
-        }
+            "sslcert" if has_key || key.contains(['_', '-']) => "ssl_cert",
+            "sslca" | "sslrootcert" | "serversslcert" | "sslcert" => "ssl_ca",
+            "sslkey" => "ssl_key",
+            _ if tls.read(scheme, &key, &value)? => continue,
+            _ => &key,
+        };
+        pairs.push((ours.to_owned(), value));
     }
-    let has_ca = pairs.iter().any(|(key, _)| key == "ssl_ca");
-    let mode = tls.into_mode(has_ca)?;
+    let mode = tls.mode(pairs.iter().any(|(key, _)| key == "ssl_ca"))?;
     // With a CA beside it, `required` would check that.
-    pairs.retain(|(key, _)| key != "ssl_ca" || mode.as_deref() != Some("unverified"));
-    pairs.extend(mode.map(|mode| ("ssl_mode".into(), mode.replace("unverified", "required"))));
+    pairs.retain(|(key, _)| key != "ssl_ca" || tls.checks_ca != Some(false));
+    pairs.extend(mode.map(|mode| ("ssl_mode".into(), mode.into())));
     Ok(pairs)
 }
 
 impl Wishes {
-    fn set_mode(&mut self, key: &str, mode: &str) -> Result<(), Invalid> {
-        let ours = match mode {
-            "disabled" | "disable" | "none" | "false" => "disabled",
-            "preferred" | "prefer" | "allow" => "preferred",
-            "required" | "require" if plain(key) == "sslmode" => "required",
-            "required" | "trust" => "unverified",
-            "verifyca" => "verify_ca",
-            "verifyidentity" | "verifyfull" => "verify_identity",
-            _ => {
+    /// False for a key that is not about TLS.
+    fn read(&mut self, scheme: &str, key: &str, value: &str) -> Result<bool, Invalid> {
+        let flag = || {
+            let flag = Value::Text(value.into()).flag().ok().filter(|_| !value.trim().is_empty());
+            flag.map(Some).ok_or_else(|| invalid!("{key} in the URL must be true or false"))
+        };
+        let (yes, no, name, word) = (Some(true), Some(false), plain(key), plain(value));
+        let wishes = match (name.as_str(), if name == "sslmode" { mode(value).unwrap_or(&word) } else { &word }) {
+            ("sslmode", "") => [None; 3],
+            ("sslmode" | "tls", "preferred") => {
+                self.prefers = true;
+                [None; 3]
+            }
+            ("sslmode", "disabled") => [no, None, None],
+            ("sslmode", "required") => [yes, None, None],
+            ("sslmode", "trust") | ("tls", "skipverify") | ("sslaccept", "acceptinvalidcerts") => [yes, no, None],
+            ("ssl", r#"{"rejectunauthorized":false}"#) => [yes, no, None],
+            ("sslmode", "verify_ca") => [yes, yes, None],
+            ("sslmode", "verify_identity") | ("sslaccept", "strict") => [yes; 3],
+            ("ssl", "{}" | r#"{"rejectunauthorized":true}"#) => [yes; 3],
+            ("sslmode", _) => {
                 return Err(invalid!(
                     "{key} in the URL must be disabled, preferred, required, verify_ca or verify_identity"
                 ));
             }
+            ("tls" | "ssl" | "usessl", _) => {
+                // MySQL's Connector/J alone checks nothing unless it is told to.
+                self.checks_by_default |= name != "usessl" || scheme.contains("mariadb");
+                [flag()?, None, None]
+            }
+            ("requiressl", _) => [flag()?.filter(|is_on| *is_on), None, None],
+            ("ssldisabled", _) => [flag()?.filter(|is_on| *is_on).and(no), None, None],
+            ("verifyservercertificate" | "sslverifycert", _) => [None, flag()?, None],
+            ("trustservercertificate", _) => [None, flag()?.map(Not::not), None],
+            ("sslverify" | "sslverifyservercert", _) => [None, flag()?, flag()?],
+            ("sslverifyidentity" | "sslcheckhostname", _) => [None, None, flag()?],
+            ("disablesslhostnameverification", _) => [None, None, flag()?.map(Not::not)],
+            _ => return Ok(false),
         };
-        match self.mode.replace(ours.into()) {
-            Some(earlier) if earlier != ours => Err(invalid!("{key} in the URL contradicts another TLS setting")),
-            _ => Ok(()),
+        for (known, wish) in [&mut self.encrypts, &mut self.checks_ca, &mut self.checks_name].into_iter().zip(wishes) {
+            self.is_contradictory |= known.zip(wish).is_some_and(|(known, wish)| known != wish);
+            *known = known.or(wish);
         }
+        Ok(true)
     }
 
-    fn into_mode(self, has_ca: bool) -> Result<Option<String>, Invalid> {
-        if let Some(mode) = self.mode {
-            let agrees = self.encrypts.is_none_or(|encrypts| encrypts == (mode != "disabled"));
-            return agrees
-                .then_some(Some(mode))
-                .ok_or_else(|| invalid!("the URL's TLS settings contradict each other"));
+    fn mode(&self, has_ca: bool) -> Result<Option<&'static str>, Invalid> {
+        if self.is_contradictory || (self.checks_ca, self.checks_name) == (Some(false), Some(true)) {
+            return Err(invalid!("the URL's TLS settings contradict each other"));
         }
         Ok(match (self.encrypts, self.checks_ca, self.checks_name) {
             (Some(false), ..) => Some("disabled"),
-            (None, None | Some(false), None | Some(false)) if !has_ca => None,
-            (_, Some(false), _) => Some("unverified"),
             (_, _, Some(true)) => Some("verify_identity"),
+            (_, None | Some(true), None) if self.checks_by_default => Some("verify_identity"),
+            (_, None, _) if self.checks_by_default => Some("verify_ca"),
             (_, Some(true), _) => Some("verify_ca"),
-            (None, None, None) => None,
-            _ => Some("required"),
-        }
-        .map(String::from))
+            (Some(true), ..) => Some("required"),
+            _ if self.prefers && !has_ca => Some("preferred"),
+            // A CA alone has the name checked too.
+            (None, None, None) if !self.prefers => None,
+            _ => has_ca.then_some("required"),
+        })
     }
 }
 

@@ -50,7 +50,7 @@ pub(super) fn apply_as_pdo_mysql(config: &mut Config, dsn: &mut Dsn, key: &str, 
             return apply(config, dsn, "read_timeout", value).map(|()| config.is_read_timeout_mysqlnds = true);
         }
         None => return apply(config, dsn, key, value),
-        Some("ATTR_TIMEOUT") => Value::Int(value.integer().max(0)),
+        Some("ATTR_TIMEOUT") if value.timer().is_err() => Value::Int(value.integer().max(0)),
         Some("COMPRESS" | "FOUND_ROWS" | "IGNORE_SPACE" | "MULTI_STATEMENTS" | "LOCAL_INFILE") => as_integer(),
         // A word for yes turns it on, where pdo_mysql would read a zero.
         Some("SSL_VERIFY_SERVER_CERT") if *value != Value::Null && value.flag().is_err() => as_integer(),

@@ -170,26 +170,44 @@ fn other_drivers_tls_spellings_keep_their_meaning() {
         ("mysql://h?sslca=/ca&sslverify=false", Some(Nothing)),
         ("mysql+pymysql://h?ssl_ca=/ca&ssl_check_hostname=false", Some(Authority)),
         ("mysql://h?ssl-mode=verify_identity&ssl=true", Some(Identity)),
+        ("mysql://h?sslmode=require&sslverify=true", Some(Identity)),
+        ("mysql://h?sslmode=verify-ca&ssl_verify_identity=true", Some(Identity)),
+        ("mysql://h?tls=true&ssl_check_hostname=false", Some(Authority)),
     ] {
         assert_eq!(parse(url).unwrap().server.tls.map(|tls| tls.verify), expected, "{url}");
     }
     for (url, cause) in [
         ("mysql://h?useSSL=false&sslmode=require", "contradict"),
+        ("mysql://h?ssl=true&useSSL=false", "contradict"),
+        ("mysql://h?ssl_verify_identity=true&ssl_verify_cert=false", "contradict"),
+        ("mysql://h?ssl=", "true or false"),
+        ("mysql+ssl://h", "must start with"),
         ("mysql://h?tls=custom", "tls in the URL"),
         ("mysql://h?sslmode=strict", "sslmode in the URL"),
         ("postgres://h", "must start with"),
     ] {
         assert!(parse(url).unwrap_err().0.contains(cause), "{url}");
     }
+    let is_optional = |url| parse(url).unwrap().server.tls.unwrap().is_optional;
+    assert_eq!(
+        ["mysql://h?sslmode=prefer", "mysql://h?sslmode=prefer&requireSSL=true"].map(is_optional),
+        [true, false]
+    );
 }
 
 #[test]
-fn the_takeover_reads_only_the_keys_that_pdo_would() {
-    let server = |dsn| parse_as(Dialect::PdoMysql, dsn, &[]).unwrap().server;
-    for dsn in
-        ["mysql: host=h", "mysql:HOST=h", "mysql:host =h", "mysql:junk;host=h", "mysql:x=1;;host=h", "mysql:\0host=h"]
-    {
-        assert_eq!(server(dsn).endpoints, [Endpoint::Socket("/default.sock".into())], "{dsn}");
+fn the_takeover_prefers_the_keys_that_pdo_would_read() {
+    let server = |dsn: &str| parse_as(Dialect::PdoMysql, dsn, &[]).unwrap().server;
+    for key in [" host", "HOST", "host ", "junk;host"] {
+        assert_eq!(server(&format!("mysql:{key}=h")).endpoints, [tcp("h", 3306)], "{key}");
+        assert_eq!(server(&format!("mysql:{key}=x;host=h;{}=x", key.to_uppercase())).endpoints, [tcp("h", 3306)]);
+        assert_eq!(
+            server(&format!("mysql:{}=gbk", key.to_lowercase().replace("host", "Charset"))).charset,
+            Charset::Servers
+        );
+    }
+    for tail in ["junk;ssl_mode=required", "sslmode=require", "sslmode=prefer;ssl-ca=/ca"] {
+        assert!(server(&format!("mysql:host=h;{tail}")).tls.is_some(), "{tail}");
     }
     let read = server("mysql:host=a; host=h;password=;;a;;;sslmode=prefer;user=u");
     assert_eq!(

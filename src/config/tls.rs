@@ -61,21 +61,12 @@ pub(super) struct TlsRequest {
     pub empty: Vec<Attribute>,
 }
 
-/// Whether it is one of the modes of our own DSN.
-pub(super) fn is_mode(text: &str) -> bool {
-    ["disabled", "required", "verify_ca", "verify_identity"].contains(&normal(text.trim()).as_str())
-}
-
-fn normal(mode: &str) -> String {
-    mode.to_ascii_lowercase().replace('-', "_")
-}
-
 impl TlsRequest {
     pub fn resolve(&self, environment: &Environment) -> Result<Option<Tls>, Invalid> {
         let has_ca = self.ca.is_some() || self.ca_directory.is_some();
         let implied =
             has_ca || self.cert.is_some() || self.key.is_some() || self.ciphers.is_some() || self.verify == Some(true);
-        let mode = self.mode.as_deref().map(normal);
+        let mode = self.mode.as_ref().map(|mode| mode.to_ascii_lowercase().replace('-', "_"));
         let is_preferred = self.is_from_url && mode.as_deref() == Some("preferred");
         let verify = match (if is_preferred { Some("required") } else { mode.as_deref() }, self.verify) {
             (None | Some("disabled"), _) if !implied => return Ok(None),

@@ -113,7 +113,9 @@ impl Connection {
         };
         self.hide_sequences(wait, intent)?;
         self.hide_counts(wait, intent)?;
-        if self.session.resolves_at_prepare && self.session.is_new_epoch(intent.effect) {
+        // Not before a statement that would see these prepares.
+        let sees_them = intent.reads.warnings || intent.reads.counts;
+        if self.session.resolves_at_prepare && intent.effect >= Effect::Unknown && !sees_them {
             self.renew_inherited(wait)?;
         }
         let prepared = match request {
@@ -281,9 +283,11 @@ impl Connection {
     #[cold]
     fn refuse_result(&mut self, wait: &Wait) -> Error {
         if self.has_reply() && !self.has_work_running() {
-            self.abandon();
+            return self.channel.fail(Fault::Abandoned, Error::over_memory_limit());
         }
-        self.finish_reply(wait).err().filter(|_| self.has_work_running()).unwrap_or_else(Error::over_memory_limit)
+        // An error on the way says more: a deadlock has undone the transaction.
+        let error = std::iter::from_fn(|| self.next_result(wait).transpose()).find_map(Result::err);
+        error.unwrap_or_else(Error::over_memory_limit)
     }
 
     pub(super) fn send(&mut self, wait: &Wait, command: Command, effect: Effect) -> Result<()> {

@@ -58,7 +58,7 @@ pub struct Session {
     pub residue: Residue,
     /// Counts the statements after which a prepare may give another outcome than before.
     pub epoch: u32,
-    /// MySQL settles a statement's types, and the variables that it depends on, once. MariaDB does at each execution.
+    /// MySQL settles a statement's types once. MariaDB does at each execution.
     pub resolves_at_prepare: bool,
     /// The farthest-reaching statement of the present borrower, and its last one.
     pub strongest: Option<Effect>,
@@ -103,11 +103,6 @@ impl Session {
         (self.residue, self.has_own_counts) = (Residue::Nothing, false);
     }
 
-    /// Whether statements that were prepared before this one must not be used again.
-    pub fn is_new_epoch(&self, effect: Effect) -> bool {
-        effect >= if self.resolves_at_prepare { Effect::Setting } else { Effect::Unknown }
-    }
-
     /// A real prepare would clear the warnings, or refuse a write.
     pub fn may_skip_prepare(&self) -> bool {
         !self.has_diagnostics && !self.is_read_only_transaction
@@ -125,7 +120,7 @@ impl Session {
         (self.settings, self.has_own_counts) = (settings, true);
         (self.last, self.strongest) = (Some(effect), self.strongest.max(Some(effect)));
         self.has_prepare_warning &= !is_prepared;
-        self.epoch = self.epoch.wrapping_add(self.is_new_epoch(effect).into());
+        self.epoch = self.epoch.wrapping_add((effect >= Effect::Unknown).into());
         self.is_mode_in_doubt |= settings.sql_mode == SqlMode::Unclear;
         if settings.may_set_tracker {
             self.tracker = Tracker::Off;
@@ -133,7 +128,7 @@ impl Session {
         self.leave(match effect {
             _ if settings.outlasts_reset => Residue::Lasting,
             Effect::Syntax => Residue::Syntax,
-            Effect::State | Effect::Setting | Effect::Unknown => Residue::Unknown,
+            Effect::State | Effect::Unknown => Residue::Unknown,
             // Nothing would tell of a variable that a trigger sets.
             Effect::Write | Effect::InsertId if self.tracker == Tracker::Off => Residue::Unknown,
             Effect::InsertId => Residue::InsertId,

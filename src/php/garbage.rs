@@ -4,12 +4,15 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::coroutine::Caller;
+use super::errors;
 use super::zend::{Php, engine};
 use crate::pool::Pool;
+use crate::sys::fork::Process;
 use crate::sys::wait::{self, Interrupted, Scheduler, Until, earlier};
 
 /// How often a waiter looks for what other coroutines have left.
 const PERIOD: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// Coroutines wait all the time, so after a collection they rest this many times as long as it took.
 const REST: u32 = 20;
 
@@ -21,13 +24,14 @@ thread_local! {
 pub struct Collector {
     caller: Caller,
     /// Until its next look. One that is not first in line could overtake when it wakes, so it begins late.
-    pause: Cell<Option<Duration>>,
+    pause: Cell<Duration>,
 }
 
 impl Collector {
     pub fn new(pool: &Pool, timeout: Option<Duration>) -> Php<Self> {
         let (room, waiting) = pool.vacancy();
-        let pause = if waiting == 0 { Some(PERIOD) } else { timeout.map(|timeout| timeout / 2) }.into();
+        let pause =
+            if waiting == 0 { PERIOD } else { timeout.map_or(LONGEST_PAUSE, |it| LONGEST_PAUSE.min(it / 2)) }.into();
         let collector = Self { caller: Caller::current()?, pause };
         if room <= waiting { collector.collect() } else { Ok(()) }.map(|()| collector)
     }
@@ -37,19 +41,24 @@ impl Collector {
         if !self.blocks() && RESTING_UNTIL.get().is_some_and(|until| started < until) {
             return Ok(());
         }
-        engine::collect_cycles().map(|()| RESTING_UNTIL.set(Some(started + started.elapsed() * REST)))
+        let process = Process::current();
+        engine::collect_cycles()?;
+        RESTING_UNTIL.set(Some(started + started.elapsed() * REST));
+        process.is_current().then_some(()).ok_or_else(|| errors::failure("A destructor has forked during a wait"))
     }
 }
 
 impl Scheduler for Collector {
     fn wait(&self, until: Until) -> Result<(), Interrupted> {
-        let deadline = earlier(until.deadline, wait::deadline(until.signal.and(self.pause.get())));
-        match self.caller.wait(Until { deadline, ..until }) {
-            Err(Interrupted::TimedOut) if deadline != until.deadline => {
-                self.pause.set(Some(PERIOD));
-                self.collect().map_err(|_| Interrupted::Cancelled)
+        loop {
+            let deadline = earlier(until.deadline, wait::deadline(until.signal.map(|_| self.pause.get())));
+            match self.caller.wait(Until { deadline, ..until }) {
+                Err(Interrupted::TimedOut) if deadline != until.deadline => {
+                    self.pause.set(PERIOD);
+                    self.collect().map_err(|_| Interrupted::Cancelled)?
+                }
+                outcome => return outcome,
             }
-            outcome => outcome,
         }
     }
 

@@ -10,21 +10,25 @@ use ext_php_rs::zend::ExecuteData;
 use super::coroutine;
 use super::pdo::hooks::Original;
 use super::pdo::{PDO, Pdo, Shared, attributes};
-use super::zend::{Arguments, Local, Php, Visit, owned, value};
+use super::zend::{Arguments, Kept, Local, Php, Visit, owned, value};
 use crate::config::Value;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// The coroutine; and the DSN, the user, the password, and the name that the attribute may give.
+type Name = (Option<coroutine::Id>, [Vec<u8>; 4]);
+
 pub struct Key {
-    coroutine: Option<coroutine::Id>,
-    /// The DSN, the user, the password, and the name that the attribute may give.
-    parts: [Vec<u8>; 4],
+    name: Name,
+    coroutine: Option<Kept>,
 }
 
-/// The second hold is there outside a coroutine.
-type Session = (Weak<Shared>, Option<Rc<Shared>>);
+struct Session {
+    shared: Weak<Shared>,
+    _coroutine: Option<Kept>,
+    _until_request_ends: Option<Rc<Shared>>,
+}
 
 thread_local! {
-    static SESSIONS: Local<BTreeMap<Key, Session>> = const { Local::new(BTreeMap::new()) };
+    static SESSIONS: Local<BTreeMap<Name, Session>> = const { Local::new(BTreeMap::new()) };
     static GET_ATTRIBUTE: Original = const { Original::new() };
     static SET_ATTRIBUTE: Original = const { Original::new() };
 }
@@ -59,20 +63,24 @@ impl Key {
             _ if attribute.integer() != 0 => &b""[..],
             _ => return Ok(None),
         };
-        Ok(Some(Self { coroutine: coroutine::id()?, parts: [dsn, user, password, name].map(Vec::from) }))
+        let (id, coroutine) = coroutine::id()?.unzip();
+        Ok(Some(Self { name: (id, [dsn, user, password, name].map(Vec::from)), coroutine }))
     }
 
     /// Its session, if that still answers.
     pub fn find(&self) -> Php<Option<Rc<Shared>>> {
-        let Some(shared) = SESSIONS.visit(|sessions| sessions.get(self)?.0.upgrade()) else { return Ok(None) };
+        let Some(shared) = SESSIONS.visit(|sessions| sessions.get(&self.name)?.shared.upgrade()) else {
+            return Ok(None);
+        };
         Ok(shared.handle.is_alive()?.then_some(shared))
     }
 
     pub fn keep(self, shared: &Rc<Shared>) {
-        let session = (Rc::downgrade(shared), self.coroutine.is_none().then(|| shared.clone()));
+        let _until_request_ends = self.coroutine.is_none().then(|| shared.clone());
+        let session = Session { shared: Rc::downgrade(shared), _coroutine: self.coroutine, _until_request_ends };
         SESSIONS.visit(|sessions| {
-            sessions.retain(|_, (shared, _)| shared.strong_count() > 0);
-            sessions.insert(self, session)
+            sessions.retain(|_, session| session.shared.strong_count() > 0);
+            sessions.insert(self.name, session)
         });
     }
 }

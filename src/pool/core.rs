@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::backend::{Backend, Poolable};
 use super::census::Phase;
-use super::housekeeper::Housekeeper;
+use super::housekeeper::{Counted, Housekeeper};
 use super::idle::{Entry, Fate, Generation, Guard, Idle};
 use super::state::{Action, Demand, HostCap, Mode, State, Timer, reason};
 use super::timers::Jitter;
@@ -24,8 +24,8 @@ use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, Wait};
 /// How long an account may stay at its limit although `host_max` has a free permit.
 const ACCOUNT_LAG: Duration = Duration::from_secs(2);
 
-/// Without a `read_timeout`, how long the statement of a borrower that has left may stay silent before it is stopped.
-const WORK_SILENCE: Duration = Duration::from_secs(600);
+/// How long the statement of a borrower that has left may go on before it is stopped.
+const LONGEST_WORK: Duration = Duration::from_secs(600);
 
 static LEAK_ALARM: OnceCell<fn()> = OnceCell::new();
 
@@ -139,16 +139,12 @@ impl<B: Backend> Pool<B> {
             Action::Open(permit, generation) => {
                 self.job(move |pool, scheduler| pool.open(permit, generation, scheduler))
             }
-            Action::Settle(entry) if entry.connection.has_work_running() => {
-                let before_exit = self.housekeeper.delay_exit();
-                self.job(move |pool, scheduler| {
-                    pool.settle(entry, |_| Ok(()), scheduler);
-                    drop(before_exit);
-                });
+            Action::Settle(entry) => {
+                let before_exit = entry.connection.has_work_running().then(|| self.housekeeper.delay_exit());
+                self.job(move |pool, scheduler| pool.settle(entry, |_| Ok(()), before_exit, scheduler))
             }
-            Action::Settle(entry) => self.job(move |pool, scheduler| pool.settle(entry, |_| Ok(()), scheduler)),
             Action::KeepAlive(entry) => {
-                self.job(move |pool, scheduler| pool.settle(entry, Poolable::keep_alive, scheduler))
+                self.job(move |pool, scheduler| pool.settle(entry, Poolable::keep_alive, None, scheduler))
             }
             Action::Close(entry, reason) => {
                 self.meter.closed(reason);
@@ -258,18 +254,24 @@ impl<B: Backend> Pool<B> {
         self: &Arc<Self>,
         mut entry: Guard<B::Connection>,
         first: fn(&mut B::Connection) -> Result<(), Unfit>,
+        mut before_exit: Option<Counted>,
         scheduler: &dyn Scheduler,
     ) {
         let (connection, mut deadline) = (&mut entry.connection, None);
+        let work_ends = Instant::now() + LONGEST_WORK;
         let outcome = contain(|| {
             first(connection)?;
             while connection.advance()? != Progress::Done {
                 let until = if connection.has_work_running() {
-                    wait::deadline(self.config.read_timeout.or(Some(WORK_SILENCE)))
+                    wait::earlier(wait::deadline(self.config.read_timeout), Some(work_ends))
                 } else {
+                    drop(before_exit.take());
                     *deadline.get_or_insert_with(|| wait::deadline(self.config.connect_timeout))
                 };
-                if connection.ready(&Wait::until(scheduler, until)).is_err() {
+                // Rows that keep coming would keep the wait from timing out.
+                if until.is_some_and(|until| until <= Instant::now())
+                    || connection.ready(&Wait::until(scheduler, until)).is_err()
+                {
                     connection.give_up();
                     return Err(Unfit::Broken);
                 }

@@ -25,9 +25,7 @@ pub enum Effect {
     Transaction,
     /// Reads or leaves what only a reset clears, such as a user variable or a named lock.
     State,
-    /// May change a session variable: a SET, or stored code.
-    Setting,
-    /// Not on the allow-list. It may change what a name means, or who may use it.
+    /// Not on the allow-list. It may change a session variable, what a name means, or who may use it.
     Unknown,
     /// May also change how later SQL is read: the character set, `sql_mode` or the database.
     Syntax,
@@ -61,8 +59,6 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
         }
         (b"COMMIT" | b"ROLLBACK" | b"SAVEPOINT", _) => Effect::Transaction,
         (b"USE" | b"EXECUTE", _) => return (Effect::Syntax, reads),
-        (b"SET", b"ROLE" | b"STATEMENT") => Effect::Unknown,
-        (b"SET" | b"CALL", _) => Effect::Setting,
         _ => Effect::Unknown,
     };
     // It gives a meaning to a name that had none, and changes no other.
@@ -85,13 +81,11 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
                 Effect::PlainRead
             }
             Token::Quoted(b'`' | b'"') if is_set => Effect::Syntax,
-            Token::Quoted(b'`' | b'"') if is_call => Effect::Setting,
+            Token::Quoted(b'`' | b'"') if is_call => Effect::Unknown,
             Token::Word => match note(Upper::new(text), previous_text, &mut reads).bytes() {
                 word if is_set && (word.starts_with(b"CHAR") || word.starts_with(b"COLLATION")) => Effect::Syntax,
                 word if is_set && word.starts_with(b"SESSION_TRACK") => Effect::Syntax,
                 b"NAMES" | b"SQL_MODE" | b"PROFILING" | b"RESOURCE" if is_set => Effect::Syntax,
-                // A write fails at its prepare then.
-                word if is_set && word.ends_with(b"ONLY") => Effect::Unknown,
                 b"SELECT" | b"SET" | b"VALUE" | b"VALUES" => {
                     only_adds_a_table &= !text.eq_ignore_ascii_case(b"SELECT");
                     before_column_list = false;
@@ -100,7 +94,7 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
                 b"NEXTVAL" | b"SQL_CALC_FOUND_ROWS" => Effect::State,
                 b"GET_LOCK" | b"RELEASE_LOCK" if previous_text != b"." => Effect::State,
                 b"NEXT" if next.is_some_and(|(_, text)| text.eq_ignore_ascii_case(b"VALUE")) => Effect::State,
-                word if is_call && (previous_text == b"." || !HARMLESS_CALLS.contains(word)) => Effect::Setting,
+                word if is_call && (previous_text == b"." || !HARMLESS_CALLS.contains(word)) => Effect::Unknown,
                 b"LAST_INSERT_ID" => Effect::InsertId,
                 b"UPDATE" if previous_text.eq_ignore_ascii_case(b"FOR") => Effect::Nothing,
                 b"SHARE" | b"INTO" | b"PROCEDURE" => Effect::Nothing,
@@ -168,16 +162,16 @@ mod tests {
         ("SELECT @a := 1", State),
         ("SELECT 1 INTO @a", State),
         ("SELECT GET_LOCK ( 'a' , 0 )", State),
-        ("SELECT mine ( )", Setting),
-        ("SELECT `mine` ( )", Setting),
-        ("SELECT db . concat ( )", Setting),
-        ("INSERT INTO t SET a = mine ( )", Setting),
-        ("INSERT INTO t ( a ) VALUES ( mine ( ) )", Setting),
+        ("SELECT mine ( )", Unknown),
+        ("SELECT `mine` ( )", Unknown),
+        ("SELECT db . concat ( )", Unknown),
+        ("INSERT INTO t SET a = mine ( )", Unknown),
+        ("INSERT INTO t ( a ) VALUES ( mine ( ) )", Unknown),
         ("SELECT NEXT VALUE FOR s", State),
         ("SET TRANSACTION READ ONLY", Unknown),
         ("HANDLER t OPEN", Unknown),
-        ("CALL p ( )", Setting),
-        ("SET lc_time_names = de_DE", Setting),
+        ("CALL p ( )", Unknown),
+        ("SET lc_time_names = de_DE", Unknown),
         ("SET ROLE r", Unknown),
         ("CREATE TABLE IF NOT EXISTS t ( a INT ( 3 ) )", State),
         ("CREATE TABLE t SELECT mine ( )", Unknown),

@@ -11,7 +11,6 @@ use PDOException;
 use RustPool;
 use RustPool\Attributes;
 use WeakMap;
-use WeakReference;
 
 /** Borrows from a pool whose `init` is what Laravel would send after each connect. */
 final class Connector extends MySqlConnector
@@ -36,19 +35,14 @@ final class Connector extends MySqlConnector
     }
 
     /**
-     * For a PDO of ours, a function that borrows its successor, once.
+     * For a PDO of ours, a function that borrows its successor.
      *
      * @return (Closure(): PDO)|null
      */
     public static function successor(mixed $pdo): ?Closure
     {
         $pool = $pdo instanceof PDO ? self::$pools[$pdo] ?? null : null;
-        /** @var WeakReference<PDO>|null $taken */
-        $taken = null;
-        return $pool === null ? null : static function () use ($pool, &$taken): PDO {
-            $taken = WeakReference::create($pdo = $taken?->get() ?? self::borrow($pool));
-            return $pdo;
-        };
+        return $pool === null ? null : static fn (): PDO => self::borrow($pool);
     }
 
     /** @param array<array-key, mixed> $config */

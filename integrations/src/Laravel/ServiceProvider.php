@@ -39,15 +39,17 @@ final class ServiceProvider extends \Illuminate\Support\ServiceProvider
         $manager = $this->app->resolved('db') ? $this->app->make('db') : null;
         /** @var \Illuminate\Database\Connection $connection */
         foreach ($manager?->getConnections() ?? [] as $connection) {
-            // Not by reconnect(), which needs the name to be in the configuration, and reads that anew.
-            $writer = Connector::successor($connection->getRawPdo());
-            $isOnePdo = $connection->getRawReadPdo() === $connection->getRawPdo();
-            $reader = $isOnePdo ? $writer : Connector::successor($connection->getRawReadPdo());
-            if ($writer !== null) {
-                $connection->setPdo($writer);
-            }
-            if ($reader !== null) {
-                $connection->setReadPdo($reader);
+            /** @var \PDO|\Closure|null $writer */
+            $writer = $connection->getRawPdo();
+            /** @var \PDO|\Closure|null $reader */
+            $reader = $connection->getRawReadPdo();
+            [$nextWriter, $nextReader] = [Connector::successor($writer), Connector::successor($reader)];
+            if ($nextWriter !== null || $nextReader !== null) {
+                // Not reconnect(), which needs the name to be in the configuration, and reads that anew.
+                $connection->disconnect();
+                $connection->setPdo($nextWriter ?? $writer);
+                // Without a reader of its own, it reads through the writer.
+                $connection->setReadPdo($reader === $writer ? null : $nextReader ?? $reader);
             }
         }
     }

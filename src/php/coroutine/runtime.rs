@@ -21,25 +21,29 @@ pub(super) fn detect() {
     SWOW.set(class::find("swow\\coroutine"));
 }
 
-/// Tells the coroutines that are alive apart.
+/// Tells coroutines apart, also from those that have ended.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Id {
     Swoole(i64),
-    Object(usize),
+    /// The address of its object's `WeakReference`. The object's own is soon another's.
+    Reference(usize),
 }
 
-/// `None` in the main flow, and in a Fiber that nothing would run beside it.
-pub fn id() -> Php<Option<Id>> {
+/// With the value that keeps it unique. `None` in the main flow, and in a Fiber that nothing would run beside it.
+pub fn id() -> Php<Option<(Id, Kept)>> {
     if let Some(id) = swoole_id()? {
-        return Ok(Some(Id::Swoole(id)));
+        return Ok(Some((Id::Swoole(id), Kept::new(Zval::new()))));
     }
-    if let Some(fiber) = engine::fiber_address().filter(|id| fibers::is_ours(*id) || scheduler::current().is_some()) {
-        return Ok(Some(Id::Object(fiber)));
+    let engines = |name| class::find(name).expect("part of the engine");
+    let address = |value: &Zval| value.object().map(|object| std::ptr::from_ref(object).addr());
+    let is_fiber = engine::fiber_address().is_some_and(|id| fibers::is_ours(id) || scheduler::current().is_some());
+    let Some(kind) = is_fiber.then(|| engines("fiber")).or(SWOW.try_get()) else { return Ok(None) };
+    let current = call_static(kind, "getcurrent", &[])?;
+    if !is_fiber && address(&current) == address(&call_static(kind, "getmain", &[])?) {
+        return Ok(None);
     }
-    let Some(swow) = SWOW.try_get() else { return Ok(None) };
-    let address = |method| Ok(call_static(swow, method, &[])?.object().map(|it| std::ptr::from_ref(it).addr()));
-    let (current, main) = (address("getcurrent")?, address("getmain")?);
-    Ok(current.filter(|_| current != main).map(Id::Object))
+    let reference = call_static(engines("weakreference"), "create", &[current])?;
+    Ok(address(&reference).map(|address| (Id::Reference(address), Kept::new(reference))))
 }
 
 fn swoole_id() -> Php<Option<i64>> {

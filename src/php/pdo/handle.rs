@@ -119,7 +119,7 @@ impl Handle {
 
     /// Asks the server.
     pub fn is_alive(&self) -> Php<bool> {
-        let is_alive = self.lease.check().is_ok() && self.check_ready().is_ok() && self.talk(Connection::ping).is_ok();
+        let is_alive = self.is_ready() && self.talk(Connection::ping).is_ok();
         exception::check().map(|()| is_alive)
     }
 
@@ -137,7 +137,7 @@ impl Handle {
 
     /// No PHP code may run while an object is freed, so this blocks.
     pub(super) fn roll_back_at_free(&self) {
-        if self.in_transaction() {
+        if self.in_transaction() && self.is_ready() {
             let _nobody_to_tell =
                 self.lease.with(&Blocking, |connection, wait| connection.end_transaction(wait, false));
         }
@@ -157,6 +157,11 @@ impl Handle {
         if !self.is_in_coroutine.get() {
             let _nobody_to_tell = self.lease.with(&Blocking, finish);
         }
+    }
+
+    fn is_ready(&self) -> bool {
+        // In this order nothing is thrown.
+        self.lease.check().is_ok() && self.check_ready().is_ok()
     }
 
     /// Fails unless a new command may be sent.

@@ -256,7 +256,9 @@ impl State {
         let room = engine::memory_room();
         let Some(first) = connection.next_result(wait)? else { return Ok(()) };
         self.current = first;
-        connection.buffer_rows(wait, &mut self.current, room)?;
+        // A write that has been done must not look as if it had failed.
+        let room_for_first = if self.current.columns.is_empty() { usize::MAX } else { room };
+        connection.buffer_rows(wait, &mut self.current, room_for_first)?;
         let mut buffer_rest = || {
             while let Some(mut result) = connection.next_result(wait)? {
                 connection.buffer_rows(wait, &mut result, room)?;

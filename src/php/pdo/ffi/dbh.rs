@@ -92,10 +92,7 @@ unsafe extern "C" fn prepare(dbh: *mut pdo_dbh_t, sql: *mut ZendStr, stmt: *mut 
     };
     // SAFETY: `prepare()` or `query()` is running on this live handle of ours, and `stmt` is the statement
     // that it has just made.
-    unsafe {
-        let owner = (*(*dbh).driver_data.cast::<DriverData>()).object;
-        enter(dbh, work).map(|statement| stmt::attach(stmt, statement, owner)).is_some()
-    }
+    unsafe { enter(dbh, work).map(|statement| stmt::attach(stmt, statement)).is_some() }
 }
 
 unsafe extern "C" fn exec(dbh: *mut pdo_dbh_t, sql: *const ZendStr) -> i64 {

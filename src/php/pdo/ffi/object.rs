@@ -42,10 +42,10 @@ impl<'a> Pdo<'a> {
         Some(Self { object: unsafe { value.value.obj }, held_by: PhantomData }).filter(|pdo| !pdo.dbh().is_null())
     }
 
-    /// Whether some driver, ours or another, has set it up.
+    /// Whether some driver, ours or another, has set it up or has begun to.
     pub fn is_open(self) -> bool {
         // SAFETY: PDO frees the `pdo_dbh_t` with its object, which `held_by` keeps alive.
-        unsafe { !(*self.dbh()).methods.is_null() }
+        unsafe { !(*self.dbh()).methods.is_null() || !(*self.dbh()).data_source.is_null() }
     }
 
     pub fn handle(self) -> Option<Rc<Handle>> {

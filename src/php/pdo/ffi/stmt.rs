@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use ext_php_rs::ffi::ext_php_rs_zend_string_init;
 use ext_php_rs::flags::ZvalTypeFlags;
-use ext_php_rs::types::{ZendObject, ZendStr, Zval};
+use ext_php_rs::types::{ZendStr, Zval};
 
 use super::super::columns;
 use super::super::handle::Outcome;
@@ -56,18 +56,16 @@ struct DriverData {
     statement: Statement,
     /// The frame of the call that is reading or replacing its parameters.
     binder: std::cell::Cell<Option<usize>>,
-    /// The PDO, on which the statement has a hold.
-    owner: *const ZendObject,
 }
 
 /// # Safety
 /// `stmt` must be a new statement; for all functions below, one that this was called on.
-pub(super) unsafe fn attach(stmt: *mut pdo_stmt_t, statement: Statement, owner: *const ZendObject) {
+pub(super) unsafe fn attach(stmt: *mut pdo_stmt_t, statement: Statement) {
     let placeholders = if statement.is_native() { PDO_PLACEHOLDER_POSITIONAL } else { PDO_PLACEHOLDER_NONE };
     // SAFETY: PDO has just allocated the statement, and has shown it to no PHP code yet.
     unsafe {
         (*stmt).set_supports_placeholders(placeholders as _);
-        let data = DriverData { statement, binder: None.into(), owner };
+        let data = DriverData { statement, binder: None.into() };
         (*stmt).driver_data = Box::into_raw(data.into()).cast();
         (*stmt).methods = &raw const METHODS;
     }
@@ -116,14 +114,16 @@ unsafe fn show_rowset(stmt: *mut pdo_stmt_t) {
 }
 
 unsafe extern "C" fn free(stmt: *mut pdo_stmt_t) -> c_int {
-    // SAFETY: the data is the box from `attach`, and PDO calls this once. The engine releases no object's
-    // memory while another that refers to it is being freed.
-    let (data, is_last_hold) = unsafe {
-        let data = Box::from_raw((*stmt).driver_data.cast::<DriverData>());
-        let is_last_hold = (*data.owner).gc.refcount <= 1;
-        (data, is_last_hold)
+    // SAFETY: the data is the box from `attach`, and PDO calls this once. The statement's hold on the PDO ends
+    // afterwards, unless its `query()` has failed, and the engine keeps the memory of what it frees with it.
+    let (data, holds) = unsafe {
+        #[cfg(not(php85))]
+        let pdo = (*stmt).database_object_handle.object();
+        #[cfg(php85)]
+        let pdo = (*stmt).database_object_handle.as_ref();
+        (Box::from_raw((*stmt).driver_data.cast::<DriverData>()), pdo.map(|pdo| pdo.gc.refcount))
     };
-    guarded(move || data.statement.finish(is_last_hold || engine::is_shutting_down())).is_ok().into()
+    guarded(move || holds.map(|holds| data.statement.finish(holds <= 1 || engine::is_shutting_down()))).is_ok().into()
 }
 
 unsafe extern "C" fn execute(stmt: *mut pdo_stmt_t) -> c_int {
