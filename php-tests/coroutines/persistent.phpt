@@ -26,10 +26,12 @@ $task = fn (int $number) => function () use ($handle, $number) {
 };
 same(Runtime::run(...array_map($task, range(0, 5))), range(0, 5));
 same(one($handle(), 'SELECT @owner'), 'main');
-// A later coroutine may get the address of the one that made this.
-[$outlasting] = Runtime::run($handle, 'pi');
-$outlasting->exec("SET @owner = 'ended'");
-same(Runtime::run(...array_map($task, [0, 1])), [0, 1]);
+// A later coroutine may get the address of the one that made this. Revolt would run it in the same Fiber.
+if (Runtime::name() !== 'revolt') {
+    [$outlasting] = Runtime::run($handle, 'pi');
+    $outlasting->exec("SET @owner = 'ended'");
+    same(Runtime::run(...array_map($task, [0, 1])), [0, 1]);
+}
 echo 'ok';
 ?>
 --EXPECT--

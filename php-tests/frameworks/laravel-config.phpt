@@ -35,6 +35,8 @@ foreach (['default', 'default::write'] as $name) {
         [$app['events']->dispatch('Illuminate\Queue\Events\Looping'), $job()];
     }
     $app['events']->dispatch('Illuminate\Queue\Events\Looping');
+    // DBAL's objects form a cycle.
+    gc_collect_cycles();
     same([$inUse(), $db->getReadPdo() === $db->getPdo()], [0.0, true], "$name, one session");
     $app['config']['database.connections'] = $connections;
     $manager->purge($name);

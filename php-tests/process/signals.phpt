@@ -28,6 +28,13 @@ $id = id($held);
 same(id($interrupted(fn () => $pool->put($held), $pool->get(...))), $id);
 $interrupted(fn () => $semaphore->release(), $waits[1]);
 stats_become($pool, ['in_use' => 0, 'waiting' => 0, 'timeouts' => 0]);
+
+// Looking for signals postpones no deadline.
+$account = account();
+$held = $account->pool(1, ['host_max' => 1])->get();
+$other = fn (?float $limit) => $account->pool(2, ['host_max' => 1, 'connect_timeout' => $limit]);
+throws(RustPool\TimeoutException::class, 'host_max', fn () => $other(null)->get(0));
+throws(RustPool\TimeoutException::class, 'host_max', $other(0.2)->warm(...));
 echo 'ok';
 ?>
 --EXPECT--

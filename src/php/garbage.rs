@@ -8,7 +8,7 @@ use super::errors;
 use super::zend::{Php, engine};
 use crate::pool::Pool;
 use crate::sys::fork::Process;
-use crate::sys::wait::{self, Interrupted, Scheduler, Until, earlier};
+use crate::sys::wait::{Interrupted, Scheduler, Until, earlier};
 
 /// How often a waiter looks for what other coroutines have left.
 const PERIOD: Duration = Duration::from_millis(100);
@@ -23,16 +23,17 @@ thread_local! {
 /// A caller that collects cycles before it waits for a connection, and while it does.
 pub struct Collector {
     caller: Caller,
-    /// Until its next look. One that is not first in line could overtake when it wakes, so it begins late.
-    pause: Cell<Duration>,
+    /// One that is not first in line could overtake when it wakes, so it begins late.
+    first_pause: Duration,
+    next_look: Cell<Option<Instant>>,
 }
 
 impl Collector {
     pub fn new(pool: &Pool, timeout: Option<Duration>) -> Php<Self> {
         let (room, waiting) = pool.vacancy();
-        let pause =
-            if waiting == 0 { PERIOD } else { timeout.map_or(LONGEST_PAUSE, |it| LONGEST_PAUSE.min(it / 2)) }.into();
-        let collector = Self { caller: Caller::current()?, pause };
+        let first_pause =
+            if waiting == 0 { PERIOD } else { timeout.map_or(LONGEST_PAUSE, |it| LONGEST_PAUSE.min(it / 2)) };
+        let collector = Self { caller: Caller::current()?, first_pause, next_look: Cell::default() };
         if room <= waiting { collector.collect() } else { Ok(()) }.map(|()| collector)
     }
 
@@ -50,15 +51,16 @@ impl Collector {
 
 impl Scheduler for Collector {
     fn wait(&self, until: Until) -> Result<(), Interrupted> {
-        loop {
-            let deadline = earlier(until.deadline, wait::deadline(until.signal.map(|_| self.pause.get())));
-            match self.caller.wait(Until { deadline, ..until }) {
-                Err(Interrupted::TimedOut) if deadline != until.deadline => {
-                    self.pause.set(PERIOD);
-                    self.collect().map_err(|_| Interrupted::Cancelled)?
-                }
-                outcome => return outcome,
+        let Some(pause) = until.signal.map(|_| self.first_pause) else { return self.caller.wait(until) };
+        let look = self.next_look.get().unwrap_or_else(|| Instant::now() + pause);
+        self.next_look.set(Some(look));
+        let deadline = earlier(until.deadline, Some(look));
+        match self.caller.wait(Until { deadline, ..until }) {
+            Err(Interrupted::TimedOut) if deadline != until.deadline => {
+                self.next_look.set(Some(Instant::now() + PERIOD));
+                self.collect().map_err(|_| Interrupted::Cancelled)
             }
+            outcome => outcome,
         }
     }
 

@@ -84,9 +84,9 @@ impl<B: Backend> Pool<B> {
         wait: &Wait,
         patience: Patience,
     ) -> Result<Guard<B::Connection>, BorrowError> {
+        // Under host_max the other borrowers are in other processes: only waiting tells.
+        let mut look_again = (patience == Patience::ServerOnly && self.cap.is_some()).then(|| Instant::now() + GRACE);
         loop {
-            // Under host_max the other borrowers are in other processes: only waiting tells.
-            let look_again = (patience == Patience::ServerOnly && self.cap.is_some()).then(|| Instant::now() + GRACE);
             let outcome = wait.scheduler.wait(Until::signal(signal, wait::earlier(wait.deadline, look_again)));
             if outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
@@ -99,6 +99,7 @@ impl<B: Backend> Pool<B> {
             if outcome.is_err() && (is_late || state.host_cap == HostCap::Full) {
                 return Err(timed_out(&state));
             }
+            look_again = look_again.map(|due| if outcome.is_err() { Instant::now() + GRACE } else { due });
         }
     }
 
@@ -144,8 +145,9 @@ impl<B: Backend> Pool<B> {
         });
         // The limit is on a pause in progress, not on the whole.
         let timeout = self.config.connect_timeout.map(|limit| limit + GRACE);
+        let mut deadline = wait::deadline(timeout);
         loop {
-            let outcome = scheduler.wait(Until::signal(&signal, wait::deadline(timeout)));
+            let outcome = scheduler.wait(Until::signal(&signal, deadline));
             if self.is_inherited() {
                 return Err(BorrowError::Cancelled);
             }
@@ -155,7 +157,9 @@ impl<B: Backend> Pool<B> {
                     (Some(answer), _) => return Some(answer.map_err(BorrowError::Connect)),
                     (None, Err(Interrupted::TimedOut)) if state.census.open() <= open => timed_out(state),
                     (None, _) => {
-                        open = open.max(state.census.open());
+                        if state.census.open() > open {
+                            (open, deadline) = (state.census.open(), wait::deadline(timeout));
+                        }
                         return None;
                     }
                 };

@@ -5,7 +5,7 @@ mod hub;
 mod runtime;
 pub mod scheduler;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ext_php_rs::types::Zval;
 
@@ -14,7 +14,7 @@ pub use runtime::{Coroutine, Id, id};
 
 use super::zend::{Php, class, interrupt};
 use crate::sys::fork::Process;
-use crate::sys::wait::{self, Blocking, Interrupted, Scheduler, Until, earlier};
+use crate::sys::wait::{Blocking, Interrupted, Scheduler, Until, earlier};
 
 /// The longest that a signal's handler waits. A parked thread is not woken by a signal.
 const SIGNAL_LAG: Duration = Duration::from_millis(10);
@@ -57,16 +57,15 @@ impl Scheduler for Caller {
 
 /// Runs the handlers of `pcntl_async_signals()` during a wait that blocks the thread.
 fn heeding_signals(until: Until, wait: impl Fn(Until) -> Result<(), Interrupted>) -> Result<(), Interrupted> {
-    let (lag, process) = (class::has_extension("pcntl").then_some(SIGNAL_LAG), Process::current());
-    loop {
-        let deadline = earlier(until.deadline, wait::deadline(lag));
-        match wait(Until { deadline, ..until }) {
+    let deadline = earlier(until.deadline, class::has_extension("pcntl").then(|| Instant::now() + SIGNAL_LAG));
+    match wait(Until { deadline, ..until }) {
+        // Ends as a spurious wake-up: the signal may have been raised and lowered meanwhile.
+        Err(Interrupted::TimedOut) if deadline != until.deadline => {
             // A handler can fork too.
-            Err(Interrupted::TimedOut) if deadline != until.deadline => {
-                interrupt::serve().ok().filter(|()| process.is_current()).ok_or(Interrupted::Cancelled)?
-            }
-            outcome => return outcome,
+            let process = Process::current();
+            interrupt::serve().ok().filter(|()| process.is_current()).ok_or(Interrupted::Cancelled)
         }
+        outcome => outcome,
     }
 }
 
