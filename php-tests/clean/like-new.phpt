@@ -33,7 +33,7 @@ $open = function (string $dsn, bool $isOurs) {
 ini_set('rustpool.max', '1');
 Server::isMySql() && $server->admin()->exec('CREATE RESOURCE GROUP slow TYPE = USER');
 $messes = [
-    'SET @a = 1', 'SET NAMES gbk, character_set_filesystem = gbk', 'SET ROLE NONE', 'SET profiling = 1; SELECT 1',
+    'SET @a = 1', 'SET NAMES gbk, character_set_results = NULL', 'SET ROLE NONE', 'SET profiling = 1; SELECT 1',
     "SET optimizer_trace = 'enabled=on'; SELECT * FROM t", "XA START 'x'; INSERT INTO t VALUES (); XA END 'x'",
     'SET timestamp = 5, insert_id = 7; SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE, READ ONLY',
     Server::isMySql() ? 'SET RESOURCE GROUP slow' : 'SET max_statement_time = 1; DO NEXTVAL(s)',

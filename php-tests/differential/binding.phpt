@@ -7,7 +7,7 @@ needs('pdo_mysql');
 ?>
 --FILE--
 <?php
-use RustPool\Testing\Differential;
+use RustPool\Testing\{Differential, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -102,7 +102,7 @@ $read = fn (PDO $pdo) => array_map(fn ($it) => Differential::outcome(fn () => $p
     'none' => 'HY093', 'none with query' => 'HY093', 'none the second time' => 'HY093', 'emulated none' => '1064',
     'emulated none with query' => '1064', 'emulated none the second time' => '1064',
     'native syntax error at prepare' => '1064', 'native statement option' => 'HY093',
-    'native 70000 placeholders' => '1390',
+    'native 70000 placeholders' => '1390', 'native unpreparable with values' => Server::isMySql() ? '1064' : null,
 ]);
 echo 'ok';
 ?>

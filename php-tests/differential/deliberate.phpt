@@ -13,6 +13,7 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 $account->admin()->exec('CREATE PROCEDURE p() SELECT 1');
+$account->admin()->exec("CREATE PROCEDURE fails() SIGNAL SQLSTATE '45000'");
 $both = function (callable $case, array $options = []) use ($account) {
     return array_map(function ($takeover) use ($account, $case, $options) {
         ini_set('rustpool.takeover', $takeover);
@@ -37,7 +38,7 @@ $afterAnother = function (PDO $pdo) {
 };
 same($both($afterAnother), [[false, 3], [true, 3]]);
 $afterError = function (PDO $pdo) {
-    attempt(($signal = $pdo->prepare("SIGNAL SQLSTATE '45000'"))->execute(...));
+    attempt(($signal = $pdo->prepare('CALL fails()'))->execute(...));
     return $signal->nextRowset();
 };
 same($both($afterError, [PDO::ATTR_EMULATE_PREPARES => false]), [1644, false]);

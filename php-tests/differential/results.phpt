@@ -7,7 +7,7 @@ needs('pdo_mysql');
 ?>
 --FILE--
 <?php
-use RustPool\Testing\Differential;
+use RustPool\Testing\{Differential, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -163,6 +163,7 @@ $begun = fn (callable $then) => fn (PDO $pdo) => [
     'native two selects' => '1064', 'native mixed statements' => '1064', 'native second fails unseen' => '1064',
     'exec, second fails' => '1146', 'second fails' => '1146', 'second fails at closeCursor' => '1146',
     'native second fails' => '1064', 'native second fails at closeCursor' => '1064',
+    'RETURNING' => Server::isMySql() ? '1064' : null,
 ]);
 echo 'ok';
 ?>

@@ -7,7 +7,7 @@ needs('fpm');
 ?>
 --FILE--
 <?php
-use RustPool\Testing\{Fpm, Relay};
+use RustPool\Testing\{Fpm, Relay, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -21,7 +21,8 @@ $code = '$pdo = (new RustPool(getenv("DSN"), 10, [PDO::ATTR_EMULATE_PREPARES => 
     }
     echo implode(" ", $statement->fetch(PDO::FETCH_NUM));';
 [$id] = explode(' ', $fpm->run($code, ['token' => 0]));
-same(count(preg_grep('/^prepare/', $relay->commands())), 1);
+// The loop holds one statement while it asks for the next, and on MySQL two holders do not share one.
+same(count(preg_grep('/^prepare/', $relay->commands())), Server::isMySql() ? 2 : 1);
 $commands = [];
 foreach (range(1, 1000) as $token) {
     same($fpm->run($code, ['token' => $token]), "$id $token");
