@@ -90,6 +90,7 @@ impl Statement {
             Ok(mut state) => (self.has_open_reply(&mut state), self.close(&mut state).is_done),
             Err(_) => (false, true),
         };
+        self.publish(&State::default());
         if is_open {
             self.handle.finish_reply_at_free(is_pdo_ending);
         } else if !is_done {
