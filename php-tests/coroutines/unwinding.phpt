@@ -1,5 +1,5 @@
 --TEST--
-A catch runs although another coroutine throws while its exception is on the way
+A catch runs although its coroutine waits, and others throw, while the exception is on its way
 --SKIPIF--
 <?php
 require __DIR__ . '/../support/bootstrap.php';
@@ -11,30 +11,30 @@ use RustPool\Testing\Runtime;
 
 require __DIR__ . '/../support/bootstrap.php';
 
-$account = account();
-$pool = $account->pool(2, [PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => false]);
-$pool->warm(2);
-$cancel = null;
-$sleepers = fn () => count($account->connections("state = 'User sleep'"));
-// In a foreach, the engine calls the driver with no frame of its own in between.
-$victim = function () use ($pool, &$cancel) {
-    $rows = $pool->get()->query(numbers(100, "REPEAT('x', 100000), SLEEP(IF(n = 50, 100, 0))"));
-    $cancel = Runtime::canceller();
-    try {
-        foreach ($rows as $row) {
+$pool = account()->pool(1, ['timeout' => 60]);
+$unwinds = function () use ($pool) {
+    $pdo = $pool->get();
+    $guard = new class ($pdo) {
+        public function __construct(private PDO $pdo)
+        {
         }
-    } catch (RuntimeException) {
+
+        public function __destruct()
+        {
+            $this->pdo->exec('DO SLEEP(0.02)');
+        }
+    };
+    Runtime::pause();
+    throw new LogicException('mine');
+};
+$catches = function () use ($unwinds) {
+    try {
+        $unwinds();
+    } catch (LogicException) {
         return 'caught';
     }
 };
-$bystander = function () use ($pool) {
-    return attempt(fn () => $pool->get()->exec('DO SLEEP(2); DO nope'))->errorInfo[1];
-};
-$canceller = function () use (&$cancel, $sleepers) {
-    Runtime::until(fn () => $sleepers() === 2);
-    $cancel();
-};
-same(Runtime::run($victim, $bystander, $canceller), ['caught', 1054, null]);
+same(Runtime::run($catches, $catches, $catches), ['caught', 'caught', 'caught']);
 echo 'ok';
 ?>
 --EXPECT--

@@ -18,6 +18,15 @@ $ids = array_map(
     [1, 2, 3],
 );
 same(array_unique($ids), $account->connections());
+
+$account->admin()->exec('CREATE TABLE t (n INT)');
+$persistent = '$open = fn () => new PDO(getenv("DSN"), options: [PDO::ATTR_PERSISTENT => true]);
+    echo json_encode($open()->query("SELECT @a, COUNT(*) FROM t")->fetch(PDO::FETCH_NUM));
+    ($pdo = $open())->exec("SET @a = 1; BEGIN; INSERT INTO t VALUES (1)");';
+foreach (['', 'exit;', 'trigger_error("fatal", E_USER_ERROR);', ''] as $end) {
+    same(substr($fpm->run($persistent . $end), 0, 8), '[null,0]', 'a persistent session ends with its request');
+}
+same($account->connections(), [$ids[0]]);
 echo 'ok';
 ?>
 --EXPECT--

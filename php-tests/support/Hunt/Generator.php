@@ -28,9 +28,16 @@ final class Generator
         [PDO::MYSQL_ATTR_INIT_COMMAND => "SET @a = 0, time_zone = '-01:00'", PDO::MYSQL_ATTR_FOUND_ROWS => true],
         [PDO::MYSQL_ATTR_COMPRESS => true, PDO::MYSQL_ATTR_MULTI_STATEMENTS => false],
     ];
+    /** Each matches statements that bear on one another. A program has one of these, or none. */
+    private const THEMES = [
+        '@a|setter|noisy|quiet', 'lc_time|NAME\(|noisy', 'time_zone|TIMESTAMP|z,', 'tmp|TEMPORARY', 'INSERT_ID|INTO a',
+        'warning|ROW_COUNT|1 / 0|nope|IGNORE', 'READ ONLY|INSERT|COMMIT|LOCK', 'div_precision|quiet|/ [37]',
+        'NAMES|results|sql_mode|é|COLLATION|"id"', 'CALL|;',
+    ];
     private const SLOTS = ['$s', '$r'];
 
     private Randomizer $random;
+    private string $theme;
     private array $statements;
     /** The SQL that each slot was last prepared with. */
     private array $prepared = [];
@@ -38,9 +45,10 @@ final class Generator
     public function __construct(int $seed)
     {
         $this->random = new Randomizer(new Xoshiro256StarStar($seed));
+        $this->theme = $this->chance(40) ? $this->pick(self::THEMES) : '';
         $this->statements = [
-            ...$this->some(1, 3, fn () => [[$this->pick(Catalog::reads()), true]]),
-            ...$this->some(0, 2, fn () => [[$this->pick(Catalog::writes()), false]]),
+            ...$this->some(1, 3, fn () => [[$this->draw(Catalog::reads()), true]]),
+            ...$this->some(0, 2, fn () => [[$this->draw(Catalog::writes()), false]]),
         ];
     }
 
@@ -63,7 +71,7 @@ final class Generator
         $slot = $this->pick(self::SLOTS);
         return match ($this->pick(str_split('ssssssssssSSSeeptalu'))) {
             's' => $this->statement($slot, ...$this->pick($this->statements)),
-            'S' => $this->statement($slot, $this->pick(Catalog::settings()), false),
+            'S' => $this->statement($slot, $this->draw(Catalog::settings()), false),
             'e' => isset($this->prepared[$slot]) ? $this->execution($slot) : [],
             'p' => $this->preparation($slot, $this->pick($this->statements)[0]),
             't' => [new Step('$pdo', $this->pick(['beginTransaction', 'beginTransaction', 'commit', 'rollBack']))],
@@ -153,6 +161,11 @@ final class Generator
             array_push($all, ...$make());
         }
         return $all;
+    }
+
+    private function draw(array $statements): string
+    {
+        return $this->pick(array_values(preg_grep("#$this->theme#i", $statements) ?: $statements));
     }
 
     private function pick(array $choices): mixed
