@@ -36,7 +36,9 @@ impl Shared {
         self.members.borrow_mut().insert(dbh);
         // SAFETY: the caller vouches for it.
         unsafe {
-            self.attributes.get().inspect(|all| Attributes { error_mode: (*dbh).error_mode, ..*all }.write(dbh));
+            self.attributes
+                .get()
+                .inspect(|all| Attributes { error_mode: Attributes::read(dbh).error_mode, ..*all }.write(dbh));
             self.spread(dbh);
         }
     }
