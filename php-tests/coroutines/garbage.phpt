@@ -34,6 +34,7 @@ $waiting = new ArrayObject();
 $holder = fn () => $litter(fn () => Runtime::until(fn () => count($waiting)));
 $ids = Runtime::run($holder, $holder, fn () => [$waiting[] = true, $litter()][1]);
 same(in_array($ids[2], [$ids[0], $ids[1]]), true);
+gc_collect_cycles();
 echo 'ok';
 ?>
 --EXPECT--

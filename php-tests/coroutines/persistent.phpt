@@ -31,6 +31,7 @@ if (Runtime::name() !== 'revolt') {
     [$outlasting] = Runtime::run($handle, 'pi');
     $outlasting->exec("SET @owner = 'ended'");
     same(Runtime::run(...array_map($task, [0, 1])), [0, 1]);
+    unset($outlasting);
 }
 echo 'ok';
 ?>

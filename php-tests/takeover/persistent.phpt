@@ -1,5 +1,9 @@
 --TEST--
 Persistent handles share one session, as under pdo_mysql
+--DESCRIPTION--
+pdo_mysql leaks a persistent handle that it replaces, so valgrind looks for invalid accesses only.
+--ENV--
+VALGRIND_OPTS=--leak-check=no --suppressions={PWD}/../valgrind.supp --trace-children-skip=*/setpriv
 --SKIPIF--
 <?php
 require __DIR__ . '/../support/bootstrap.php';

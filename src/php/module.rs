@@ -75,7 +75,10 @@ extern "C" fn rinit(_: c_int, _: c_int) -> c_int {
 }
 
 extern "C" fn rshutdown(_: c_int, _: c_int) -> c_int {
-    status(leaks::report)
+    status(|| {
+        leaks::report();
+        persistent::forget_ended();
+    })
 }
 
 extern "C" fn post_deactivate() -> c_int {

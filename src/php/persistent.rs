@@ -78,11 +78,13 @@ impl Key {
     pub fn keep(self, shared: &Rc<Shared>) {
         let _until_request_ends = self.coroutine.is_none().then(|| shared.clone());
         let session = Session { shared: Rc::downgrade(shared), _coroutine: self.coroutine, _until_request_ends };
-        SESSIONS.visit(|sessions| {
-            sessions.retain(|_, session| session.shared.strong_count() > 0);
-            sessions.insert(self.name, session)
-        });
+        forget_ended();
+        SESSIONS.visit(|sessions| sessions.insert(self.name, session));
     }
+}
+
+pub fn forget_ended() {
+    SESSIONS.visit(|sessions| sessions.retain(|_, session| session.shared.strong_count() > 0));
 }
 
 pub fn end_request() {
