@@ -14,6 +14,8 @@ foreach ([true, false] as $emulate) {
     if (Server::isMySql()) {
         continue;
     }
+    $pool->get()->prepare('SELECT @a := 1');
+    same(one($pool->get(), 'SELECT COUNT(*) FROM information_schema.user_variables'), 0, 'prepared, not executed');
     $account->admin()->exec('CREATE OR REPLACE SEQUENCE s; CREATE OR REPLACE TABLE t (n INT DEFAULT NEXTVAL(s))');
     $pool->drain();
     $resets = $pool->stats()['resets'];

@@ -48,6 +48,11 @@ file_put_contents($ini, str_replace("extension=pdo_mysql\n", '', file_get_conten
 $code = 'require "' . __DIR__ . '/../support/frameworks.php";
     same(extension_loaded("pdo_mysql"), false);
     $db = laravel(getenv("DSN"), !ini_get("rustpool.takeover"), ["options" => []])->getConnection();
+    // As with a cached configuration, which the provider alone can serve.
+    if (!ini_get("rustpool.takeover")) {
+        unset($_SERVER["MYSQL_ATTR_SSL_CA"], $_ENV["MYSQL_ATTR_SSL_CA"]);
+        putenv("MYSQL_ATTR_SSL_CA");
+    }
     echo $db->selectOne("SHOW STATUS LIKE \'Ssl_cipher\'")->Value ? "encrypted" : "plain";';
 foreach ([0, 1] as $takeover) {
     foreach ([Certificates::path('ca.pem') => 'encrypted', 'null' => 'plain'] as $ca => $expected) {

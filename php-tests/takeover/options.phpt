@@ -7,14 +7,14 @@ needs('pdo_mysql');
 ?>
 --FILE--
 <?php
-use RustPool\Testing\{Differential, Process};
+use RustPool\Testing\{Differential, Process, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 $dsn = $account->dsn();
 $session = "SELECT DATABASE(), @@collation_connection, @@sql_mode, @@autocommit, @a,
-    (SELECT variable_value FROM " . (RustPool\Testing\Server::isMySql() ? 'performance' : 'information')
+    (SELECT variable_value FROM " . (Server::isMySql() ? 'performance' : 'information')
     . "_schema.session_status WHERE variable_name = 'Ssl_cipher')";
 $cases = $errors = [];
 $tails = [
@@ -69,6 +69,12 @@ $slow = 'echo attempt(fn () => (new PDO(getenv("DSN")))->query("SELECT SLEEP(100
 foreach ([0, 1] as $takeover) {
     $command = Process::php($slow, ['mysqlnd.net_read_timeout' => 1, 'rustpool.takeover' => $takeover]);
     same(Process::output($command, ['DSN' => $dsn]), 'SQLSTATE[HY000]: General error: 2006 MySQL server has gone away');
+}
+
+if (Server::isMySql()) {
+    $login = 'echo attempt(fn () => new PDO(getenv("DSN")))->getMessage();';
+    $command = Process::php($login, ['mysqlnd.sha256_server_public_key' => '/missing.pem', 'rustpool.takeover' => 1]);
+    contains(Process::output($command, ['DSN' => account()->dsn()]), "Cannot read the server's public key");
 }
 echo 'ok';
 ?>

@@ -112,6 +112,10 @@ impl Session {
         // MariaDB clears the warnings only for a statement that uses a table.
         let has_table = matches!(intent.effect, Effect::Write | Effect::InsertId) && statement.columns.is_empty()
             || statement.columns.iter().any(|column| !column.schema_ref().is_empty());
+        // MariaDB creates a user variable when it prepares an assignment to it.
+        if intent.effect >= Effect::State {
+            self.leave(Residue::Unknown);
+        }
         self.has_prepare_warning |= statement.warnings > 0;
         self.has_diagnostics = statement.warnings > 0 || self.has_diagnostics && !has_table;
     }

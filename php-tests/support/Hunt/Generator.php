@@ -72,7 +72,7 @@ final class Generator
         return match ($this->pick(str_split('ssssssssssSSSeeptalu'))) {
             's' => $this->statement($slot, ...$this->pick($this->statements)),
             'S' => $this->statement($slot, $this->draw(Catalog::settings()), false),
-            'e' => isset($this->prepared[$slot]) ? $this->execution($slot) : [],
+            'e' => isset($this->prepared[$slot]) ? $this->execution($slot, false) : [],
             'p' => $this->preparation($slot, $this->pick($this->statements)[0]),
             't' => [new Step('$pdo', $this->pick(['beginTransaction', 'beginTransaction', 'commit', 'rollBack']))],
             'a' => [new Step('$pdo', 'setAttribute', [
@@ -107,10 +107,11 @@ final class Generator
         return [new Step('$pdo', 'prepare', [$sql], $slot)];
     }
 
-    private function execution(string $slot): array
+    private function execution(string $slot, bool $isFirst = true): array
     {
         $names = self::placeholders($this->prepared[$slot]);
-        $this->chance(2) && array_pop($names);
+        // Later, with rows unread, this is among the documented differences.
+        $this->chance(2) && $isFirst && array_pop($names);
         $values = array_map(fn () => $this->pick(Catalog::VALUES), $names);
         if ($this->chance(40)) {
             $keys = array_map(fn ($name) => is_int($name) ? $name - 1 : $name, $names);
