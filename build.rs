@@ -12,7 +12,7 @@ const FUNCTIONS: &[&str] = &[
     "_call_user_function_impl|zend_call_known_function|zend_create_fake_closure|zend_fiber_switch_blocked",
     "zend_(parse_parameter|wrong_parameters_count_error|argument_type_error|add_attribute)",
     "zend_(throw_exception_object|is_unwind_exit|is_graceful_exit|update_property|read_property)",
-    "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_declare_class_constant_long",
+    "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_std_get_(gc|properties)|zend_declare_class_constant_long",
     "zend_(get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)",
     "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|display_ini_entries",
     "_php_stream_copy_to_mem|zend_fetch_resource2|php_file_le_p?stream",

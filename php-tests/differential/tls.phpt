@@ -43,7 +43,8 @@ $serve = function (string $certificate) use ($own, $server) {
 $outcome = function (bool $isOurs, array $options) use ($account) {
     ini_set('rustpool.takeover', $isOurs ? '1' : '0');
     // A new pool, with a new connection.
-    ini_set('rustpool.name', uniqid());
+    static $pools = 0;
+    ini_set('rustpool.max_lifetime', (string) (1000 + $pools++));
     $read = fn () => @(new PDO($account->dsn(), null, null, $options))->query("SHOW STATUS LIKE 'Ssl_cipher'");
     $found = attempt($read);
     return $found instanceof PDOException ? 'refused' : ($found->fetchColumn(1) ? 'encrypted' : 'plain');

@@ -14,7 +14,11 @@ $proxy->hideTracker();
 $changes = [
     ['SET NAMES gbk'], ['SET CHARACTER SET big5', 'SET character_set_connection = big5'], ['DO 1; SET NAMES sjis'],
     ['/*!40101 SET NAMES gbk */'], ["PREPARE s FROM 'SET NAMES gbk'", 'EXECUTE s'],
-    ['SET NAMES gbk', 'SET NAMES latin1'],
+    ['SET NAMES gbk', 'SET NAMES latin1'], ["SET @@sql_mode = 'NO_BACKSLASH_ESCAPES'"],
+    ["SET sql_mode = 'NO_BACKSLASH_ESCAPES'", "SET @a = 1, @@SQL_MODE /* ) */ := ''"],
+    ['SET @@character_set_client = gbk'], ["SET sql_mode = 'NO_BACKSLASH_ESCAPES'", "SET @@`sql_mode` = ''"],
+    ["PREPARE s FROM 'SET @@character_set_client = gbk'", 'EXECUTE s'],
+    ["PREPARE s FROM 'SET @@sql_mode = NO_BACKSLASH_ESCAPES'", 'EXECUTE s'],
     ["SET session_track_system_variables = ''", "SET NAMES gbk, sql_mode = 'NO_BACKSLASH_ESCAPES'"],
     ["SET session_track_system_variables = ''", 'SET NAMES gbk'], ['SET NAMES gbk', 'SET NAMES nope'],
     ['SET NAMES gbk; DO nope'], ["SET sql_mode = 'NO_BACKSLASH_ESCAPES'; DO nope"],

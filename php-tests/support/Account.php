@@ -22,10 +22,18 @@ final class Account
             GRANT ALL ON $this->name.* TO $this->name");
     }
 
-    public function dsn(?int $port = null, string $host = '127.0.0.1'): string
+    /** A further database that this user may use. Gives its name. */
+    public function addDatabase(string $suffix): string
     {
-        $port ??= $this->server->port;
-        return "mysql:host=$host;port=$port;dbname=$this->name;user=$this->name;password=" . self::PASSWORD;
+        $name = "$this->name$suffix";
+        $this->admin()->exec("CREATE DATABASE `$name`; GRANT ALL ON `$name`.* TO $this->name");
+        return $name;
+    }
+
+    public function dsn(?int $port = null, string $host = '127.0.0.1', ?string $database = null): string
+    {
+        [$port, $database] = [$port ?? $this->server->port, $database ?? $this->name];
+        return "mysql:host=$host;port=$port;dbname=$database;user=$this->name;password=" . self::PASSWORD;
     }
 
     public function pool(int $max = 10, array $options = []): \RustPool

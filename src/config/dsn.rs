@@ -23,6 +23,11 @@ const ENCODE_HINT: &str = "in a URL, percent-encode any / ? # @ in the user name
 pub struct Secret(pub(super) String);
 
 impl Secret {
+    /// On failure, what a password must be.
+    pub fn new(value: &Value) -> Result<Self, String> {
+        value.text().map(Self)
+    }
+
     pub fn reveal(&self) -> &str {
         &self.0
     }

@@ -11,7 +11,7 @@ mod spec;
 mod tls;
 mod value;
 
-pub use dsn::{names_tls, opts_out};
+pub use dsn::{Secret, names_tls, opts_out};
 pub use invalid::Invalid;
 pub use options::POOL_OPTIONS;
 pub use server::{Charset, Endpoint, Server};

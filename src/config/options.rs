@@ -68,7 +68,8 @@ fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<
     match key {
         "user" | "password" | "name" if *value == Value::Null => {}
         "user" => dsn.user = Some(value.text()?),
-        "password" => dsn.password = Some(Secret(value.text()?)),
+        "password" if *value == Value::Closure => (dsn.password, config.has_password_closure) = (None, true),
+        "password" => dsn.password = Some(Secret::new(value).map_err(|allowed| allowed + ", or a Closure")?),
         "name" => {
             config.name = value.text()?;
             if config.name.len() > MAX_NAME_BYTES {

@@ -28,6 +28,11 @@ impl Config {
             return Err(invalid!("option \"min_idle\" must not be above $max ({})", config.max));
         }
         config.server = Server::new(dsn, spec.dialect, environment)?;
+        if config.name.is_empty() && config.has_password_closure {
+            return Err(invalid!(
+                "a Closure as \"password\" needs the option \"name\", which then tells this pool from others"
+            ));
+        }
         if config.name.is_empty() {
             config.name = config.server.label();
             config.name.truncate(config.name.floor_char_boundary(MAX_NAME_BYTES));

@@ -14,6 +14,8 @@ pub struct Config {
     pub name: String,
     pub max: usize,
     pub server: Server,
+    /// Then `server` has no password, and `name` tells accounts apart in its place.
+    pub has_password_closure: bool,
     pub session: SessionOptions,
     pub driver: DriverOptions,
     pub timeout: Option<Duration>,
@@ -59,12 +61,24 @@ pub struct DriverOptions {
 }
 
 impl Config {
+    /// The same for all pools that may share connections.
+    pub fn shared_part(&self) -> Self {
+        let mut part = self.clone();
+        if let Some(database) = &mut part.server.database {
+            database.clear();
+            part.max = MAX_CONNECTIONS as usize;
+            part.name.retain(|_| self.has_password_closure);
+        }
+        part
+    }
+
     pub(super) fn with_defaults(max: usize) -> Self {
         let seconds = |count| Some(Duration::from_secs(count));
         Self {
             name: String::new(),
             max,
             server: Server::default(),
+            has_password_closure: false,
             session: SessionOptions {
                 init: Vec::new(),
                 statement_cache: 32,

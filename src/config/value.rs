@@ -17,7 +17,8 @@ pub enum Value {
     Float(u64),
     Text(Vec<u8>),
     List(Vec<Value>),
-    /// An object, a resource or an array within an array.
+    Closure,
+    /// Another object, a resource or an array within an array.
     Other,
 }
 
@@ -62,7 +63,7 @@ impl Value {
                 (1..=length).rev().find_map(number).unwrap_or_default() as i64
             }
             Self::List(items) => (!items.is_empty()).into(),
-            Self::Other => 1,
+            Self::Closure | Self::Other => 1,
         }
     }
 
@@ -73,7 +74,7 @@ impl Value {
             Self::Text(text) => Some(text.clone()),
             Self::Bool(true) | Self::Int(_) => Some(self.integer().to_string().into()),
             Self::Float(bits) => Some(f64::from_bits(*bits).to_string().into()),
-            Self::List(_) | Self::Other => None,
+            Self::List(_) | Self::Closure | Self::Other => None,
         }
     }
 

@@ -22,7 +22,7 @@ use rustix::net::sockopt::socket_peercred;
 use tempfile::TempPath;
 
 use super::error::{Error, Result};
-use crate::config::Config;
+use crate::config::{Config, Secret};
 use crate::protocol::{LARGEST_PAYLOAD, Violation};
 
 /// Reached only if the socket's other end fails.
@@ -40,14 +40,14 @@ pub struct Authenticator<'a> {
 impl<'a> Authenticator<'a> {
     /// The crate sends the password in clear wherever a plugin allows that on a unix socket. The
     /// caller must keep such requests from it when the real transport is not private.
-    pub fn new(config: &Config, folders: &'a [PathBuf]) -> Self {
+    pub fn new(config: &Config, password: &Secret, folders: &'a [PathBuf]) -> Self {
         let (server, session) = (&config.server, &config.session);
         let mut capabilities = CapabilityFlags::CLIENT_SESSION_TRACK;
         capabilities.set(CapabilityFlags::CLIENT_FOUND_ROWS, session.found_rows);
         capabilities.set(CapabilityFlags::CLIENT_IGNORE_SPACE, session.ignore_space);
         let options = OptsBuilder::new()
             .user(Some(&server.user))
-            .pass(Some(server.password.reveal()))
+            .pass(Some(password.reveal()))
             .db_name(server.database.as_ref())
             .prefer_socket(false)
             // Left unset, the crate would ask for the server's.

@@ -14,12 +14,21 @@ use crate::sys::wait::{Interest, Interrupted, Wait};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Lost,
-    /// It was lent before its ping was answered, and nothing but a plain read has been sent since.
+    /// The pool's own commands went unanswered, and the borrower has sent nothing but settings and a plain read.
     PingFailed,
+    /// It works, but cannot be given the borrower's settings. The borrower has sent nothing else.
+    Unsuited,
     /// The server may still be working on the statement.
     TimedOut,
     /// Left in the middle of a reply. The server may still be working on the statement.
     Abandoned,
+}
+
+impl Fault {
+    /// Whether the borrower can go on with another connection, and lose nothing.
+    pub fn lets_move(self) -> bool {
+        matches!(self, Self::PingFailed | Self::Unsuited)
+    }
 }
 
 /// How many bytes an event may take, with the rows that are kept.
@@ -127,6 +136,7 @@ impl Channel {
     pub fn quit(&mut self, wait: &Wait) {
         // No reply is read any more, so none would release the goodbye.
         self.codec.set_pipelining(true);
+        self.fault.take_if(|fault| *fault == Fault::Unsuited);
         let _closing_anyway = self.push(Command::Quit);
         while self.fault.is_none() && self.try_flush().is_ok() {
             match self.transport.read(&mut [0; 4096], false) {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::channel::{Channel, Fault, Limit};
 use super::error::{Error, Result};
 use super::infile;
+use super::remembered::Remembered;
 use super::result::{ResultSet, buffered_bytes};
 use super::session::{Intent, Session};
 use super::setup::{Facts, Setup};
@@ -13,14 +14,14 @@ use super::statements::{Prepared, StatementCache};
 use super::transport::Address;
 use crate::config::Config;
 use crate::protocol::row::Format;
-use crate::protocol::{Command, Event, Value};
+use crate::protocol::{Command, Event, Status, Value};
 use crate::sql::{Effect, Escaping};
 use crate::sys::wait::Wait;
 
 /// A plain read may follow an unanswered ping only if the server was heard this recently.
 const RECENT: Duration = Duration::from_millis(100);
-/// How long a borrower waits for that ping when `connect_timeout` is off.
-const PING_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a borrower waits for the pool's own commands when `connect_timeout` is off.
+const OWN_TIMEOUT: Duration = Duration::from_secs(5);
 /// Lets a small result through, however full PHP's memory is.
 const LEAST_ROOM: usize = 64 << 10;
 
@@ -39,7 +40,8 @@ pub(super) enum Activity {
     Draining,
     /// The pool's ping, sent at this time.
     Pinging(Instant),
-    Resetting(Box<Setup>),
+    /// The pool's reset, or its change of settings.
+    Changing(Box<Setup>),
     /// The pool's look at whether the server is still writable.
     Looking(Box<Setup>),
 }
@@ -48,7 +50,19 @@ pub struct Connection {
     pub(super) channel: Channel,
     pub(super) activity: Activity,
     pub(super) session: Session,
+    pub(super) remembered: Remembered,
     pub(super) statements: StatementCache,
+    /// Prepares that were answered from the cache while there were warnings.
+    pub(super) skipped: Vec<(Arc<[u8]>, Intent)>,
+    /// The reply to a setting, until `next_result` takes it.
+    pub(super) early_reply: Option<Status>,
+    /// Why the server has refused the pool's last change of settings or tenant.
+    pub(super) refusal: Option<Error>,
+    /// It has had a borrower before the present one.
+    pub(super) has_served: bool,
+    /// Since they were last counted.
+    pub(super) resets: u64,
+    /// That of the tenant whose database it is in.
     pub(super) config: Arc<Config>,
     pub(super) facts: Arc<Facts>,
     pub(super) address: Address,
@@ -107,17 +121,23 @@ impl Connection {
         {
             return Err(deadlock.clone());
         }
-        let intent = match request {
-            Request::Text(sql) => Intent::of(sql, self.session.escaping),
-            Request::Prepared(prepared, _) => prepared.intent,
+        let (request, intent) = match request {
+            Request::Text(sql) => (request, Intent::of(sql, self.session.escaping)),
+            Request::Prepared(prepared, _) if prepared.intent.is_setting => {
+                (Request::Text(&prepared.sql), prepared.intent)
+            }
+            Request::Prepared(prepared, _) => (request, prepared.intent),
         };
-        self.hide_sequences(wait, intent)?;
-        self.hide_counts(wait, intent)?;
-        // Not before a statement that would see these prepares.
-        let sees_them = intent.reads.warnings || intent.reads.counts;
-        if self.session.resolves_at_prepare && intent.effect >= Effect::Unknown && !sees_them {
-            self.renew_inherited(wait)?;
+        if let (Request::Text(sql), true) = (request, intent.is_setting) {
+            self.early_reply = self.run_setting(wait, sql, intent)?;
+            if self.early_reply.is_some() {
+                return Ok(());
+            }
         }
+        self.put_right(wait)?;
+        self.remembered.end_opening();
+        let held = if let Request::Prepared(prepared, _) = request { Some(&**prepared) } else { None };
+        self.before_statement(wait, intent, held)?;
         let prepared = match request {
             Request::Text(sql) => self.send(wait, Command::Query(sql), intent.effect).map(|()| None),
             Request::Prepared(prepared, values) => {
@@ -126,6 +146,19 @@ impl Connection {
         }?;
         self.session.will_run(intent, prepared.is_some());
         self.activity = Activity::Reading(prepared);
+        Ok(())
+    }
+
+    /// Makes the session what the statement would find on a connection that has had no other borrower.
+    pub(super) fn before_statement(&mut self, wait: &Wait, intent: Intent, prepared: Option<&Prepared>) -> Result<()> {
+        self.make_up_for_skipped(wait, prepared)?;
+        self.hide_sequences(wait, intent)?;
+        self.hide_counts(wait, intent)?;
+        // Not before a statement that would see these prepares.
+        let sees_them = intent.reads.warnings || intent.reads.counts;
+        if self.session.resolves_at_prepare && intent.effect >= Effect::Unknown && !sees_them {
+            self.renew_inherited(wait)?;
+        }
         Ok(())
     }
 
@@ -138,6 +171,9 @@ impl Connection {
 
     /// The next result, without its rows. What is left of the one before is skipped.
     pub fn next_result(&mut self, wait: &Wait) -> Result<Option<ResultSet>> {
+        if let Some(status) = self.early_reply.take() {
+            return Ok(Some(ResultSet::without_rows(&status)));
+        }
         self.skip_rows(wait)?;
         let mut refusal = None;
         while self.has_reply() {
@@ -231,6 +267,7 @@ impl Connection {
 
     /// Reads past a reply that its statement walked away from. An error in it is nobody's to hear.
     pub fn finish_reply(&mut self, wait: &Wait) -> Result<()> {
+        self.early_reply = None;
         while self.has_reply() {
             if let Err(error) = self.next_result(wait)
                 && self.fault().is_some()
@@ -239,6 +276,10 @@ impl Connection {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn own_timeout(&self) -> Duration {
+        self.config.connect_timeout.unwrap_or(OWN_TIMEOUT)
     }
 
     pub(super) fn was_heard_recently(&self) -> bool {
@@ -309,7 +350,7 @@ impl Connection {
 
     pub(super) fn await_ping(&mut self, wait: &Wait) -> Result<()> {
         let Activity::Pinging(sent) = self.activity else { return Ok(()) };
-        let deadline = sent + self.config.connect_timeout.unwrap_or(PING_TIMEOUT);
+        let deadline = sent + self.own_timeout();
         match self.channel.next(&Wait { deadline: Some(deadline), ..*wait }, Limit::HEAD) {
             // A change that it reports is the last borrower's, and it is too late for a reset.
             Ok(Event::Done(status)) if status.changes.is_empty() => {

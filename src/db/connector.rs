@@ -5,18 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use super::channel::{Channel, Fault};
 use super::connection::{Activity, Connection, Request};
+use super::context::Context;
 use super::error::{Error, Result};
 use super::login::log_in;
 use super::peer;
+use super::remembered::Remembered;
 use super::session::Session;
 use super::setup::{Facts, Outcome, Setup};
 use super::statements::StatementCache;
 use super::tls::TlsClient;
 use super::transport::Address;
 use super::value::Cell;
-use crate::config::{Charset, Config, Endpoint, Invalid};
+use crate::config::{Charset, Config, Endpoint, Invalid, Secret};
 use crate::protocol::handshake::Greeting;
 use crate::sys::resolve;
 use crate::sys::wait::{self, Scheduler, Wait};
@@ -24,35 +28,55 @@ use crate::sys::wait::{self, Scheduler, Wait};
 /// How long a server that is slow to hang up is waited for.
 const GOODBYE: Duration = Duration::from_secs(1);
 
+/// Serves all pools that may share connections.
 pub struct Connector {
-    config: Arc<Config>,
+    /// For logins that no caller has asked for: the last password that worked, until the server refuses it.
+    trusted: Mutex<Option<Secret>>,
     tls: Option<TlsClient>,
     socket_folders: [PathBuf; 2],
     /// The host that last worked is tried first.
     preferred: AtomicUsize,
 }
 
+/// As whom to log in, and to which database.
+#[derive(Clone, Copy)]
+struct Account<'a> {
+    config: &'a Arc<Config>,
+    /// A caller's own.
+    password: Option<&'a Secret>,
+}
+
 impl Connector {
-    pub fn new(config: Arc<Config>, shared_dir: &Path) -> std::result::Result<Self, Invalid> {
+    pub fn new(config: &Config, shared_dir: &Path) -> std::result::Result<Self, Invalid> {
         let no_cipher =
             |_| Invalid("attribute PDO::MYSQL_ATTR_SSL_CIPHER must name at least one of OpenSSL's ciphers".into());
         let tls = config.server.tls.clone().map(TlsClient::new).transpose().map_err(no_cipher)?;
         Ok(Self {
-            config,
+            trusted: (!config.has_password_closure).then(|| config.server.password.clone()).into(),
             tls,
             socket_folders: [shared_dir.into(), std::env::temp_dir()],
             preferred: AtomicUsize::new(0),
         })
     }
 
-    pub fn open(&self, scheduler: &dyn Scheduler) -> Result<Connection> {
-        let endpoints = &self.config.server.endpoints;
-        let wait = Wait::until(scheduler, wait::deadline(self.config.connect_timeout));
+    /// Whether `open` can do without a password.
+    pub fn has_password(&self) -> bool {
+        self.trusted.lock().is_some()
+    }
+
+    pub fn open(
+        &self,
+        config: &Arc<Config>,
+        password: Option<&Secret>,
+        scheduler: &dyn Scheduler,
+    ) -> Result<Connection> {
+        let (account, endpoints) = (Account { config, password }, &config.server.endpoints);
+        let wait = Wait::until(scheduler, wait::deadline(config.connect_timeout));
         let first = self.preferred.load(Ordering::Relaxed);
         let mut failures = Vec::new();
         for tried in 0..endpoints.len() {
             let index = (first + tried) % endpoints.len();
-            match self.open_host(&endpoints[index], &share(&wait, endpoints.len() - tried)) {
+            match self.open_host(account, &endpoints[index], &share(&wait, endpoints.len() - tried)) {
                 Ok(connection) => {
                     self.preferred.store(index, Ordering::Relaxed);
                     return Ok(connection);
@@ -78,27 +102,24 @@ impl Connector {
             connection.abandon();
         }
         if !matches!(connection.fault(), Some(Fault::TimedOut | Fault::Abandoned)) {
-            return self.quit(&mut connection.channel, scheduler);
+            return quit(&mut connection, scheduler);
         }
-        let Connection { channel, address, facts, id, opened, .. } = connection;
+        let Connection { channel, address, facts, id, opened, config, .. } = connection;
         // First, so that no limit on connections is passed.
         drop(channel);
-        let wait = Wait::until(scheduler, wait::deadline(self.config.connect_timeout));
-        let Ok(mut other) = self.open_address(&address, &wait) else { return };
+        let wait = Wait::until(scheduler, wait::deadline(config.connect_timeout));
+        let Ok(mut other) = self.open_address(Account { config: &config, password: None }, &address, &wait) else {
+            return;
+        };
         // On another server, or after a restart, the same id is somebody else's.
         let is_same_run = |uptime: u64| uptime + 1 >= opened.elapsed().as_secs();
         if other.facts.identity == facts.identity && uptime(&mut other, &wait).is_some_and(is_same_run) {
             let _best_effort = other.run(&wait, format!("KILL {id}").as_bytes(), |_| {});
         }
-        self.quit(&mut other.channel, scheduler);
+        quit(&mut other, scheduler);
     }
 
-    fn quit(&self, channel: &mut Channel, scheduler: &dyn Scheduler) {
-        let timeout = self.config.connect_timeout.map_or(GOODBYE, |timeout| timeout.min(GOODBYE));
-        channel.quit(&Wait::until(scheduler, wait::deadline(Some(timeout))));
-    }
-
-    fn open_host(&self, endpoint: &Endpoint, wait: &Wait) -> Result<Connection> {
+    fn open_host(&self, account: Account, endpoint: &Endpoint, wait: &Wait) -> Result<Connection> {
         let addresses = match endpoint {
             Endpoint::Socket(path) => vec![Address::Unix(path.clone())],
             Endpoint::Tcp { host, port } => {
@@ -115,8 +136,8 @@ impl Connector {
         let mut failure = Error::client(Error::CANNOT_CONNECT, "The host has no address");
         for (tried, address) in addresses.iter().enumerate() {
             let wait = share(wait, addresses.len() - tried);
-            let error = match self.open_address(address, &wait) {
-                Ok(mut connection) if self.config.writable && connection.facts.read_only => {
+            let error = match self.open_address(account, address, &wait) {
+                Ok(mut connection) if account.config.writable && connection.facts.read_only => {
                     connection.channel.quit(&wait);
                     Error::client(Error::READ_ONLY, "The server is read-only, and the pool is set to writable")
                 }
@@ -130,18 +151,24 @@ impl Connector {
         Err(failure)
     }
 
-    fn open_address(&self, address: &Address, wait: &Wait) -> Result<Connection> {
+    fn open_address(&self, account: Account, address: &Address, wait: &Wait) -> Result<Connection> {
         let (mut channel, greeting) =
-            self.log_in(address, wait).map_err(|error| Error { state: *b"HY000", ..error })?;
-        let opened = Instant::now();
+            self.log_in(account, address, wait).map_err(|error| Error { state: *b"HY000", ..error })?;
+        let (opened, config) = (Instant::now(), account.config);
         let (facts, session) =
-            self.set_up(&mut channel, address, &greeting, wait).inspect_err(|_| channel.quit(wait))?;
+            set_up(&mut channel, config, address, &greeting, wait).inspect_err(|_| channel.quit(wait))?;
         Ok(Connection {
             channel,
             activity: Activity::None,
+            remembered: Remembered::new(Context::base(config), session.escaping, opened),
             session,
             statements: StatementCache::default(),
-            config: self.config.clone(),
+            skipped: Vec::new(),
+            early_reply: None,
+            refusal: None,
+            has_served: false,
+            resets: 0,
+            config: config.clone(),
             facts: facts.into(),
             address: address.clone(),
             id: greeting.connection_id,
@@ -149,8 +176,27 @@ impl Connector {
         })
     }
 
-    fn log_in(&self, address: &Address, wait: &Wait) -> Result<(Channel, Greeting)> {
-        let attempt = |handshake| log_in(&self.config, address, handshake, &self.socket_folders, wait);
+    fn log_in(&self, account: Account, address: &Address, wait: &Wait) -> Result<(Channel, Greeting)> {
+        let no_password = || Error::client(Error::CANNOT_CONNECT, "Not tried, as the password has been refused");
+        let password = account.password.cloned().or_else(|| self.trusted.lock().clone()).ok_or_else(no_password)?;
+        let outcome = self.try_versions(account.config, &password, address, wait);
+        let mut trusted = self.trusted.lock();
+        match &outcome {
+            Ok(_) if account.password.is_some() => *trusted = Some(password),
+            Err(error) if Error::PASSWORD_REFUSALS.contains(&error.code) => _ = trusted.take_if(|it| *it == password),
+            _ => {}
+        }
+        outcome
+    }
+
+    fn try_versions(
+        &self,
+        config: &Config,
+        password: &Secret,
+        address: &Address,
+        wait: &Wait,
+    ) -> Result<(Channel, Greeting)> {
+        let attempt = |handshake| log_in(config, password, address, handshake, &self.socket_folders, wait);
         let Some(tls) = &self.tls else { return attempt(None) };
         let Address::Tcp { host, .. } = address else { return Err(Error::tls("TLS needs TCP")) };
         let (last, earlier) = tls.attempts().split_last().expect("one at least");
@@ -162,28 +208,34 @@ impl Connector {
         }
         attempt(Some(tls.prepare(host, *last)?))
     }
+}
 
-    fn set_up(
-        &self,
-        channel: &mut Channel,
-        address: &Address,
-        greeting: &Greeting,
-        wait: &Wait,
-    ) -> Result<(Facts, Session)> {
-        let peer = peer::identify(channel, address, greeting, wait)?;
-        let mut setup = Setup::after_login(channel, &self.config, peer, greeting)?;
-        loop {
-            let outcome = setup.advance(channel, &mut StatementCache::default());
-            let is_forced = matches!(self.config.server.charset, Charset::Forced(_));
-            if is_forced && outcome.as_ref().is_err_and(|error| error.code == Error::NO_SUCH_CHARSET) {
-                return Err(Error::unknown_charset());
-            }
-            if let Some(Outcome::Clean(facts, session)) = outcome? {
-                return Ok((Facts { transport: address.describe(), peer, ..*facts }, session));
-            }
-            channel.ready(wait).map_err(|_| channel.fail(Fault::Lost, Error::connect_timed_out()))?;
+fn set_up(
+    channel: &mut Channel,
+    config: &Config,
+    address: &Address,
+    greeting: &Greeting,
+    wait: &Wait,
+) -> Result<(Facts, Session)> {
+    let peer = peer::identify(channel, address, greeting, wait)?;
+    let mut setup = Setup::after_login(channel, config, peer, greeting)?;
+    loop {
+        let outcome = setup.advance(channel, &mut StatementCache::default());
+        let is_forced = matches!(config.server.charset, Charset::Forced(_));
+        if is_forced && outcome.as_ref().is_err_and(|error| error.code == Error::NO_SUCH_CHARSET) {
+            return Err(Error::unknown_charset());
         }
+        if let Some(Outcome { seen, .. }) = outcome? {
+            let (facts, session) = seen.expect("its look cannot end without");
+            return Ok((Facts { transport: address.describe(), peer, ..*facts }, session));
+        }
+        channel.ready(wait).map_err(|_| channel.fail(Fault::Lost, Error::connect_timed_out()))?;
     }
+}
+
+fn quit(connection: &mut Connection, scheduler: &dyn Scheduler) {
+    let timeout = connection.config.connect_timeout.map_or(GOODBYE, |timeout| timeout.min(GOODBYE));
+    connection.channel.quit(&Wait::until(scheduler, wait::deadline(Some(timeout))));
 }
 
 fn uptime(connection: &mut Connection, wait: &Wait) -> Option<u64> {

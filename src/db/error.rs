@@ -16,6 +16,8 @@ pub struct Error {
 }
 
 impl Error {
+    /// Wrong, missing or expired, and the two servers' codes for too many wrong ones.
+    pub const PASSWORD_REFUSALS: [u16; 5] = [1045, 1698, 1862, 3955, 4150];
     pub(super) const NO_SUCH_CHARSET: u16 = 1115;
     pub const ACCOUNT_LIMITS: [u16; 2] = [1203, 1226];
     pub const LOCK_WAIT_TIMEOUT: u16 = 1205;

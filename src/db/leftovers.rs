@@ -2,9 +2,8 @@
 //! if the borrower loses nothing by that.
 
 use super::channel::{Fault, Limit};
-use super::cleanup::Progress;
 use super::connection::Connection;
-use super::error::{Error, Result};
+use super::error::Result;
 use super::session::Intent;
 use crate::protocol::Command;
 use crate::sql::Effect;
@@ -39,12 +38,11 @@ impl Connection {
         }
         self.await_ping(wait)?;
         let held = self.statements.held();
-        let mut progress = self.reset().and_then(|()| self.advance());
-        while progress.is_ok_and(|progress| progress != Progress::Done) && self.ready(wait).is_ok() {
-            progress = self.advance();
-        }
-        if progress != Ok(Progress::Done) {
-            return Err(self.channel.fail(Fault::Lost, Error::gone_away()));
+        self.remembered.next = self.remembered.carried.clone();
+        let queued = self.reset();
+        self.await_change(wait, queued)?;
+        if let Some(refusal) = self.refusal.take() {
+            return Err(self.channel.fail(Fault::Lost, refusal));
         }
         held.iter().try_for_each(|prepared| self.adopt(wait, prepared))
     }

@@ -11,7 +11,7 @@ use super::channel::{Channel, Limit};
 use super::error::{Error, Result};
 use super::tls::Handshake;
 use super::transport::{Address, Transport};
-use crate::config::{Charset, Config};
+use crate::config::{Charset, Config, Secret};
 use crate::protocol::handshake::{Greeting, Response, Step};
 use crate::protocol::{Event, Violation};
 use crate::sys::wait::Wait;
@@ -32,6 +32,7 @@ const SHA256_KEY_REQUEST: u8 = 1;
 /// Gives the channel, ready for commands.
 pub fn log_in(
     config: &Config,
+    password: &Secret,
     address: &Address,
     tls: Option<Handshake>,
     socket_folders: &[PathBuf],
@@ -44,7 +45,7 @@ pub fn log_in(
     if tls.is_some() && !greeting.offers_tls {
         return Err(Error::tls("TLS was asked for, but the server does not offer it"));
     }
-    let mut authenticator = Authenticator::new(config, socket_folders);
+    let mut authenticator = Authenticator::new(config, password, socket_folders);
     let mut response = Response::parse(&authenticator.answer(&packet)?).expect("the crate wrote it");
     if !config.session.multi_statements {
         response.set(CapabilityFlags::CLIENT_MULTI_STATEMENTS, false);
@@ -65,7 +66,7 @@ pub fn log_in(
         channel = channel.encrypt(handshake, wait)?;
     }
     channel.codec.continue_with(&response.payload())?;
-    Login { config, channel: &mut channel, wait, authenticator, privacy, nonce: greeting.nonce.clone() }
+    Login { config, password, channel: &mut channel, wait, authenticator, privacy, nonce: greeting.nonce.clone() }
         .authenticate()?;
     if channel.codec.has_surplus() {
         return Err(Error::gone_away());
@@ -94,6 +95,7 @@ enum Privacy {
 
 struct Login<'a> {
     config: &'a Config,
+    password: &'a Secret,
     channel: &'a mut Channel,
     wait: &'a Wait<'a>,
     authenticator: Authenticator<'a>,
@@ -128,7 +130,7 @@ impl Login<'_> {
     fn switch(&mut self, plugin: &[u8], data: &[u8], packet: &[u8]) -> Result<Vec<u8>> {
         self.authenticator.forget_plugin();
         self.nonce = data.strip_suffix(&[0]).unwrap_or(data).into();
-        let password = self.config.server.password.reveal();
+        let password = self.password.reveal();
         match plugin {
             b"mysql_clear_password" if self.privacy == Privacy::None => Err(Error::client(
                 PLUGIN_FAILED,
@@ -165,7 +167,7 @@ impl Login<'_> {
         };
         let key = Rsa::public_key_from_pem(&key).or_else(|_| Rsa::public_key_from_pem_pkcs1(&key));
         let key = key.map_err(|_| failed("The server's public key is not an RSA key in PEM; use TLS".into()))?;
-        let password = self.config.server.password.reveal().bytes().chain([0]);
+        let password = self.password.reveal().bytes().chain([0]);
         let masked: Vec<_> = password.zip(self.nonce.iter().cycle()).map(|(byte, mask)| byte ^ mask).collect();
         let mut encrypted = vec![0; key.size() as usize];
         key.public_encrypt(&masked, &mut encrypted, Padding::PKCS1_OAEP)

@@ -5,42 +5,98 @@ use std::sync::Arc;
 use super::channel::{Fault, Limit};
 use super::connection::Connection;
 use super::error::{Error, Result};
-use super::session::Intent;
-use super::statements::Prepared;
+use super::session::{Intent, Residue, Session};
+use super::statements::{Prepared, Scope};
 use crate::protocol::{Command, Event, Statement, Value};
-use crate::sql::Effect;
+use crate::sql::{self, Effect, Setting};
 use crate::sys::wait::Wait;
+
+/// With more skipped prepares than this to make up for, the next is sent.
+const MOST_SKIPPED: usize = 16;
 
 impl Connection {
     /// `None` when the server can run the statement only as text.
     pub fn prepare(&mut self, wait: &Wait, sql: &[u8]) -> Result<Option<Arc<Prepared>>> {
         self.finish_reply(wait)?;
-        if self.session.may_skip_prepare()
-            && let Some(prepared) = self.statements.find(sql, self.session.epoch, self.session.resolves_at_prepare)
+        let (context, session) = (&self.remembered.asked.context, &self.session);
+        // A real prepare would refuse a write.
+        if self.remembered.is_right()
+            && !session.is_read_only_transaction
+            && self.skipped.len() < MOST_SKIPPED
+            && let Some(prepared) = self.statements.find(sql, context, session.epoch, session.resolves_at_prepare)
         {
+            self.skipped.extend(session.has_diagnostics.then(|| (prepared.sql.clone(), prepared.intent)));
+            self.remembered.end_opening();
             return Ok(Some(prepared));
         }
-        let intent = Intent::of(sql, self.session.escaping);
-        self.hide_counts(wait, intent)?;
-        self.close_retired(false)?;
-        let statement = match self.prepare_on_server(wait, sql, intent) {
-            Err(error) if error.code == Error::CANNOT_PREPARE => return Ok(None),
-            other => other?,
-        };
+        let mut intent = Intent::of(sql, self.session.escaping);
+        let is_clean = !self.session.needs_reset() && !self.session.has_diagnostics;
+        let setting = (intent.is_setting && is_clean).then(|| sql::setting(sql)).flatten();
+        // A setting is held as text, so that it needs nothing on the server and outlasts a reset.
+        let as_text = |scope| Ok(Some(Prepared::new(sql.into(), intent, scope, Statement::default())));
+        match &setting {
+            // MySQL cannot prepare it, and the refusal would call for a reset.
+            Some(Setting::Use(_)) if self.session.resolves_at_prepare => return Ok(None),
+            Some(setting) if self.remembered.is_opening() && self.remembered.knows(setting, sql) => {
+                self.statements.count_hit();
+                return as_text(self.scope());
+            }
+            // That may bring the statement back too.
+            _ if !self.remembered.is_right() => return self.put_right(wait).and_then(|()| self.prepare(wait, sql)),
+            Some(_) => {}
+            None => self.remembered.end_opening(),
+        }
+        let Some(statement) = self.try_prepare(wait, sql, intent)? else { return Ok(None) };
+        if setting.is_some() && statement.warnings == 0 {
+            return self.channel.push(Command::Close(statement.id)).and_then(|()| as_text(self.scope()));
+        }
+        intent.is_setting = false;
         let is_reusable = statement.warnings == 0 && intent.is_reusable();
-        let prepared = Prepared::new(sql.into(), intent, self.session.epoch, statement);
-        self.statements.add(prepared.clone(), is_reusable);
+        let prepared = Prepared::new(sql.into(), intent, self.scope(), statement);
+        self.statements.add(prepared.clone(), is_reusable, self.session.residue < Residue::Syntax);
         self.statements.keep_at_most(self.config.session.statement_cache);
         self.close_retired(false).map(|()| Some(prepared))
     }
 
-    /// The prepared statements that the borrower holds, for `adopt` on another connection.
-    pub fn held_statements(&self) -> Vec<Arc<Prepared>> {
-        self.statements.held()
+    fn scope(&self) -> Scope {
+        Scope { context: self.remembered.asked.context.clone(), epoch: self.session.epoch }
+    }
+
+    /// The borrower's prepare, on the server.
+    fn try_prepare(&mut self, wait: &Wait, sql: &[u8], intent: Intent) -> Result<Option<Statement>> {
+        self.make_up_for_skipped(wait, None)?;
+        self.hide_counts(wait, intent)?;
+        self.close_retired(false)?;
+        match self.prepare_on_server(wait, sql, intent) {
+            Err(error) if error.code == Error::CANNOT_PREPARE => Ok(None),
+            outcome => outcome.inspect(|_| self.statements.count_miss()).map(Some),
+        }
+    }
+
+    /// A prepare that was skipped might have cleared the warnings. It is sent now, unless `next` does as much.
+    pub(super) fn make_up_for_skipped(&mut self, wait: &Wait, next: Option<&Prepared>) -> Result<()> {
+        if !self.session.has_diagnostics {
+            self.skipped.clear();
+            return Ok(());
+        }
+        // Only a kept statement is sure not to look at them.
+        if let Some(next) = next.filter(|next| next.intent.is_reusable()) {
+            self.session.has_diagnostics = !Session::is_cleared_by(next.intent, &next.on_server().1);
+            self.skipped.retain(|(sql, _)| self.session.has_diagnostics && *sql != next.sql);
+        }
+        for (sql, intent) in std::mem::take(&mut self.skipped) {
+            match self.prepare_on_server(wait, &sql, intent) {
+                Ok(statement) => self.channel.push(Command::Close(statement.id))?,
+                Err(error) if self.fault().is_some() => return Err(error),
+                // The execution will meet the same error.
+                Err(_) => {}
+            }
+        }
+        Ok(())
     }
 
     /// A statement that can no longer be prepared fails when it is executed.
-    pub fn adopt(&mut self, wait: &Wait, prepared: &Arc<Prepared>) -> Result<()> {
+    pub(super) fn adopt(&mut self, wait: &Wait, prepared: &Arc<Prepared>) -> Result<()> {
         let statement = match self.prepare_on_server(wait, &prepared.sql, prepared.intent) {
             Err(error) if self.fault().is_some() => return Err(error),
             outcome => outcome.unwrap_or_default(),
@@ -69,6 +125,7 @@ impl Connection {
     }
 
     pub(super) fn execute(&mut self, wait: &Wait, prepared: &Prepared, values: &[Value]) -> Result<()> {
+        prepared.note_context(&self.remembered.carried);
         if self.session.resolves_at_prepare && !values.is_empty() {
             if prepared.is_unfit_for(values) {
                 self.renew(wait, prepared)?;

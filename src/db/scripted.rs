@@ -59,6 +59,7 @@ pub struct Record {
 
 pub struct Server {
     pub record: Arc<Record>,
+    config: Arc<Config>,
     connector: Connector,
     _folder: tempfile::TempDir,
 }
@@ -90,11 +91,18 @@ impl Server {
         let dsn = format!("mysql:{place};dbname=d;user=u;password={PASSWORD}").into();
         let spec = Spec { dsn, dialect: Dialect::Strict, max: 1, options: Vec::new() };
         let config = Config::parse(&spec, &Environment::default()).unwrap();
-        Self { record, connector: Connector::new(config.into(), folder.path()).unwrap(), _folder: folder }
+        Self {
+            record,
+            connector: Connector::new(&config, folder.path()).unwrap(),
+            config: config.into(),
+            _folder: folder,
+        }
     }
 
     pub fn open(&self) -> Result<Connection> {
-        self.connector.open(&Blocking).inspect(|_| _ = self.commands())
+        self.connector
+            .open(&self.config, Some(&self.config.server.password), &Blocking)
+            .inspect(|_| _ = self.commands())
     }
 
     /// Since the last call, or the last login.

@@ -1,17 +1,19 @@
 //! What the server remembers for a borrower, as far as the statements and their replies show.
 
 use mysql_common::constants::StatusFlags;
+use mysql_common::packets::Column;
 
 use super::error::Error;
 use crate::protocol::{Change, Statement, Status};
-use crate::sql::{self, Charset, Effect, Escaping, Reads, Settings, SqlMode};
+use crate::sql::{self, Charset, Effect, Escaping, Reads, SqlMode, Syntax};
 
 /// What a statement's text says that it may do.
 #[derive(Clone, Copy)]
 pub struct Intent {
     pub effect: Effect,
     pub reads: Reads,
-    settings: Settings,
+    pub is_setting: bool,
+    syntax: Syntax,
 }
 
 impl Intent {
@@ -20,7 +22,8 @@ impl Intent {
         Self {
             effect,
             reads,
-            settings: if effect == Effect::Syntax { sql::settings(sql, escaping) } else { Settings::default() },
+            is_setting: effect >= Effect::Unknown && sql::setting(sql).is_some(),
+            syntax: if effect == Effect::Syntax { sql::syntax(sql, escaping) } else { Syntax::default() },
         }
     }
 
@@ -53,7 +56,7 @@ pub enum Tracker {
     Off,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Session {
     pub residue: Residue,
     /// Counts the statements after which a prepare may give another outcome than before.
@@ -78,8 +81,8 @@ pub struct Session {
     /// A prepare has left a warning, and no execution has replaced it.
     has_prepare_warning: bool,
     /// `SHOW WARNINGS` may show something.
-    has_diagnostics: bool,
-    is_read_only_transaction: bool,
+    pub has_diagnostics: bool,
+    pub is_read_only_transaction: bool,
     /// An error had a code that a read-only server gives, among others.
     pub saw_read_only: bool,
     /// A deadlock has undone the transaction that `begin` started.
@@ -88,7 +91,7 @@ pub struct Session {
     pub is_all_or_nothing: bool,
     tracker: Tracker,
     /// Of the last statement that was sent.
-    settings: Settings,
+    syntax: Syntax,
 }
 
 impl Session {
@@ -98,39 +101,51 @@ impl Session {
     }
 
     /// For the next borrower, if there is no reset.
-    pub fn pass_on(&mut self) {
+    pub fn pass_on(&mut self, escaping: Escaping) {
         self.is_inherited |= self.strongest.take().is_some();
-        (self.residue, self.has_own_counts) = (Residue::Nothing, false);
+        (self.residue, self.has_own_counts, self.escaping) = (Residue::Nothing, false, escaping);
     }
 
-    /// A real prepare would clear the warnings, or refuse a write.
-    pub fn may_skip_prepare(&self) -> bool {
-        !self.has_diagnostics && !self.is_read_only_transaction
+    /// Takes back what the last statement has left, as it was a setting. False if it has left more than that.
+    pub fn excuse(&mut self, before: &Self, is_opening: bool) -> bool {
+        if self.in_transaction || self.is_mode_in_doubt {
+            return false;
+        }
+        (self.residue, self.epoch) = (before.residue, before.epoch);
+        if is_opening {
+            (self.strongest, self.has_own_counts) = (before.strongest, before.has_own_counts);
+        }
+        true
+    }
+
+    /// Whether its prepare, and so its execution too, is sure to clear the warnings.
+    pub fn is_cleared_by(intent: Intent, columns: &[Column]) -> bool {
+        // MariaDB clears them only for a statement that uses a table.
+        matches!(intent.effect, Effect::Write | Effect::InsertId) && columns.is_empty()
+            || columns.iter().any(|column| !column.schema_ref().is_empty())
     }
 
     pub fn has_prepared(&mut self, intent: Intent, statement: &Statement) {
-        // MariaDB clears the warnings only for a statement that uses a table.
-        let has_table = matches!(intent.effect, Effect::Write | Effect::InsertId) && statement.columns.is_empty()
-            || statement.columns.iter().any(|column| !column.schema_ref().is_empty());
         // MariaDB creates a user variable when it prepares an assignment to it.
-        if intent.effect >= Effect::State {
+        if intent.effect >= Effect::State && !intent.is_setting {
             self.leave(Residue::Unknown);
         }
         self.has_prepare_warning |= statement.warnings > 0;
-        self.has_diagnostics = statement.warnings > 0 || self.has_diagnostics && !has_table;
+        self.has_diagnostics &= !Self::is_cleared_by(intent, &statement.columns);
+        self.has_diagnostics |= statement.warnings > 0;
     }
 
-    pub fn will_run(&mut self, Intent { effect, settings, .. }: Intent, is_prepared: bool) {
-        (self.settings, self.has_own_counts) = (settings, true);
+    pub fn will_run(&mut self, Intent { effect, syntax, .. }: Intent, is_prepared: bool) {
+        (self.syntax, self.has_own_counts) = (syntax, true);
         (self.last, self.strongest) = (Some(effect), self.strongest.max(Some(effect)));
         self.has_prepare_warning &= !is_prepared;
         self.epoch = self.epoch.wrapping_add((effect >= Effect::Unknown).into());
-        self.is_mode_in_doubt |= settings.sql_mode == SqlMode::Unclear;
-        if settings.may_set_tracker {
+        self.is_mode_in_doubt |= syntax.sql_mode == SqlMode::Unclear;
+        if syntax.may_set_tracker {
             self.tracker = Tracker::Off;
         }
         self.leave(match effect {
-            _ if settings.outlasts_reset => Residue::Lasting,
+            _ if syntax.outlasts_reset => Residue::Lasting,
             Effect::Syntax => Residue::Syntax,
             Effect::State | Effect::Unknown => Residue::Unknown,
             // Nothing would tell of a variable that a trigger sets.
@@ -138,14 +153,14 @@ impl Session {
             Effect::InsertId => Residue::InsertId,
             _ => Residue::Nothing,
         });
-        if self.tracker == Tracker::Off && settings.charset.is_some() {
+        if (self.tracker == Tracker::Off || syntax.hides_charset) && syntax.charset.is_some() {
             self.escaping.charset = Charset::Unknown;
         }
     }
 
     /// Whether the rest of the open reply may still change `escaping`.
     pub fn may_change_escaping(&self) -> bool {
-        self.settings != Settings::default()
+        self.syntax != Syntax::default()
     }
 
     pub fn observe(&mut self, status: &Status) {
@@ -161,22 +176,21 @@ impl Session {
         } else if status.insert_id != 0 {
             self.leave(Residue::InsertId);
         }
-        if self.tracker == Tracker::Off {
-            self.escaping.charset = self.settings.charset.unwrap_or(self.escaping.charset);
-            // At other times the flag can lie: it stays as a stored routine has set it, though the mode goes back.
-            if self.settings.sql_mode == SqlMode::MaySet {
-                self.escaping.backslashes = !status.flags.contains(StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES);
-                self.is_mode_in_doubt = false;
-            }
+        let is_blind = self.tracker == Tracker::Off;
+        if is_blind || self.syntax.hides_charset {
+            self.escaping.charset = self.syntax.charset.unwrap_or(self.escaping.charset);
+        }
+        // At other times the flag can lie: it stays as a stored routine has set it, though the mode goes back.
+        if (is_blind || self.syntax.hides_sql_mode) && self.syntax.sql_mode == SqlMode::MaySet {
+            self.escaping.backslashes = !status.flags.contains(StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES);
+            self.is_mode_in_doubt = false;
         }
         for change in &status.changes {
             match change {
                 Change::Variable { name, value } if name == b"character_set_client" => {
                     self.escaping.charset = Charset::named(value)
                 }
-                Change::Variable { name, value }
-                    if name == b"sql_mode" && self.settings.sql_mode <= SqlMode::MaySet =>
-                {
+                Change::Variable { name, value } if name == b"sql_mode" && self.syntax.sql_mode <= SqlMode::MaySet => {
                     self.escaping.set_sql_mode(value);
                     self.is_mode_in_doubt = false;
                 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mysql_common::packets::Column;
 
 use super::channel::{Channel, Fault, Limit};
+use super::context::Context;
 use super::error::{Error, Result};
 use super::peer::Peer;
 use super::session::{Session, Tracker};
@@ -13,7 +14,7 @@ use super::statements::{StatementCache, Wanted};
 use crate::config::{Charset, Config};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::row::{self, Format};
-use crate::protocol::{Change, Command, Event, Status};
+use crate::protocol::{self, Command, Event, Status};
 use crate::sql::{self, Escaping};
 
 /// A tracker that works reports that it was turned on. The last assignment changes no value, but makes MySQL
@@ -46,9 +47,11 @@ pub struct Facts {
     pub(super) read_only: bool,
     /// A reset would undo what `init_connect` has done, or lift the account's limits.
     pub(super) has_login_effects: bool,
+    pub(super) has_init_connect: bool,
     pub(super) origin: Origin,
     /// What a reset does not bring back.
-    pub(super) database_and_role: [Option<Vec<u8>>; 2],
+    pub(super) database: Option<Vec<u8>>,
+    pub(super) role: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Default)]
@@ -59,9 +62,14 @@ pub(super) struct Origin {
 }
 
 /// What the reply to one command means.
+#[derive(Clone)]
 enum Step {
     Required,
     Optional,
+    Ping,
+    /// A part of another tenant's set-up, which its login could have failed at.
+    Switch,
+    Setting,
     Track,
     Restore(Wanted),
     Origin,
@@ -69,10 +77,24 @@ enum Step {
     Look,
 }
 
-pub enum Outcome {
-    Clean(Box<Facts>, Session),
-    /// A statement could not be prepared again, and the session would show the error or warning.
-    NeedsReset,
+/// What a set-up is to change.
+pub struct Change {
+    /// That of the tenant.
+    pub config: Arc<Config>,
+    /// The settings that need not be sent.
+    pub from: Context,
+    pub to: Context,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub change: Option<Change>,
+    /// As they were before any remembered setting. Nothing after a mere change of settings.
+    pub seen: Option<(Box<Facts>, Session)>,
+    /// The first error of a setting or of a tenant's set-up.
+    pub refusal: Option<Error>,
+    /// The session would show an error, a warning or a change.
+    pub needs_reset: bool,
 }
 
 /// A set-up whose replies have not all been read.
@@ -80,11 +102,10 @@ pub enum Outcome {
 pub struct Setup {
     steps: VecDeque<Step>,
     tracker: Tracker,
-    restore_failed: bool,
     origin: Origin,
     has_limits: bool,
     columns: Arc<[Column]>,
-    seen: Option<(Facts, Session)>,
+    outcome: Outcome,
 }
 
 impl Setup {
@@ -94,23 +115,44 @@ impl Setup {
             setup.push(channel, Command::Query(b"SHOW CREATE USER"), Step::Limits)?;
         }
         setup.push(channel, Command::Query(ORIGIN.as_bytes()), Step::Origin)?;
-        setup.push_rest(channel, config, peer, statements(config, None), Vec::new())
+        setup.push_start(channel, config, peer, statements(config, None), Step::Required)?;
+        setup.push(channel, Command::Query(LOOK.as_bytes()), Step::Look).map(|()| setup)
     }
 
+    /// `is_switch` tells that the change is to another tenant.
     pub fn with_reset(
         channel: &mut Channel,
-        config: &Config,
         facts: &Facts,
         session: &Session,
-        wanted: Vec<Wanted>,
+        change: Change,
+        mut wanted: Vec<Wanted>,
+        is_switch: bool,
     ) -> Result<Self> {
         let mut setup = Self::default();
+        // A ping may be unanswered.
+        setup.steps.resize(channel.codec.unanswered(), Step::Optional);
         // If the server refused the reset, the statements behind it could commit the transaction.
         if session.in_transaction || session.has_failed {
             setup.push(channel, Command::Query(b"ROLLBACK AND NO CHAIN NO RELEASE"), Step::Optional)?;
         }
         setup.push(channel, Command::Reset, Step::Required)?;
-        setup.push_rest(channel, config, facts.peer, statements(config, Some(&facts.origin)), wanted)
+        let (config, step) = (&change.config, if is_switch { Step::Switch } else { Step::Required });
+        setup.push_start(channel, config, facts.peer, statements(config, Some(&facts.origin)), step)?;
+        if change.from == change.to {
+            setup.push_prepares(channel, std::mem::take(&mut wanted))?;
+        }
+        // Ahead of the settings, under which its reply might not be readable.
+        setup.push(channel, Command::Query(LOOK.as_bytes()), Step::Look)?;
+        setup.push_change(channel, change, wanted)
+    }
+
+    /// Only adds settings to those that the connection carries.
+    pub fn without_reset(channel: &mut Channel, change: Change, wanted: Vec<Wanted>) -> Result<Self> {
+        // It reports what the last borrower has changed, which a setting's own report would hide.
+        if channel.codec.unanswered() == 0 {
+            channel.push(Command::Ping)?;
+        }
+        Self { steps: [Step::Ping].into(), ..Self::default() }.push_change(channel, change, wanted)
     }
 
     /// Only reads the facts again, and leaves the session as it is.
@@ -130,7 +172,7 @@ impl Setup {
                     return Ok(None);
                 }
                 (Step::Restore(wanted), Some(Ok(Event::Prepared(statement)))) if statement.warnings == 0 => {
-                    cache.restore(wanted, statement);
+                    cache.restore(wanted, &self.outcome.change.as_ref().expect("it has prepares").to, statement);
                     continue;
                 }
                 (step, Some(event)) => self.read(&step, event, channel).map(|()| step)?,
@@ -139,8 +181,7 @@ impl Setup {
                 self.steps.push_front(step);
             }
         }
-        let (facts, session) = self.seen.take().ok_or_else(unreadable)?;
-        Ok(Some(if self.restore_failed { Outcome::NeedsReset } else { Outcome::Clean(facts.into(), session) }))
+        Ok(Some(std::mem::take(&mut self.outcome)))
     }
 
     fn read(&mut self, step: &Step, event: Result<Event>, channel: &mut Channel) -> Result<()> {
@@ -151,11 +192,20 @@ impl Setup {
             (_, Ok(Event::LocalFile(_))) => {
                 return Err(channel.fail(Fault::Lost, Error::client(2068, "LOAD DATA LOCAL cannot be used in init")));
             }
-            (Step::Restore(_), _) => self.restore_failed = true,
+            (Step::Look, Ok(Event::Done(_))) => return Err(unreadable()),
+            (Step::Switch | Step::Setting, Err(error)) => _ = self.outcome.refusal.get_or_insert(error),
+            (Step::Setting, Ok(Event::Done(Status { warnings: 0, .. }))) => {}
+            (Step::Setting, _) => _ = self.outcome.refusal.get_or_insert_with(Error::gone_away),
+            (Step::Ping, Ok(Event::Done(status))) if status.changes.is_empty() => {}
+            (Step::Ping | Step::Restore(_), _) => self.outcome.needs_reset = true,
             (Step::Track, Ok(Event::Done(Status { changes, .. }))) => {
-                let reports_variables = changes.iter().any(|change| matches!(change, Change::Variable { .. }));
-                self.tracker =
-                    if reports_variables && changes.contains(&Change::Other) { Tracker::On } else { Tracker::Off };
+                let reports_variables =
+                    changes.iter().any(|change| matches!(change, protocol::Change::Variable { .. }));
+                self.tracker = if reports_variables && changes.contains(&protocol::Change::Other) {
+                    Tracker::On
+                } else {
+                    Tracker::Off
+                };
             }
             (_, Ok(Event::Columns(columns, _))) => self.columns = columns,
             (Step::Origin | Step::Limits | Step::Look, Ok(Event::Row)) => {}
@@ -167,7 +217,7 @@ impl Setup {
                 match step {
                     Step::Origin => self.origin = read_origin(&cells).ok_or_else(unreadable)?,
                     Step::Limits => self.has_limits = LIMITS.iter().any(|limit| contains(row, limit)),
-                    _ => self.seen = self.read_facts(&cells, &status),
+                    _ => self.outcome.seen = Some(self.read_facts(&cells, &status).ok_or_else(unreadable)?),
                 }
             }
             _ => channel.codec.forget_rows(),
@@ -175,7 +225,7 @@ impl Setup {
         Ok(())
     }
 
-    fn read_facts(&self, cells: &[Option<&[u8]>], status: &Status) -> Option<(Facts, Session)> {
+    fn read_facts(&self, cells: &[Option<&[u8]>], status: &Status) -> Option<(Box<Facts>, Session)> {
         let [
             version,
             max_packet,
@@ -194,48 +244,65 @@ impl Setup {
         let version = String::from_utf8_lossy(version?).into_owned();
         let session =
             Session::new(Escaping::new(charset?, sql_mode?), self.tracker, !version.contains("MariaDB"), status);
+        let has_init_connect = init_connect.is_some_and(|length| length != b"0");
         let facts = Facts {
             version,
             max_packet: btoi::btou(max_packet?).ok().filter(|bytes| *bytes >= 1024)?,
             identity: identity.unwrap_or_default().into(),
             // MariaDB 12 turned this flag into a word.
             read_only: [read_only?, innodb_read_only?].iter().any(|flag| !matches!(*flag, b"0" | b"OFF")),
-            has_login_effects: self.has_limits || init_connect.is_some_and(|length| length != b"0"),
+            has_login_effects: self.has_limits || has_init_connect,
+            has_init_connect,
             origin: self.origin.clone(),
-            database_and_role: [database, role].map(|name| name.map(Vec::from)),
+            database: database.map(Vec::from),
+            role: role.map(Vec::from),
             ..Facts::default()
         };
-        Some((facts, session))
+        Some((facts.into(), session))
     }
 
-    fn push_rest(
-        mut self,
+    /// What a session starts from.
+    fn push_start(
+        &mut self,
         channel: &mut Channel,
         config: &Config,
         peer: Peer,
         statements: Vec<Vec<u8>>,
-        wanted: Vec<Wanted>,
-    ) -> Result<Self> {
+        step: Step,
+    ) -> Result<()> {
         if config.session.init.iter().all(|statement| sql::is_one_set(statement)) {
             // One by one, as a proxy can follow them.
             for statement in &statements {
-                self.push(channel, Command::Query(statement), Step::Required)?;
+                self.push(channel, Command::Query(statement), step.clone())?;
             }
         } else {
             // As one, so that none runs after one has failed. The line break ends a trailing comment.
             let script = statements.join(&b"\n;"[..]);
             let commands = [Command::MultiStatements(true), Command::Query(&script), Command::MultiStatements(false)];
             for command in if config.session.multi_statements { &commands[1..2] } else { &commands } {
-                self.push(channel, *command, Step::Required)?;
+                self.push(channel, *command, step.clone())?;
             }
         }
         if channel.codec.features().session_tracker && peer != Peer::ProxySql {
             self.push(channel, Command::Query(TRACK.as_bytes()), Step::Track)?;
         }
-        for wanted in wanted {
-            self.push(channel, Command::Prepare(&wanted.sql.clone()), Step::Restore(wanted))?;
+        Ok(())
+    }
+
+    fn push_change(mut self, channel: &mut Channel, change: Change, wanted: Vec<Wanted>) -> Result<Self> {
+        let Change { from, to, .. } = &change;
+        if let Some(name) = to.database.as_ref().filter(|_| to.database != from.database) {
+            self.push(channel, Command::Query(choose(name).as_bytes()), Step::Setting)?;
         }
-        self.push(channel, Command::Query(LOOK.as_bytes()), Step::Look).map(|()| self)
+        for sql in to.sets.after(&from.sets) {
+            self.push(channel, Command::Query(sql), Step::Setting)?;
+        }
+        self.outcome.change = Some(change);
+        self.push_prepares(channel, wanted).map(|()| self)
+    }
+
+    fn push_prepares(&mut self, channel: &mut Channel, wanted: Vec<Wanted>) -> Result<()> {
+        wanted.into_iter().try_for_each(|it| self.push(channel, Command::Prepare(&it.sql.clone()), Step::Restore(it)))
     }
 
     fn push(&mut self, channel: &mut Channel, command: Command, step: Step) -> Result<()> {
@@ -248,7 +315,7 @@ fn statements(config: &Config, origin: Option<&Origin>) -> Vec<Vec<u8>> {
     let (mut before, mut after) = (Vec::new(), Vec::new());
     let (database, autocommit) =
         (config.server.database.as_ref().filter(|_| origin.is_some()), config.session.autocommit);
-    let choose_database = database.map(|name| format!("USE `{}`", name.replace('`', "``")));
+    let choose_database = database.map(|name| choose(name));
     if let Charset::Forced(name) = &config.server.charset {
         // A reset leaves MySQL in the server's own character set.
         before.extend(database.filter(|name| !name.is_ascii()).map(|_| "SET NAMES utf8mb4".into()));
@@ -268,6 +335,10 @@ fn statements(config: &Config, origin: Option<&Origin>) -> Vec<Vec<u8>> {
         before.extend(config.session.ignore_space.then(|| ignore_space.into()));
     }
     before.into_iter().map(String::into_bytes).chain(config.session.init.iter().cloned()).chain(after).collect()
+}
+
+fn choose(database: &str) -> String {
+    format!("USE {}", sql::identifier(database))
 }
 
 fn read_origin(cells: &[Option<&[u8]>]) -> Option<Origin> {

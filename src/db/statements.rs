@@ -1,13 +1,16 @@
 //! Server-side prepared statements, kept from one borrower to the next.
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use hashlink::LinkedHashMap;
+use hashlink::linked_hash_map::RawEntryMut;
 use mysql_common::constants::ColumnType;
 use mysql_common::packets::Column;
 use parking_lot::Mutex;
 
+use super::context::Context;
 use super::parameters::{self, Types};
 use super::session::Intent;
 use crate::protocol::{Statement, Value};
@@ -24,11 +27,18 @@ const RESTORED_BYTES: usize = 32 << 10;
 const SCORE: u32 = 2;
 const HIGHEST_SCORE: u32 = 64;
 
+/// What a statement's meaning depends on, beside its text.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Scope {
+    pub context: Context,
+    pub epoch: u32,
+}
+
 pub struct Prepared {
     pub(super) sql: Arc<[u8]>,
     pub(super) intent: Intent,
     /// The session's, when it was prepared.
-    pub(super) epoch: u32,
+    pub(super) scope: Scope,
     parameter_count: usize,
     on_server: Mutex<OnServer>,
 }
@@ -43,12 +53,14 @@ struct OnServer {
     types: Types,
     /// It was prepared before its holder asked for it, and the holder has not executed it yet.
     is_inherited: bool,
+    /// It has been executed under other settings, under which the server may have prepared it again.
+    has_strayed: bool,
 }
 
 impl Prepared {
-    pub(super) fn new(sql: Arc<[u8]>, intent: Intent, epoch: u32, statement: Statement) -> Arc<Self> {
+    pub(super) fn new(sql: Arc<[u8]>, intent: Intent, scope: Scope, statement: Statement) -> Arc<Self> {
         let parameter_count = statement.parameters.len();
-        let prepared = Self { sql, intent, epoch, parameter_count, on_server: Mutex::default() };
+        let prepared = Self { sql, intent, scope, parameter_count, on_server: Mutex::default() };
         prepared.replace(statement);
         prepared.into()
     }
@@ -89,6 +101,17 @@ impl Prepared {
         on_server.is_inherited = false;
     }
 
+    pub(super) fn note_context(&self, context: &Context) {
+        if self.scope.context != *context {
+            self.on_server.lock().has_strayed = true;
+        }
+    }
+
+    fn is_spent(&self, epoch: u32) -> bool {
+        let on_server = self.on_server.lock();
+        self.scope.epoch != epoch || on_server.types == Types::Unknown || on_server.has_strayed
+    }
+
     fn is_small(&self) -> bool {
         self.sql.len() <= MOST_SQL_BYTES
             && self.parameter_count + self.on_server.lock().columns.len() <= MOST_PARAMETERS_AND_COLUMNS
@@ -96,6 +119,7 @@ impl Prepared {
 }
 
 /// A statement to prepare again behind a reset.
+#[derive(Clone)]
 pub struct Wanted {
     pub sql: Arc<[u8]>,
     intent: Intent,
@@ -104,14 +128,16 @@ pub struct Wanted {
 
 struct Kept {
     intent: Intent,
+    /// None after a reset, until its settings come back.
     copies: Vec<Arc<Prepared>>,
     score: u32,
+    is_restorable: bool,
 }
 
 #[derive(Default)]
 pub struct StatementCache {
     /// Least recently used first.
-    kept: LinkedHashMap<Arc<[u8]>, Kept, foldhash::fast::RandomState>,
+    kept: LinkedHashMap<(Context, Arc<[u8]>), Kept, foldhash::fast::RandomState>,
     /// Not kept, and to be closed once nobody holds them.
     retired: Vec<Arc<Prepared>>,
     hits: u64,
@@ -119,12 +145,21 @@ pub struct StatementCache {
 }
 
 impl StatementCache {
-    /// A statement of this epoch. Where holders would share types, it has no other holder.
-    pub fn find(&mut self, sql: &[u8], epoch: u32, has_lasting_types: bool) -> Option<Arc<Prepared>> {
-        let kept = self.kept.to_back(sql)?;
+    /// A statement of this scope. Where holders would share types, it has no other holder.
+    pub fn find(
+        &mut self,
+        sql: &[u8],
+        context: &Context,
+        epoch: u32,
+        has_lasting_types: bool,
+    ) -> Option<Arc<Prepared>> {
+        let hash = self.kept.hasher().hash_one((context, sql));
+        let entry = self.kept.raw_entry_mut().from_hash(hash, |key| key.0 == *context && *key.1 == *sql);
+        let RawEntryMut::Occupied(mut entry) = entry else { return None };
+        entry.to_back();
+        let kept = entry.into_mut();
         kept.score = HIGHEST_SCORE.min(kept.score + SCORE);
-        let is_spent = |copy: &mut Arc<Prepared>| copy.epoch != epoch || copy.on_server.lock().types == Types::Unknown;
-        self.retired.extend(kept.copies.extract_if(.., is_spent));
+        self.retired.extend(kept.copies.extract_if(.., |copy| copy.is_spent(epoch)));
         let is_free = |copy: &&Arc<Prepared>| !has_lasting_types || copy.parameter_count == 0 || !is_held(copy);
         let prepared = kept.copies.iter().find(is_free)?;
         prepared.on_server.lock().is_inherited = prepared.parameter_count > 0;
@@ -132,14 +167,14 @@ impl StatementCache {
         Some(prepared.clone())
     }
 
-    /// Takes in a statement that `find` did not have.
-    pub fn add(&mut self, prepared: Arc<Prepared>, is_reusable: bool) {
-        self.misses += 1;
+    /// Takes in a statement that `find` did not have. One that is not restorable lasts until the next reset.
+    pub fn add(&mut self, prepared: Arc<Prepared>, is_reusable: bool, is_restorable: bool) {
         if !is_reusable || !prepared.is_small() {
             return self.retire(prepared);
         }
-        let first = || Kept { intent: prepared.intent, copies: Vec::new(), score: SCORE };
-        let kept = self.kept.entry(prepared.sql.clone()).or_insert_with(first);
+        let first = || Kept { intent: prepared.intent, copies: Vec::new(), score: SCORE, is_restorable };
+        let kept = self.kept.entry((prepared.scope.context.clone(), prepared.sql.clone())).or_insert_with(first);
+        kept.is_restorable |= is_restorable;
         if kept.copies.len() < MOST_COPIES { &mut kept.copies } else { &mut self.retired }.push(prepared);
     }
 
@@ -164,11 +199,24 @@ impl StatementCache {
         all.filter(|prepared| is_held(prepared)).cloned().collect()
     }
 
-    /// Forgets all, as a reset does, and gives the most used ones, the least of them first.
-    pub fn take_most_used(&mut self) -> Vec<Wanted> {
+    /// The server has dropped them all. Their texts and scores stay.
+    pub fn note_reset(&mut self) {
         self.retired.clear();
-        let wanted = |(sql, Kept { intent, score, .. })| Wanted { sql, intent, score };
-        let mut all: Vec<_> = self.kept.drain().rev().map(wanted).collect();
+        self.kept.retain(|_, kept| {
+            kept.copies.clear();
+            kept.is_restorable
+        });
+    }
+
+    /// Forgets the statements of this context that the server lacks, and gives the most used, the least of them first.
+    pub fn take_most_used(&mut self, context: &Context) -> Vec<Wanted> {
+        let mut all = Vec::new();
+        self.kept.retain_with_order(|(own, sql), kept| {
+            let is_lacking = kept.copies.is_empty() && own == context;
+            all.extend(is_lacking.then(|| Wanted { sql: sql.clone(), intent: kept.intent, score: kept.score }));
+            !is_lacking
+        });
+        all.reverse();
         all.sort_by_key(|wanted| Reverse(wanted.score));
         let mut room = RESTORED_BYTES;
         all.retain(|wanted| wanted.score > 0 && room.checked_sub(wanted.sql.len()).map(|left| room = left).is_some());
@@ -177,9 +225,17 @@ impl StatementCache {
         all
     }
 
-    pub fn restore(&mut self, Wanted { sql, intent, score }: Wanted, statement: Statement) {
-        let copies = vec![Prepared::new(sql.clone(), intent, 0, statement)];
-        self.kept.insert(sql, Kept { intent, copies, score: score / 2 });
+    pub fn restore(&mut self, Wanted { sql, intent, score }: Wanted, context: &Context, statement: Statement) {
+        let copies = vec![Prepared::new(sql.clone(), intent, Scope { context: context.clone(), epoch: 0 }, statement)];
+        self.kept.insert((context.clone(), sql), Kept { intent, copies, score: score / 2, is_restorable: true });
+    }
+
+    pub fn count_hit(&mut self) {
+        self.hits += 1;
+    }
+
+    pub fn count_miss(&mut self) {
+        self.misses += 1;
     }
 
     /// Hits and misses since the last call.

@@ -3,12 +3,14 @@
 //! A row belongs to one pool name for good, and to one live pool at a time, by a lock. The next
 //! pool of that name carries on where a dead one stopped, so sums over the rows never fall.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use foldhash::fast::FixedState;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -75,6 +77,7 @@ pub enum Reason {
     HostMax,
     Dedicated,
     Shutdown,
+    IdlePools,
 }
 
 #[derive(Clone, Copy)]
@@ -122,14 +125,8 @@ pub struct MeterFile {
     locks: Locks,
     /// The locks do not tell this process's own rows apart.
     held: Mutex<BTreeSet<usize>>,
-    index: Mutex<Index>,
-}
-
-/// The rows seen so far, by name; those that had none yet are under the empty one.
-#[derive(Default)]
-struct Index {
-    rows: HashMap<Vec<u8>, Vec<usize>>,
-    seen: usize,
+    /// A short hash of each row's name, from row 1 on, so that a row of another name costs this process four bytes.
+    tags: Mutex<Vec<u32>>,
 }
 
 impl MeterFile {
@@ -143,7 +140,7 @@ impl MeterFile {
         let words = directory.words(FILE, MAX_ROWS * ROW_WORDS)?;
         let locks = directory.locks(FILE)?;
         locks.allocate(0..ROW_WORDS)?;
-        Ok(Self { words, locks, held: Mutex::default(), index: Mutex::default() })
+        Ok(Self { words, locks, held: Mutex::default(), tags: Mutex::default() })
     }
 
     /// The sums over all rows of each name.
@@ -176,13 +173,14 @@ impl MeterFile {
 
     /// The rows that may be free for this name, so that a new pool need not look at them all.
     fn candidates(&self, name: &[u8]) -> impl Iterator<Item = usize> + use<> {
-        let mut index = self.index.lock();
-        for row in index.seen + 1..=self.rows_used() {
-            index.rows.entry(self.name(row).unwrap_or_default()).or_default().push(row);
-            index.seen = row;
-        }
-        let known = [name, b""].map(|name| index.rows.get(name).cloned().unwrap_or_default());
-        known.into_iter().flatten().chain(index.seen + 1..MAX_ROWS)
+        let tag = |name: &[u8]| FixedState::default().hash_one(name) as u32;
+        let mut tags = self.tags.lock();
+        let unseen = tags.len() + 1..=self.rows_used();
+        tags.extend(unseen.map(|row| tag(&self.name(row).unwrap_or_default())));
+        // A row that had no name yet may have got any.
+        let wanted = [name, b""].map(tag);
+        let known: Vec<_> = (1..).zip(&*tags).filter(|(_, tag)| wanted.contains(tag)).map(|(row, _)| row).collect();
+        known.into_iter().chain(tags.len() + 1..MAX_ROWS)
     }
 
     fn claim(&self, name: &[u8]) -> Option<usize> {
@@ -197,7 +195,7 @@ impl MeterFile {
                 self.locks.unlock(index);
                 continue;
             }
-            if self.locks.allocate(0..(index + 1) * ROW_WORDS).is_err() {
+            if self.locks.allocate(index.min(self.rows_used()) * ROW_WORDS..(index + 1) * ROW_WORDS).is_err() {
                 self.locks.unlock(index);
                 return None;
             }

@@ -21,19 +21,20 @@ const COUNTERS: [(&str, &str, Stat); 9] = [
     ("connect_errors_total", "Attempts to connect that failed.", Stat::ConnectErrors),
     ("broken_total", "Connections found dead or timed out.", Stat::Broken),
     ("timeouts_total", "Callers that gave up waiting for a connection.", Stat::Timeouts),
-    ("resets_total", "Connections reset on return.", Stat::Resets),
+    ("resets_total", "Connections reset between borrowers.", Stat::Resets),
     ("leaks_total", "Connections held for longer than leak_after.", Stat::Leaks),
     ("statement_cache_hits_total", "Prepares answered from the statement cache.", Stat::CacheHits),
     ("statement_cache_misses_total", "Prepares sent to the server.", Stat::CacheMisses),
 ];
 
-const REASONS: [(&str, Reason); 11] = [
+const REASONS: [(&str, Reason); 12] = [
     ("broken", Reason::Broken),
     ("read_timeout", Reason::ReadTimeout),
     ("abandoned", Reason::Abandoned),
     ("read_only", Reason::ReadOnly),
     ("unresettable", Reason::Unresettable),
     ("idle_timeout", Reason::Idle),
+    ("idle_pools", Reason::IdlePools),
     ("max_lifetime", Reason::Lifetime),
     ("drained", Reason::Drained),
     ("host_max", Reason::HostMax),

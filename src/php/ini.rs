@@ -23,6 +23,7 @@ pub fn register(module: i32) {
     let mut entries = vec![
         IniEntryDef::new(c"rustpool.takeover", c"0", IniEntryPermission::All),
         IniEntryDef::new(c"rustpool.max", c"32", IniEntryPermission::All),
+        IniEntryDef::new(c"rustpool.idle_pools", c"8", IniEntryPermission::All),
         IniEntryDef::new(c"rustpool.shared_dir", c"/dev/shm", IniEntryPermission::System),
     ];
     for name in OPTION_SETTINGS.iter() {
@@ -58,12 +59,22 @@ pub fn max() -> Result<i64, Invalid> {
     max.map(|max| max as i64).map_err(|allowed| Invalid(format!("rustpool.max must be {allowed}")))
 }
 
+/// `None` for no limit.
+pub fn idle_pools() -> Result<Option<usize>, Invalid> {
+    let Some(text) = engine::ini("rustpool.idle_pools").filter(|text| !is_off(text)) else { return Ok(None) };
+    let limit = Value::Text(text).count(1..=crate::config::MAX_CONNECTIONS as usize);
+    limit.map(Some).map_err(|allowed| Invalid(format!("rustpool.idle_pools must be {allowed}, or off")))
+}
+
+fn is_off(text: &[u8]) -> bool {
+    ["", "off", "null", "none"].iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+}
+
 /// The options of the takeover's pools.
 pub fn options() -> Vec<(Cow<'static, str>, Value)> {
     let read = |(key, setting): (&'static str, &String)| {
         let text = engine::ini(setting)?;
-        let is_off =
-            ["", "off", "null", "none"].iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()));
+        let is_off = is_off(&text);
         let value = match key {
             "ping_on_return" | "writable" if is_off => Value::Bool(false),
             "statement_cache" | "min_idle" if is_off => Value::Int(0),

@@ -14,18 +14,21 @@ use super::zend::{Php, engine, instantiate};
 use super::{errors, ini};
 use crate::config::Spec;
 use crate::pool::registry::{self, Refusal};
-use crate::pool::{BorrowError, Lease, Pool, Site};
+use crate::pool::{self, BorrowError, Lease, Passwords, Pool, Site};
 
 pub struct Lender {
     pool: RefCell<Arc<Pool>>,
     attributes: PdoAttributes,
+    pub passwords: Option<Rc<Passwords>>,
 }
 
 impl Lender {
     /// `options` are added to those in `spec`.
     pub fn new(mut spec: Spec, mut options: Options) -> Result<Self, Refusal> {
         spec.options.append(&mut options.for_pool);
-        Ok(Self { pool: registry::find_by_spec(spec, ini::environment)?.into(), attributes: options.for_pdo })
+        pool::set_idle_pools(ini::idle_pools().map_err(Refusal::Invalid)?);
+        let pool = registry::find_by_spec(spec, ini::environment)?.into();
+        Ok(Self { pool, attributes: options.for_pdo, passwords: None })
     }
 
     /// Lets PDO refuse a bad value of its own attributes, without a connection.
@@ -63,7 +66,7 @@ impl Lender {
         timeout: Option<Duration>,
         site: Site,
     ) -> Php<Result<Rc<Lease>, BorrowError>> {
-        Ok(Lease::borrow(source, &Collector::new(source, timeout)?, timeout, site))
+        Ok(Lease::borrow(source, &Collector::new(source, timeout)?, self.passwords.clone(), timeout, site))
     }
 
     /// A new `RustPool\Connection` on the lease.

@@ -8,6 +8,7 @@ mod garbage;
 mod ini;
 mod leaks;
 
+mod password;
 mod pdo;
 
 mod lender;

@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use ext_php_rs::types::{ZendHashTable, Zval};
 
 use super::pdo::{self, attributes};
-use super::zend::{Kept, Php, call_method_of, entries, owned, to_string, value};
+use super::zend::{Kept, Php, call_method_of, class_of, entries, owned, to_string, value};
 use crate::config::{Dialect, Value};
 
 #[derive(Default)]
 pub struct Options {
     pub for_pool: Vec<(Cow<'static, str>, Value)>,
     pub for_pdo: PdoAttributes,
+    pub password_closure: Option<Kept>,
 }
 
 /// The attributes that PDO's core keeps in each object.
@@ -34,6 +35,10 @@ impl Options {
             let given = owned(given);
             match key.long().filter(|_| attributes::is_kept_by_pdo(&name)) {
                 Some(number) => read.for_pdo.0.push((number, Kept::new(given))),
+                None if name == "password" && class_of(&given).is_some_and(|it| it.name() == Some("Closure")) => {
+                    read.for_pool.push((name, Value::Closure));
+                    read.password_closure = Some(Kept::new(given));
+                }
                 None if dialect == Dialect::Strict => read.for_pool.push((name, plain(&given, true))),
                 None => read.for_pool.push((name, plain(&to_string(&given)?.unwrap_or(given), true))),
             }

@@ -13,8 +13,9 @@ use super::options::Options;
 use super::pdo::{self, Pdo};
 use super::zend::class::{self, Class};
 use super::zend::{Arguments, Php, array, call, class_of, closure, engine, handler, owned, string, value};
-use super::{errors, ini, parallel, transaction};
+use super::{errors, ini, parallel, password, transaction};
 use crate::config::{Dialect, Spec};
+use crate::pool::Lease;
 
 const DEFAULT_MAX: i64 = 10;
 
@@ -70,9 +71,12 @@ fn construct(arguments: &Arguments) -> Php<Zval> {
     class::construct(arguments.this(), || {
         let (dsn, max) = (arguments.bytes(0)?.unwrap_or_default().to_vec(), arguments.int(1)?.unwrap_or(DEFAULT_MAX));
         let spec = Spec { dsn, dialect: Dialect::Strict, max, options: Vec::new() };
-        let lender =
-            Lender::new(spec, Options::read(arguments.array(2)?, Dialect::Strict)?).map_err(errors::refusal)?;
-        lender.check_attributes().map(|()| lender)
+        let mut options = Options::read(arguments.array(2)?, Dialect::Strict)?;
+        let closure = options.password_closure.take();
+        let mut lender = Lender::new(spec, options).map_err(errors::refusal)?;
+        lender.check_attributes()?;
+        lender.passwords = closure.map(|closure| password::source(class::hold(arguments.this(), closure)));
+        Ok(lender)
     })
 }
 
@@ -129,13 +133,14 @@ fn dedicated(arguments: &Arguments) -> Php<Zval> {
 }
 
 fn warm(arguments: &Arguments) -> Php<Zval> {
-    let pool = lender(arguments)?.pool()?;
+    let lender = lender(arguments)?;
+    let pool = lender.pool()?;
     let config = pool.config();
     let refuse = |count| errors::invalid(&format!("$count must be 0 or more, or null, not {count}"));
     let count = arguments
         .int_or_null(0)?
         .map_or(Ok(config.max.div_ceil(2)), |count| count.try_into().map_err(|_| refuse(count)))?;
-    let warmed = pool.warm(count, &Caller::current()?);
+    let warmed = Lease::warm(&pool, &Caller::current()?, lender.passwords.clone(), count, engine::site());
     warmed.map(|()| Zval::new()).map_err(|error| errors::borrow_failed(error, config, config.connect_timeout))
 }
 

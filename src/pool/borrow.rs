@@ -1,16 +1,24 @@
-//! The borrower's side: getting a connection, giving it back, and warming up.
+//! A pool as its callers see it: getting a connection, giving it back, and warming up.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, Poolable};
-use super::core::Pool;
-use super::idle::Guard;
+use super::census::Census;
+use super::group::Group;
+use super::idle::{Guard, Idle};
 use super::queue::Waiter;
-use super::state::{GRACE, HostCap, Mode, State, reason, yields_permit};
-use crate::db::{self, Cleanup, Progress};
+use super::share::{GRACE, Share};
+use super::state::{HostCap, Mode, State, reason, yields_permit};
+use super::tenant::Tenant;
+use crate::config::{Config, Secret};
+use crate::db::{self, Cleanup, Connector, Progress, Unfit};
 use crate::host::meter::{Reason, Stat};
 use crate::sys::wait::{self, Interrupted, Scheduler, Signal, Until, Wait};
+
+/// Calls the password's closure, which may do anything that PHP code can. `None` stands for the last one that worked.
+pub type Passwords = dyn Fn() -> Result<Option<Secret>, BorrowError>;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum BorrowError {
@@ -33,48 +41,163 @@ enum Turn<C: Poolable> {
     Later(Arc<Signal>),
 }
 
+/// Why a connection that was taken is not lent.
+enum Setback {
+    /// Its replies have not come in time.
+    Late,
+    Cancelled,
+    Unfit(Unfit),
+    /// The server does not let this tenant into its database.
+    Refused(db::Error, Option<Unfit>),
+}
+
+pub struct Pool<B: Backend = Connector> {
+    pub(super) tenant: Arc<Tenant>,
+    pub(super) group: Arc<Group<B>>,
+}
+
 impl<B: Backend> Pool<B> {
+    pub(super) fn new(config: Arc<Config>, group: Arc<Group<B>>, shared_dir: &Path) -> Arc<Self> {
+        let tenant = Tenant::new(config, shared_dir);
+        group.update(|state| state.refiller.is_none().then(|| state.refill_as(&tenant)));
+        Arc::new(Self { tenant, group })
+    }
+
+    pub fn config(&self) -> &Arc<Config> {
+        &self.tenant.config
+    }
+
+    /// True in a forked child, which must find a pool of its own in the registry.
+    pub fn is_inherited(&self) -> bool {
+        !self.group.process.is_current()
+    }
+
+    /// The other tenants' connections go too, or the next borrower would get one of those.
+    pub fn drain(&self) {
+        self.group.update(|state| state.retire_all(Reason::Drained));
+    }
+
+    /// The gauges and counters of this pool in this process, and the seconds spent waiting.
+    pub fn stats(&self) -> ([(&'static str, u64); 13], f64) {
+        let count = |stat| self.tenant.meter.count(stat);
+        let counts = self.look(|census, waiting| {
+            [
+                ("max", self.config().max as u64),
+                ("open", census.open() as u64),
+                ("idle", census.unused() as u64),
+                ("in_use", census.in_use() as u64),
+                ("waiting", waiting as u64),
+                ("acquired", count(Stat::Acquired)),
+                ("created", count(Stat::Created)),
+                ("broken", count(Stat::Broken)),
+                ("timeouts", count(Stat::Timeouts)),
+                ("resets", count(Stat::Resets)),
+                ("leaks", count(Stat::Leaks)),
+                ("statement_cache_hits", count(Stat::CacheHits)),
+                ("statement_cache_misses", count(Stat::CacheMisses)),
+            ]
+        });
+        (counts, self.tenant.meter.seconds_waited())
+    }
+
+    /// How many more borrowers `$max` allows, and how many callers wait.
+    pub fn vacancy(&self) -> (usize, usize) {
+        self.look(|census, waiting| (self.config().max.saturating_sub(census.in_use()), waiting))
+    }
+
+    /// Shows its connections, and how many callers wait.
+    pub(super) fn look<R>(&self, read: impl FnOnce(&Census, usize) -> R) -> R {
+        match self.group.state.lock().find(&self.tenant) {
+            Some(share) => read(&share.census, share.waiters.len()),
+            None => read(&Census::default(), 0),
+        }
+    }
+
     /// Fills `held` with a connection. It belongs to the lease, so that a connection is not lost if
     /// this frame never resumes. After a failure the caller must `withdraw`.
     pub(super) fn acquire(
-        self: &Arc<Self>,
+        &self,
         waiter: Waiter,
         held: &mut Option<Guard<B::Connection>>,
-        scheduler: &dyn Scheduler,
+        (scheduler, passwords): (&dyn Scheduler, &Passwords),
         started: Instant,
         timeout: Option<Duration>,
     ) -> Result<(), BorrowError> {
         let (patience, limit) = match timeout {
-            Some(Duration::ZERO) => (Patience::ServerOnly, self.config.connect_timeout.map(|limit| limit * 2 + GRACE)),
+            Some(Duration::ZERO) => {
+                (Patience::ServerOnly, self.config().connect_timeout.map(|limit| limit * 2 + GRACE))
+            }
             _ => (Patience::Anything, timeout),
         };
-        let deadline = limit.map(|limit| started + limit);
+        let wait = Wait::until(scheduler, limit.map(|limit| started + limit));
         loop {
-            let entry = held.insert(match self.update(|state| take_turn(state, waiter, patience))? {
+            let entry = held.insert(match self.group.update(|state| self.take_turn(state, waiter, patience))? {
                 Turn::Now(entry) => entry,
-                Turn::Later(signal) => {
-                    self.await_grant(waiter, &signal, &Wait::until(scheduler, deadline), patience)?
-                }
+                Turn::Later(signal) => self.await_grant(waiter, &signal, &wait, passwords, patience)?,
             });
-            let since = entry.idle_since;
-            let wait = Wait::until(scheduler, wait::earlier(deadline, Some(since + GRACE)));
-            let unfit = loop {
-                match entry.connection.advance() {
-                    Ok(Progress::Done | Progress::Pinging) => return Ok(()),
-                    Ok(Progress::Awaited | Progress::Stalled) => match entry.connection.ready(&wait) {
-                        Ok(()) => {}
-                        Err(Interrupted::TimedOut) => break None,
-                        Err(Interrupted::Cancelled) => return Err(BorrowError::Cancelled),
-                    },
-                    Err(unfit) => break Some(unfit),
-                }
+            let setback = match self.make_ready(entry, &wait) {
+                Ok(()) => return Ok(()),
+                Err(Setback::Cancelled) => return Err(BorrowError::Cancelled),
+                Err(setback) => setback,
             };
-            let entry = held.take().expect("inserted above");
-            self.update(|state| match unfit {
-                Some(unfit) => state.close(entry, reason(unfit)),
-                None => state.settle(entry, since),
-            });
+            let mut entry = held.take().expect("inserted above");
+            let (since, former) = (entry.idle_since, entry.former.take());
+            self.group.update(|state| match setback {
+                Setback::Unfit(unfit) => Ok(state.close(entry, reason(unfit))),
+                Setback::Refused(error, unfit) => {
+                    self.tenant.meter.add(Stat::ConnectErrors, 1);
+                    if let Some(former) = former.filter(|former| state.share(former).has_room()) {
+                        state.transfer(&mut entry, &former);
+                    }
+                    match unfit {
+                        Some(unfit) => state.close(entry, reason(unfit)),
+                        None => state.settle(entry, Instant::now()),
+                    }
+                    Err(BorrowError::Connect(error))
+                }
+                Setback::Late | Setback::Cancelled => Ok(state.settle(entry, since)),
+            })?;
         }
+    }
+
+    /// Waits for the last borrower's cleanup, and then for the switch to this tenant's database.
+    fn make_ready(&self, entry: &mut Guard<B::Connection>, wait: &Wait) -> Result<(), Setback> {
+        let (mut limit, mut is_switching) = (Some(entry.idle_since + GRACE), false);
+        let connection = &mut entry.connection;
+        loop {
+            let progress = connection.advance();
+            if let Some(error) = is_switching.then(|| connection.take_refusal()).flatten() {
+                return Err(Setback::Refused(error, progress.err()));
+            }
+            if matches!(progress.map_err(Setback::Unfit)?, Progress::Awaited | Progress::Stalled) {
+                match connection.ready(&Wait { deadline: wait::earlier(wait.deadline, limit), ..*wait }) {
+                    Ok(()) => {}
+                    Err(Interrupted::TimedOut) => return Err(Setback::Late),
+                    Err(Interrupted::Cancelled) => return Err(Setback::Cancelled),
+                }
+            } else if connection.switch(self.config()).map_err(Setback::Unfit)? {
+                (limit, is_switching) = (wait::deadline(self.config().connect_timeout), true);
+            } else {
+                entry.former = None;
+                return Ok(());
+            }
+        }
+    }
+
+    fn take_turn(
+        &self,
+        state: &mut State<B::Connection>,
+        waiter: Waiter,
+        patience: Patience,
+    ) -> Result<Turn<B::Connection>, BorrowError> {
+        if let Some(entry) = state.lend(&self.tenant) {
+            return Ok(Turn::Now(entry));
+        }
+        let (host_cap, share) = (state.host_cap, state.share(&self.tenant));
+        if patience == Patience::ServerOnly && share.census.in_use() + share.waiters.len() >= self.config().max {
+            return Err(timed_out(share, host_cap));
+        }
+        Ok(Turn::Later(share.waiters.join(waiter)))
     }
 
     fn await_grant(
@@ -82,117 +205,134 @@ impl<B: Backend> Pool<B> {
         waiter: Waiter,
         signal: &Signal,
         wait: &Wait,
+        passwords: &Passwords,
         patience: Patience,
     ) -> Result<Guard<B::Connection>, BorrowError> {
         // Under host_max the other borrowers are in other processes: only waiting tells.
-        let mut look_again = (patience == Patience::ServerOnly && self.cap.is_some()).then(|| Instant::now() + GRACE);
+        let is_capped = self.config().host_max.is_some();
+        let mut look_again = (patience == Patience::ServerOnly && is_capped).then(|| Instant::now() + GRACE);
         loop {
             let outcome = wait.scheduler.wait(Until::signal(signal, wait::earlier(wait.deadline, look_again)));
             if outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
             }
-            let mut state = self.state.lock();
-            if let Some(granted) = state.waiters.collect(waiter) {
-                return granted.map_err(BorrowError::Connect);
+            let mut state = self.group.state.lock();
+            let (host_cap, share) = (state.host_cap, state.share(&self.tenant));
+            match share.waiters.collect(waiter) {
+                Some(granted) => return granted.map_err(BorrowError::Connect),
+                None if outcome.is_err() => {
+                    let is_late = wait.deadline.is_some_and(|deadline| deadline <= Instant::now());
+                    if is_late || look_again.is_none() || host_cap == HostCap::Full {
+                        return Err(timed_out(share, host_cap));
+                    }
+                    look_again = Some(Instant::now() + GRACE);
+                }
+                None => {}
             }
-            let is_late = look_again.is_none() || wait.deadline.is_some_and(|deadline| deadline <= Instant::now());
-            if outcome.is_err() && (is_late || state.host_cap == HostCap::Full) {
-                return Err(timed_out(&state));
-            }
-            look_again = look_again.map(|due| if outcome.is_err() { Instant::now() + GRACE } else { due });
+            drop(state);
+            self.supply_password(waiter, passwords)?;
         }
     }
 
+    /// If logins wait for this caller's closure.
+    fn supply_password(&self, waiter: Waiter, passwords: &Passwords) -> Result<(), BorrowError> {
+        let is_asked = |share: &Share<_>| share.supplier == Some(waiter);
+        if !self.config().has_password_closure || !self.group.state.lock().find(&self.tenant).is_some_and(is_asked) {
+            return Ok(());
+        }
+        let password = passwords()?;
+        if self.is_inherited() {
+            return Err(BorrowError::Cancelled);
+        }
+        self.group.update(|state| state.supply(&self.tenant, password));
+        Ok(())
+    }
+
     /// Leaves the queue after a failed `acquire`, and passes on what it had or was just granted.
-    pub(super) fn withdraw(self: &Arc<Self>, waiter: Waiter, held: Option<Guard<B::Connection>>) {
-        self.update(|state| {
-            if let Some(entry) = held.or(state.waiters.leave(waiter).and_then(Result::ok)) {
+    pub(super) fn withdraw(&self, waiter: Waiter, held: Option<Guard<B::Connection>>) {
+        self.group.update(|state| {
+            if let Some(entry) = held.or(state.share(&self.tenant).waiters.leave(waiter).and_then(Result::ok)) {
                 state.offer(entry, Instant::now());
             }
         });
     }
 
     /// Writes the connection's cleanup, and never waits for the server.
-    pub(super) fn give_back(self: &Arc<Self>, mut entry: Guard<B::Connection>, now: Instant) {
+    pub(super) fn give_back(&self, mut entry: Guard<B::Connection>, now: Instant) {
         (entry.idle_since, entry.checked) = (now, now);
         let cleaned = match entry.connection.unfit() {
             Some(unfit) => Err(reason(unfit)),
             None if entry.connection.has_work_running() => entry.connection.clean().map_err(reason),
-            None if self.mode == Mode::Dedicated => Err(Reason::Dedicated),
+            None if self.group.mode == Mode::Dedicated => Err(Reason::Dedicated),
             None if yields_permit(&entry, now) => Err(Reason::HostMax),
             None => entry.connection.clean().map_err(reason),
         };
-        self.meter.add(Stat::Resets, (cleaned == Ok(Cleanup::Reset)).into());
-        self.update(|state| match cleaned {
-            Ok(_) => state.offer(entry, now),
-            Err(reason) => state.close(entry, reason),
+        self.tenant.meter.add(Stat::Resets, (cleaned == Ok(Cleanup::Reset)).into());
+        self.group.update(|state| {
+            state.refill_as(&self.tenant);
+            match cleaned {
+                Ok(_) => state.offer(entry, now),
+                Err(reason) => state.close(entry, reason),
+            }
         });
     }
 
-    /// How many more borrowers `$max` allows, and how many callers wait.
-    pub fn vacancy(&self) -> (usize, usize) {
-        let state = self.state.lock();
-        (self.config.max.saturating_sub(state.census.in_use()), state.waiters.len())
-    }
-
-    /// Returns once `count` connections are open, or as many as the limits allow.
-    pub fn warm(self: &Arc<Self>, count: usize, scheduler: &dyn Scheduler) -> Result<(), BorrowError> {
-        let count = count.min(self.config.max).min(self.config.host_max.unwrap_or(count));
-        let waiter = Waiter::next();
-        let (signal, mut open) = self.update(|state| {
-            state.warm_to = state.warm_to.max(count);
-            (state.warmers.join(waiter), state.census.open())
+    /// Returns once `count` connections are open, or as many as the limits allow. Then the caller must `stop_warming`.
+    pub(super) fn warm(
+        &self,
+        waiter: Waiter,
+        count: usize,
+        (scheduler, passwords): (&dyn Scheduler, &Passwords),
+    ) -> Result<(), BorrowError> {
+        let config = self.config();
+        let count = count.min(config.max).min(config.host_max.unwrap_or(count));
+        let (signal, mut open) = self.group.update(|state| {
+            let lacking = count.saturating_sub(state.share(&self.tenant).census.open());
+            let adopted: Vec<_> = std::iter::from_fn(|| state.take_from_others(&self.tenant)).take(lacking).collect();
+            adopted.into_iter().rev().for_each(Idle::keep);
+            let share = state.share(&self.tenant);
+            share.warm_to = share.warm_to.max(count);
+            (share.warmers.join(waiter), share.census.open())
         });
         // The limit is on a pause in progress, not on the whole.
-        let timeout = self.config.connect_timeout.map(|limit| limit + GRACE);
+        let timeout = config.connect_timeout.map(|limit| limit + GRACE);
         let mut deadline = wait::deadline(timeout);
         loop {
             let outcome = scheduler.wait(Until::signal(&signal, deadline));
-            if self.is_inherited() {
+            if self.is_inherited() || outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
             }
-            let verdict = self.update(|state| {
-                let error = match (state.warmers.collect(waiter), outcome) {
-                    (_, Err(Interrupted::Cancelled)) => BorrowError::Cancelled,
-                    (Some(answer), _) => return Some(answer.map_err(BorrowError::Connect)),
-                    (None, Err(Interrupted::TimedOut)) if state.census.open() <= open => timed_out(state),
-                    (None, _) => {
-                        if state.census.open() > open {
-                            (open, deadline) = (state.census.open(), wait::deadline(timeout));
-                        }
-                        return None;
-                    }
-                };
-                state.warmers.leave(waiter);
-                if state.warmers.is_empty() {
-                    state.warm_to = 0;
-                }
-                Some(Err(error))
-            });
-            if let Some(verdict) = verdict {
-                return verdict;
+            let mut state = self.group.state.lock();
+            let (host_cap, share) = (state.host_cap, state.share(&self.tenant));
+            match share.warmers.collect(waiter) {
+                Some(answer) => return answer.map_err(BorrowError::Connect),
+                None if share.census.open() > open => (open, deadline) = (share.census.open(), wait::deadline(timeout)),
+                None if outcome.is_err() => return Err(timed_out(share, host_cap)),
+                None => {}
             }
+            drop(state);
+            self.supply_password(waiter, passwords)?;
         }
     }
-}
 
-fn take_turn<C: Poolable>(state: &mut State<C>, waiter: Waiter, patience: Patience) -> Result<Turn<C>, BorrowError> {
-    if let Some(entry) = state.lend() {
-        Ok(Turn::Now(entry))
-    } else if patience == Patience::ServerOnly && state.census.in_use() + state.waiters.len() >= state.config.max {
-        Err(timed_out(state))
-    } else {
-        Ok(Turn::Later(state.waiters.join(waiter)))
+    pub(super) fn stop_warming(&self, waiter: Waiter) {
+        self.group.update(|state| {
+            let share = state.share(&self.tenant);
+            share.warmers.leave(waiter);
+            if share.warmers.is_empty() {
+                share.warm_to = 0;
+            }
+        });
     }
 }
 
-fn timed_out<C: Poolable>(state: &State<C>) -> BorrowError {
-    let census = &state.census;
-    let mut doing = format!("{} of {} in use, {} waiting", census.in_use(), state.config.max, state.waiters.len());
+fn timed_out<C: Poolable>(share: &Share<C>, host_cap: HostCap) -> BorrowError {
+    let (census, config) = (&share.census, &share.tenant.config);
+    let mut doing = format!("{} of {} in use, {} waiting", census.in_use(), config.max, share.waiters.len());
     if census.opening() > 0 {
         doing += &format!(", {} still connecting", census.opening());
     }
-    if let Some(limit) = state.config.host_max.filter(|_| state.host_cap == HostCap::Full) {
+    if let Some(limit) = config.host_max.filter(|_| host_cap == HostCap::Full) {
         doing += &format!(", all {limit} places of host_max taken");
     }
     BorrowError::TimedOut(doing)

@@ -55,6 +55,14 @@ impl Census {
         self.opening
     }
 
+    pub fn idle(&self) -> usize {
+        self.idle
+    }
+
+    pub fn closing(&self) -> usize {
+        self.closing
+    }
+
     pub fn in_use(&self) -> usize {
         self.in_use
     }

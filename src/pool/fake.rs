@@ -8,17 +8,20 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::backend::{Backend, Poolable};
-use super::borrow::BorrowError;
-use super::core::Pool;
+use super::borrow::{BorrowError, Pool};
+use super::group::Group;
 use super::idle::Guard;
 use super::queue::Waiter;
 use super::state::Mode;
-use crate::config::{Config, Dialect, Environment, Spec};
+use crate::config::{Config, Dialect, Environment, Secret, Spec};
 use crate::db::{self, Cleanup, Progress, Unfit};
 use crate::sys::wait::{Blocking, Interrupted, Scheduler, Signal, Until, Wait};
 
 /// Only ends a test that has failed.
 pub const LIMIT: Duration = Duration::from_secs(60);
+
+/// With no such folder, the meter is the pool's own.
+const NOWHERE: &str = "/dev/null";
 
 pub enum Login {
     Fails,
@@ -39,7 +42,7 @@ pub struct Fake {
     logins: Mutex<Vec<Login>>,
     begun: AtomicUsize,
     events: mpsc::Sender<Event>,
-    pool: Arc<OnceCell<Weak<Pool<Fake>>>>,
+    pool: Arc<OnceCell<Weak<Group<Fake>>>>,
 }
 
 pub struct Connection {
@@ -50,7 +53,7 @@ pub struct Connection {
     /// When it is waited for, and when it closes.
     pub panics: bool,
     progress: std::cell::Cell<Progress>,
-    pool: Arc<OnceCell<Weak<Pool<Fake>>>>,
+    pool: Arc<OnceCell<Weak<Group<Fake>>>>,
 }
 
 impl Connection {
@@ -64,7 +67,11 @@ impl Connection {
 impl Backend for Fake {
     type Connection = Connection;
 
-    fn open(&self, scheduler: &dyn Scheduler) -> db::Result<Connection> {
+    fn has_password(&self) -> bool {
+        true
+    }
+
+    fn open(&self, _: &Arc<Config>, _: Option<&Secret>, scheduler: &dyn Scheduler) -> db::Result<Connection> {
         let (number, login) = (self.begun.fetch_add(1, SeqCst) + 1, self.logins.lock().pop());
         let _the_test_may_be_over = self.events.send(Event::Opening(number));
         match login {
@@ -87,6 +94,18 @@ impl Backend for Fake {
 impl Poolable for Connection {
     fn progress(&self) -> Progress {
         self.progress.get()
+    }
+
+    fn is_shareable(&self) -> bool {
+        true
+    }
+
+    fn switch(&mut self, _: &Arc<Config>) -> Result<bool, Unfit> {
+        Ok(false)
+    }
+
+    fn take_refusal(&mut self) -> Option<db::Error> {
+        None
     }
 
     fn unfit(&self) -> Option<Unfit> {
@@ -133,26 +152,31 @@ impl<F: Fn(Until) -> Result<(), Interrupted>> Scheduler for Meanwhile<F> {
 
 pub struct Rig {
     pub pool: Arc<Pool<Fake>>,
-    events: Mutex<mpsc::Receiver<Event>>,
+    events: Arc<Mutex<mpsc::Receiver<Event>>>,
 }
 
 impl Rig {
     pub fn new(max: i64, mut logins: Vec<Login>) -> Self {
-        let spec = Spec { dsn: b"mysql:host=fake".into(), dialect: Dialect::Strict, max, options: Vec::new() };
+        let spec = Spec { dsn: b"mysql:host=fake;dbname=d".into(), dialect: Dialect::Strict, max, options: Vec::new() };
         let config = Config::parse(&spec, &Environment::default()).unwrap();
         let ((events, heard), cell) = (mpsc::channel(), Arc::<OnceCell<_>>::default());
         logins.reverse();
         let fake = Fake { logins: logins.into(), begun: 0.into(), events, pool: cell.clone() };
-        // With no such folder, the meter is the pool's own.
-        let pool = Pool::new(config.into(), fake, Mode::Pooling, "/dev/null".as_ref()).unwrap();
-        cell.get_or_init(|| Arc::downgrade(&pool));
-        Self { pool, events: heard.into() }
+        let group = Group::new(config.shared_part().into(), fake, Mode::Pooling, NOWHERE.as_ref()).unwrap();
+        cell.get_or_init(|| Arc::downgrade(&group));
+        Self { pool: Pool::new(config.into(), group, NOWHERE.as_ref()), events: Arc::new(heard.into()) }
+    }
+
+    /// Another pool that shares this one's connections.
+    pub fn tenant(&self, max: usize) -> Self {
+        let config = Config { max, ..Config::clone(self.pool.config()) };
+        Self { pool: Pool::new(config.into(), self.pool.group.clone(), NOWHERE.as_ref()), events: self.events.clone() }
     }
 
     /// As a lease does it.
     pub fn get_with(&self, scheduler: &dyn Scheduler, timeout: Duration) -> Result<Guard<Connection>, BorrowError> {
         let (waiter, mut held) = (Waiter::next(), None);
-        let outcome = self.pool.acquire(waiter, &mut held, scheduler, Instant::now(), Some(timeout));
+        let outcome = self.pool.acquire(waiter, &mut held, (scheduler, &|| Ok(None)), Instant::now(), Some(timeout));
         outcome.inspect_err(|_| self.pool.withdraw(waiter, held.take())).map(|()| held.unwrap())
     }
 
@@ -170,7 +194,6 @@ impl Rig {
 
     /// Open, in use and waiting.
     pub fn counts(&self) -> [usize; 3] {
-        let state = self.pool.state.lock();
-        [state.census.open(), state.census.in_use(), state.waiters.len()]
+        self.pool.look(|census, waiting| [census.open(), census.in_use(), waiting])
     }
 }

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::census::Phase;
+use super::tenant::Tenant;
 use crate::host::cap::Permit;
 use crate::host::meter::Reason;
 
@@ -29,6 +30,9 @@ pub enum Fate {
 
 pub struct Entry<C> {
     pub connection: C,
+    /// Whose `$max` it counts against, and who had it until this one's database has been entered.
+    pub tenant: Arc<Tenant>,
+    pub former: Option<Arc<Tenant>>,
     pub permit: Option<Permit>,
     pub phase: Phase,
     pub fate: Fate,
@@ -84,32 +88,41 @@ impl<C> fmt::Debug for Discard<C> {
 }
 
 pub struct Idle<C: Send + 'static> {
-    pool: r2d2::Pool<Manager<C>>,
+    /// Only while there are connections, as r2d2 reserves memory for `max` of them.
+    pool: Option<r2d2::Pool<Manager<C>>>,
+    max: usize,
+    thread: Arc<ScheduledThreadPool>,
     arriving: Entries<C>,
     discarded: Entries<C>,
 }
 
 impl<C: Send + 'static> Idle<C> {
     pub fn new(max: usize, thread: Arc<ScheduledThreadPool>) -> Self {
-        let (arriving, discarded): (Entries<C>, Entries<C>) = Default::default();
-        let pool = r2d2::Pool::builder()
-            .max_size(max as u32)
-            .min_idle(Some(0))
-            .idle_timeout(None)
-            .max_lifetime(None)
-            .thread_pool(thread)
-            .error_handler(Box::new(r2d2::NopErrorHandler))
-            .connection_customizer(Box::new(Discard(discarded.clone())))
-            .build_unchecked(Manager { arriving: arriving.clone() });
-        Self { pool, arriving, discarded }
+        Self { pool: None, max, thread, arriving: Arc::default(), discarded: Arc::default() }
     }
 
     /// On the housekeeper, which is r2d2's thread too. r2d2 takes it in before the next turn.
-    pub fn add(&self, entry: Entry<C>) {
+    pub fn add(&mut self, entry: Entry<C>) {
+        let pool = self.pool.get_or_insert_with(|| {
+            r2d2::Pool::builder()
+                .max_size(self.max as u32)
+                .min_idle(Some(0))
+                .idle_timeout(None)
+                .max_lifetime(None)
+                .thread_pool(self.thread.clone())
+                .error_handler(Box::new(r2d2::NopErrorHandler))
+                .connection_customizer(Box::new(Discard(self.discarded.clone())))
+                .build_unchecked(Manager { arriving: self.arriving.clone() })
+        });
         self.arriving.lock().push_back(entry.into());
         // r2d2 makes a connection only when it is asked for one and has none.
-        let others: Vec<_> = std::iter::from_fn(|| self.pool.get_timeout(Duration::ZERO).ok()).collect();
+        let others: Vec<_> = std::iter::from_fn(|| pool.get_timeout(Duration::ZERO).ok()).collect();
         others.into_iter().rev().for_each(Self::keep);
+    }
+
+    /// Once the last connection has closed.
+    pub fn shrink(&mut self) {
+        self.pool = None;
     }
 
     pub fn is_adding(&self) -> bool {
@@ -118,7 +131,20 @@ impl<C: Send + 'static> Idle<C> {
 
     /// The connection that was kept last.
     pub fn take(&self) -> Option<Guard<C>> {
-        self.pool.try_get()
+        self.pool.as_ref()?.try_get()
+    }
+
+    /// Of those that fit, the one that was kept last.
+    pub fn take_first(&self, fits: impl Fn(&Entry<C>) -> bool) -> Option<Guard<C>> {
+        let mut lifted = Vec::new();
+        let found = loop {
+            match self.take() {
+                Some(entry) if !fits(&entry) => lifted.push(entry),
+                found => break found,
+            }
+        };
+        lifted.into_iter().rev().for_each(Self::keep);
+        found
     }
 
     /// Longest idle first.

@@ -8,8 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::borrow::BorrowError;
-use super::core::Pool;
+use super::borrow::{BorrowError, Passwords, Pool};
 use super::idle::Guard;
 use super::queue::Waiter;
 use crate::db::{self, Connection, Escaping, Facts, Fault};
@@ -63,12 +62,15 @@ enum Call {
     Running,
     /// The pool is finding a connection, which the borrower has not touched yet.
     Acquiring,
+    /// It only stands for a caller of `warm()`, whose closure may never return.
+    Warming,
 }
 
 pub struct Lease {
     pool: Arc<Pool>,
     waiter: Waiter,
     site: Site,
+    passwords: Option<Rc<Passwords>>,
     entry: Reclaimable<Option<Guard<Connection>>>,
     tenure: Cell<Tenure>,
     call: Cell<Call>,
@@ -84,10 +86,11 @@ impl Lease {
     pub fn borrow(
         pool: &Arc<Pool>,
         scheduler: &dyn Scheduler,
+        passwords: Option<Rc<Passwords>>,
         timeout: Option<Duration>,
         site: Site,
     ) -> Result<Rc<Self>, BorrowError> {
-        let lease = Self::new(pool, site, Tenure::Waiting);
+        let lease = Self::new(pool, passwords, site, Tenure::Waiting);
         LEASES.with(|leases| leases.borrow_mut().insert(lease.waiter, lease.clone()));
         let started = Instant::now();
         let outcome = lease.entry.with(|held| lease.acquire(held, scheduler, started, timeout));
@@ -95,29 +98,50 @@ impl Lease {
         if let Err(error) = outcome.expect("nobody else knows this lease yet") {
             lease.release();
             let BorrowError::TimedOut(doing) = error else { return Err(error) };
-            pool.meter.add(Stat::Timeouts, 1);
-            pool.meter.time(Timing::Wait, now - started);
+            pool.tenant.meter.add(Stat::Timeouts, 1);
+            pool.tenant.meter.time(Timing::Wait, now - started);
             return Err(BorrowError::TimedOut(doing + &borrowers(pool)));
         }
         lease.tenure.set(Tenure::Held { since: now });
-        pool.meter.add(Stat::Acquired, 1);
-        pool.meter.time(Timing::Wait, now - started);
+        pool.tenant.meter.add(Stat::Acquired, 1);
+        pool.tenant.meter.time(Timing::Wait, now - started);
         if let Some(deadline) = lease.leak_deadline() {
-            pool.update(|state| state.leak_deadlines.insert(deadline));
+            pool.group.update(|state| state.leak_deadlines.insert(deadline));
         }
         Ok(lease)
     }
 
     /// One that has ended without having had a connection.
     pub fn returned(pool: &Arc<Pool>, site: Site) -> Rc<Self> {
-        Self::new(pool, site, Tenure::Returned)
+        Self::new(pool, None, site, Tenure::Returned)
     }
 
-    fn new(pool: &Arc<Pool>, site: Site, tenure: Tenure) -> Rc<Self> {
+    /// Returns once `count` connections are open, or as many as the limits allow.
+    pub fn warm(
+        pool: &Arc<Pool>,
+        scheduler: &dyn Scheduler,
+        passwords: Option<Rc<Passwords>>,
+        count: usize,
+        site: Site,
+    ) -> Result<(), BorrowError> {
+        let lease = Self::new(pool, passwords, site, Tenure::Waiting);
+        LEASES.with(|leases| leases.borrow_mut().insert(lease.waiter, lease.clone()));
+        lease.call.set(Call::Warming);
+        let outcome = pool.warm(lease.waiter, count, (scheduler, lease.passwords()));
+        lease.release();
+        outcome
+    }
+
+    fn passwords(&self) -> &Passwords {
+        self.passwords.as_deref().unwrap_or(&|| Ok(None))
+    }
+
+    fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, site: Site, tenure: Tenure) -> Rc<Self> {
         Rc::new(Self {
             pool: pool.clone(),
             waiter: Waiter::next(),
             site,
+            passwords,
             entry: Reclaimable::new(None),
             tenure: Cell::new(tenure),
             call: Cell::new(Call::None),
@@ -168,18 +192,18 @@ impl Lease {
         } else {
             return Ok(());
         };
-        Err(LeaseError::Misuse(format!("{}: {mistake}", self.pool.config.name)))
+        Err(LeaseError::Misuse(format!("{}: {mistake}", self.pool.config().name)))
     }
 
-    /// Lends the connection to `work`, which may suspend. If the connection turns out to have died
-    /// before the lease began, `work` runs again on another.
+    /// Lends the connection to `work`, which may suspend. If the connection turns out to have died before
+    /// the lease began, or cannot take the borrower's settings, `work` runs again on another.
     pub fn with<R>(
         &self,
         scheduler: &dyn Scheduler,
         mut work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>,
     ) -> Result<R, LeaseError> {
         self.check()?;
-        let wait = Wait { scheduler, deadline: None, timeout: self.pool.config.read_timeout };
+        let wait = Wait { scheduler, deadline: None, timeout: self.pool.config().read_timeout };
         let mut is_lost = false;
         let outcome = self.entry.with(|held| {
             let connection = &mut held.as_mut().ok_or_else(db::Error::gone_away)?.connection;
@@ -187,14 +211,15 @@ impl Lease {
                 connection.abandon();
             }
             let mut outcome = work(connection, &wait);
-            if connection.fault() == Some(Fault::PingFailed) {
+            if connection.fault().is_some_and(Fault::lets_move) {
                 outcome = self.run_on_another(held, &wait, &mut work);
             }
             match held.as_ref().filter(|_| self.call.get() == Call::Running) {
                 Some(entry) => {
                     self.note(&entry.connection);
                     is_lost = entry.connection.fault().is_some();
-                    if entry.connection.fault() == Some(Fault::TimedOut) && self.pool.config.is_read_timeout_mysqlnds {
+                    if entry.connection.fault() == Some(Fault::TimedOut) && self.pool.config().is_read_timeout_mysqlnds
+                    {
                         outcome = Err(db::Error::gone_away());
                     }
                 }
@@ -224,7 +249,7 @@ impl Lease {
         timeout: Option<Duration>,
     ) -> Result<(), BorrowError> {
         self.call.set(Call::Acquiring);
-        self.pool.acquire(self.waiter, held, scheduler, started, timeout)?;
+        self.pool.acquire(self.waiter, held, (scheduler, self.passwords()), started, timeout)?;
         let connection = &held.as_ref().expect("acquired").connection;
         self.facts.replace(Some(connection.facts().clone()));
         self.note(connection);
@@ -238,7 +263,7 @@ impl Lease {
         self.escaping.set(connection.escaping());
     }
 
-    /// The borrower has been told nothing yet by the connection whose ping failed, so it loses nothing.
+    /// The borrower has run nothing but settings, which go along, so it loses nothing.
     #[cold]
     fn run_on_another<R>(
         &self,
@@ -246,26 +271,19 @@ impl Lease {
         wait: &Wait,
         work: &mut dyn FnMut(&mut Connection, &Wait) -> db::Result<R>,
     ) -> db::Result<R> {
-        let escaping = self.escaping.get();
-        let statements = held.as_ref().map(|dead| dead.connection.held_statements()).unwrap_or_default();
+        let belongings = held.as_ref().expect("it has just failed").connection.belongings();
         loop {
             let now = Instant::now();
-            self.pool.give_back(held.take().expect("its ping has just failed"), now);
-            self.acquire(held, wait.scheduler, now, self.pool.config.timeout).map_err(|error| match error {
+            self.pool.give_back(held.take().expect("it has just failed"), now);
+            self.acquire(held, wait.scheduler, now, self.pool.config().timeout).map_err(|error| match error {
                 BorrowError::Connect(error) => error,
                 BorrowError::TimedOut(_) => db::Error::gone_away(),
                 BorrowError::Cancelled => db::Error::cancelled(),
             })?;
-            // The borrower may have quoted text by the first server's rules.
-            if self.escaping.get() != escaping {
-                self.call.set(Call::Acquiring);
-                return Err(db::Error::gone_away());
-            }
             self.call.set(Call::Running);
             let connection = &mut held.as_mut().expect("acquired").connection;
-            let adopted = statements.iter().try_for_each(|prepared| connection.adopt(wait, prepared));
-            let outcome = adopted.and_then(|()| work(connection, wait));
-            if connection.fault() != Some(Fault::PingFailed) {
+            let outcome = connection.take_in(wait, &belongings).and_then(|()| work(connection, wait));
+            if !connection.fault().is_some_and(Fault::lets_move) {
                 return outcome;
             }
         }
@@ -280,21 +298,23 @@ impl Lease {
             return std::mem::forget((entry, self.pool.clone()));
         }
         if let Some(deadline) = leak_deadline {
-            self.pool.update(|state| state.leak_deadlines.remove(&deadline));
+            self.pool.group.update(|state| state.leak_deadlines.remove(&deadline));
         }
         let now = Instant::now();
         if let Tenure::Held { since } = tenure {
-            self.pool.meter.time(Timing::Hold, now - since);
+            self.pool.tenant.meter.time(Timing::Hold, now - since);
         }
         match (self.call.replace(Call::None), entry) {
             (Call::Acquiring, entry) => self.pool.withdraw(self.waiter, entry),
+            (Call::Warming, _) => self.pool.stop_warming(self.waiter),
             (call, Some(mut entry)) => {
                 if call == Call::Running {
                     entry.connection.abandon();
                 }
-                let (hits, misses) = entry.connection.take_cache_counts();
-                self.pool.meter.add(Stat::CacheHits, hits);
-                self.pool.meter.add(Stat::CacheMisses, misses);
+                let (resets, (hits, misses)) = entry.connection.take_counts();
+                self.pool.tenant.meter.add(Stat::Resets, resets);
+                self.pool.tenant.meter.add(Stat::CacheHits, hits);
+                self.pool.tenant.meter.add(Stat::CacheMisses, misses);
                 self.pool.give_back(entry, now);
             }
             (_, None) => {}
@@ -318,8 +338,8 @@ impl Lease {
             if !is_due || lease.pool.is_inherited() || lease.leak_reported.replace(true) {
                 return None;
             }
-            lease.pool.meter.add(Stat::Leaks, 1);
-            let (name, after) = (&lease.pool.config.name, lease.pool.config.leak_after?.as_secs_f64());
+            lease.pool.tenant.meter.add(Stat::Leaks, 1);
+            let (name, after) = (&lease.pool.config().name, lease.pool.config().leak_after?.as_secs_f64());
             let line = format!(
                 "RustPool {name}: possible leak: the connection taken at {} has been held for over {after} s",
                 lease.site
@@ -333,13 +353,13 @@ impl Lease {
 
     fn leak_deadline(&self) -> Option<(Instant, Waiter)> {
         let Tenure::Held { since } = self.tenure.get() else { return None };
-        Some((since + self.pool.config.leak_after?, self.waiter))
+        Some((since + self.pool.config().leak_after?, self.waiter))
     }
 }
 
 /// Where this pool's borrowed connections were taken, for a timeout's message.
 fn borrowers(pool: &Arc<Pool>) -> String {
-    let lent = pool.state.lock().census.in_use();
+    let lent = pool.look(|census, _| census.in_use());
     let mut sites = BTreeMap::<Site, usize>::new();
     LEASES.with(|leases| {
         let is_holder = |lease: &&Rc<Lease>| Arc::ptr_eq(&lease.pool, pool) && lease.tenure.get() != Tenure::Waiting;

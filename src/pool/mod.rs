@@ -4,19 +4,24 @@
 mod backend;
 mod borrow;
 mod census;
-mod core;
+mod demand;
+mod group;
 mod housekeeper;
 mod idle;
 mod lease;
 mod queue;
+mod recent;
 pub mod registry;
 mod semaphore;
+mod share;
 mod state;
+mod tenant;
 mod timers;
 
-pub use borrow::BorrowError;
-pub use core::{Pool, set_leak_alarm};
+pub use borrow::{BorrowError, Passwords, Pool};
+pub use group::set_leak_alarm;
 pub use lease::{Lease, LeaseError, Site};
+pub use recent::set_idle_pools;
 pub use semaphore::Semaphore;
 
 #[cfg(test)]

@@ -38,6 +38,19 @@ impl<T> Queue<T> {
         self.waiting.is_empty()
     }
 
+    /// Nobody waits, and nothing is left to be collected.
+    pub fn is_unused(&self) -> bool {
+        self.waiting.is_empty() && self.granted.is_empty()
+    }
+
+    pub fn has(&self, waiter: Waiter) -> bool {
+        self.waiting.contains_key(&waiter)
+    }
+
+    pub fn first(&self) -> Option<(Waiter, &Arc<Signal>)> {
+        self.waiting.first_key_value().map(|(waiter, signal)| (*waiter, signal))
+    }
+
     /// The signal says when something has been granted.
     pub fn join(&mut self, waiter: Waiter) -> Arc<Signal> {
         self.waiting.entry(waiter).or_default().clone()

@@ -1,6 +1,7 @@
 //! The pools of this process, which outlive requests.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -8,7 +9,8 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::core::Pool;
+use super::borrow::Pool;
+use super::group::Group;
 use super::housekeeper::Housekeeper;
 use super::state::Mode;
 use crate::config::{Config, Environment, Invalid, Spec};
@@ -24,6 +26,8 @@ static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::new();
 #[derive(Default)]
 struct Registry {
     pools: HashMap<Arc<Config>, Arc<Pool>>,
+    /// By what their pools have in common.
+    groups: HashMap<Arc<Config>, Arc<Group>>,
     /// Spares a later request the parsing.
     by_spec: HashMap<Spec, Weak<Pool>, RandomState>,
 }
@@ -63,36 +67,42 @@ pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>,
         return Ok(pool.clone());
     }
     if registry.pools.len() >= MAX_POOLS {
-        let is_in_use = |pool: &Arc<Pool>| Arc::strong_count(pool) > 1 || pool.state.lock().census.total() > 0;
-        registry.pools.retain(|_, pool| is_in_use(pool));
-        // Its timer could keep an evicted pool alive for a moment, and so be found through these.
-        registry.by_spec.clear();
+        registry.pools.retain(|_, pool| Arc::strong_count(pool) > 1 || pool.look(|census, _| census.total() > 0));
+        registry.groups.retain(|_, group| Arc::strong_count(group) > 1 || group.state.lock().census.total() > 0);
+        registry.by_spec.retain(|_, pool| pool.strong_count() > 0);
     }
     if registry.pools.len() >= MAX_POOLS {
         let why = format!("this process already has {MAX_POOLS} pools that are in use or have open connections");
         return Err(Refusal::Unavailable(format!("{}: {why}", config.name)));
     }
-    let pool = create(config.clone(), Mode::Pooling, &environment.shared_dir)?;
+    let group = match registry.groups.entry(config.shared_part().into()) {
+        Entry::Occupied(known) => known.get().clone(),
+        Entry::Vacant(new) => {
+            let group = new_group(new.key().clone(), &config.name, Mode::Pooling, &environment.shared_dir)?;
+            new.insert(group).clone()
+        }
+    };
+    let pool = Pool::new(config.clone(), group, &environment.shared_dir);
     registry.pools.insert(config, pool.clone());
     Ok(pool)
 }
 
 /// A pool of one with the same settings, whose connection closes when it is returned.
 pub fn dedicated(like: &Config, shared_dir: &Path) -> Result<Arc<Pool>, Refusal> {
-    create(Config { max: 1, min_idle: 0, leak_after: None, ..like.clone() }.into(), Mode::Dedicated, shared_dir)
+    let config = Arc::new(Config { max: 1, min_idle: 0, leak_after: None, ..like.clone() });
+    let group = new_group(config.clone(), &like.name, Mode::Dedicated, shared_dir)?;
+    Ok(Pool::new(config, group, shared_dir))
 }
 
-fn create(config: Arc<Config>, mode: Mode, shared_dir: &Path) -> Result<Arc<Pool>, Refusal> {
-    let connector = Connector::new(config.clone(), shared_dir).map_err(Refusal::Invalid)?;
-    Pool::new(config, connector, mode, shared_dir).map_err(Refusal::Unavailable)
+fn new_group(config: Arc<Config>, name: &str, mode: Mode, shared_dir: &Path) -> Result<Arc<Group>, Refusal> {
+    let connector = Connector::new(&config, shared_dir).map_err(Refusal::Invalid)?;
+    Group::new(config, connector, mode, shared_dir).map_err(|why| Refusal::Unavailable(format!("{name}: {why}")))
 }
 
 /// Closes every connection, without waiting long for a silent server.
 pub fn shut_down() {
     let Some(registry) = REGISTRY.get() else { return };
-    let Registry { pools, .. } = std::mem::take(&mut *registry.lock());
-    for pool in pools.values() {
-        pool.shut_down();
-    }
+    let Registry { groups, .. } = std::mem::take(&mut *registry.lock());
+    groups.values().for_each(Group::shut_down);
     Housekeeper::finish_jobs(EXIT_PATIENCE);
 }

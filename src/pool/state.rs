@@ -1,4 +1,4 @@
-//! A pool's state, under its one lock, and the moves between its connections' phases. Nothing here
+//! A group's state, under its one lock, and the moves between its connections' phases. Nothing here
 //! makes a system call: what needs one is left as an `Action`.
 
 use std::collections::BTreeSet;
@@ -8,17 +8,18 @@ use std::time::{Duration, Instant};
 use super::backend::Poolable;
 use super::census::{Census, Phase};
 use super::idle::{Entry, Fate, Generation, Guard, Idle};
-use super::queue::{Queue, Waiter};
-use crate::config::Config;
+use super::queue::Waiter;
+use super::recent::Part;
+use super::share::{GRACE, Login, Share};
+use super::tenant::Tenant;
+use crate::config::{Config, Secret};
 use crate::db::{self, Progress, Unfit};
-use crate::host::cap::{self, Cap, Permit};
+use crate::host::cap::{self, Cap};
 use crate::host::meter::Reason;
 use crate::sys::wait::{Signal, earlier};
 
-/// How long a returning connection is waited for before a new one is opened.
-pub const GRACE: Duration = Duration::from_millis(100);
-/// More logins at once only slow each other down.
-const MOST_OPENING: usize = 32;
+/// A group that has given up its last permit will most likely soon want one again, so it stays in the cap this long.
+const CAP_LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -35,41 +36,47 @@ pub enum HostCap {
     Full,
 }
 
-/// The housekeeper's job that keeps this pool's timers.
+/// The housekeeper's job that keeps this group's timers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Timer {
+    /// While the group has no connection and wants none. It is then not in the cap either.
+    Stopped,
     Running,
     AsleepUntil(Option<Instant>),
 }
 
-/// Whom a new connection would be for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Demand {
-    Caller,
-    MinIdle,
-}
-
 pub enum Action<C: Poolable> {
     Wake(Arc<Signal>),
-    Open(Option<Permit>, Generation),
+    StartTimer,
+    /// With a caller's password, or none for the last one that worked.
+    Open(Login, Option<Secret>),
+    /// Frees the permits of logins that nobody waits for any more.
+    Cancel(Vec<Login>),
     /// Wait for the replies to the pool's own commands.
     Settle(Guard<C>),
     KeepAlive(Guard<C>),
+    /// A connection that was last used then has become idle.
+    Kept(Part, Instant),
     Close(Box<Entry<C>>, Reason),
 }
 
 pub struct State<C: Poolable> {
+    /// What its tenants have in common.
     pub config: Arc<Config>,
     pub mode: Mode,
     pub cap: Option<Arc<Cap>>,
     pub host_cap: HostCap,
+    pub stays_in_cap_until: Option<Instant>,
+    /// The sum over `shares`.
     pub census: Census,
+    /// Of the tenants that have a connection or a caller.
+    pub shares: Vec<Share<C>>,
     pub idle: Idle<C>,
-    pub waiters: Queue<db::Result<Guard<C>>>,
-    /// Callers of `warm()`, and how many connections they want open.
-    pub warmers: Queue<db::Result<()>>,
-    pub warm_to: usize,
     pub generation: Generation,
+    /// The tenant that logs in for `min_idle`: the last one that has had a connection.
+    pub refiller: Option<Arc<Tenant>>,
+    /// There is a password for that, which the server has not refused.
+    pub has_password: bool,
     /// The pause before the next login for `min_idle`, and when it ends.
     pub backoff: Option<(Duration, Instant)>,
     pub leak_deadlines: BTreeSet<(Instant, Waiter)>,
@@ -83,38 +90,90 @@ pub struct State<C: Poolable> {
 }
 
 impl<C: Poolable> State<C> {
-    pub fn new(config: Arc<Config>, mode: Mode, cap: Option<Arc<Cap>>, idle: Idle<C>) -> Self {
+    pub fn new(config: Arc<Config>, mode: Mode, idle: Idle<C>, has_password: bool) -> Self {
         Self {
             config,
             mode,
-            cap,
+            cap: None,
             host_cap: HostCap::HasRoom,
+            stays_in_cap_until: None,
             census: Census::default(),
+            shares: Vec::new(),
             idle,
-            waiters: Queue::default(),
-            warmers: Queue::default(),
-            warm_to: 0,
             generation: Generation::default(),
+            refiller: None,
+            has_password,
             backoff: None,
             leak_deadlines: BTreeSet::new(),
             visit_due: None,
             idle_timeout_due: None,
-            timer: Timer::Running,
+            timer: Timer::Stopped,
             timer_signal: Arc::default(),
             actions: Vec::new(),
         }
     }
 
-    /// An idle connection, unless others wait.
-    pub fn lend(&mut self) -> Option<Guard<C>> {
-        let mut entry = self.waiters.is_empty().then(|| self.idle.take())??;
-        self.census.shift(&mut entry.phase, Phase::InUse);
+    pub fn find(&self, tenant: &Tenant) -> Option<&Share<C>> {
+        self.shares.iter().find(|share| *share.tenant == *tenant)
+    }
+
+    pub fn share(&mut self, tenant: &Arc<Tenant>) -> &mut Share<C> {
+        let position = self.shares.iter().position(|share| share.tenant == *tenant).unwrap_or_else(|| {
+            self.shares.push(Share::new(tenant.clone()));
+            self.shares.len() - 1
+        });
+        let share = &mut self.shares[position];
+        share.has_changed = true;
+        share
+    }
+
+    pub fn enter(&mut self, tenant: &Arc<Tenant>, phase: Phase) {
+        self.census.enter(phase);
+        self.share(tenant).census.enter(phase);
+    }
+
+    pub fn leave(&mut self, tenant: &Arc<Tenant>, phase: Phase) {
+        self.census.leave(phase);
+        self.share(tenant).census.leave(phase);
+    }
+
+    pub fn shift(&mut self, entry: &mut Entry<C>, to: Phase) {
+        self.share(&entry.tenant).census.shift(&mut { entry.phase }, to);
+        self.census.shift(&mut entry.phase, to);
+    }
+
+    /// Makes it count against this tenant's `$max`, which must have room.
+    pub fn transfer(&mut self, entry: &mut Entry<C>, tenant: &Arc<Tenant>) {
+        if entry.tenant != *tenant {
+            self.leave(&entry.tenant, entry.phase);
+            self.enter(tenant, entry.phase);
+            entry.former = Some(std::mem::replace(&mut entry.tenant, tenant.clone()));
+        }
+    }
+
+    /// An idle connection, unless others of this tenant wait.
+    pub fn lend(&mut self, tenant: &Arc<Tenant>) -> Option<Guard<C>> {
+        let share = self.share(tenant);
+        let mut entry = match share.census.idle() {
+            _ if !share.waiters.is_empty() => None,
+            0 => self.take_from_others(tenant),
+            _ => self.idle.take_first(|entry| entry.tenant == *tenant),
+        }?;
+        self.shift(&mut entry, Phase::InUse);
+        Some(entry)
+    }
+
+    /// Another tenant's idle connection, if this one has room for it.
+    pub fn take_from_others(&mut self, tenant: &Arc<Tenant>) -> Option<Guard<C>> {
+        let is_on_offer = |entry: &Entry<C>| entry.tenant != *tenant && is_on_offer(entry);
+        let mut entry = self.share(tenant).has_room().then(|| self.idle.take_first(is_on_offer))??;
+        self.transfer(&mut entry, tenant);
         Some(entry)
     }
 
     /// Takes in a connection that is clean, or will be once its replies have come.
     pub fn offer(&mut self, mut entry: Guard<C>, now: Instant) {
-        let has_waiters = !self.waiters.is_empty();
+        let taker = self.taker(&entry);
         // A new one serves once, however short its life.
         let is_too_old = entry.expires.is_some_and(|expires| expires <= now) && entry.phase != Phase::Opening;
         let unwanted = entry.generation.get().copied().or(is_too_old.then_some(Reason::Lifetime));
@@ -123,30 +182,48 @@ impl<C: Poolable> State<C> {
             Progress::Stalled => self.settle(entry, now),
             _ if let Some(reason) = unwanted => self.close(entry, reason),
             // Granting it now would serve the waiters in the order in which the replies come.
-            Progress::Awaited if has_waiters => self.settle(entry, now),
-            _ if has_waiters => {
-                self.census.shift(&mut entry.phase, Phase::InUse);
-                self.actions.extend(self.waiters.grant(Ok(entry)).ok().map(Action::Wake));
+            Progress::Awaited if taker.is_some() => self.settle(entry, now),
+            _ if let Some(tenant) = taker => {
+                self.transfer(&mut entry, &tenant);
+                self.shift(&mut entry, Phase::InUse);
+                let signal = self.share(&tenant).waiters.grant(Ok(entry));
+                self.actions.extend(signal.ok().map(Action::Wake));
             }
             _ if self.mode == Mode::Dedicated => self.close(entry, Reason::Dedicated),
             progress => {
                 let was_returning = matches!(entry.phase, Phase::Returning(_));
-                self.census.shift(&mut entry.phase, Phase::Idle);
+                self.shift(&mut entry, Phase::Idle);
                 self.plan_visit(&entry, progress, now);
+                if self.config.min_idle == 0 {
+                    self.actions.push(Action::Kept(part(&entry), entry.idle_since));
+                }
                 if was_returning { self.idle.keep_in_order(entry) } else { Idle::keep(entry) }
             }
         }
     }
 
+    /// The tenant of the first waiter that may have this connection.
+    fn taker(&self, entry: &Entry<C>) -> Option<Arc<Tenant>> {
+        // A new connection is for those who had it opened.
+        let is_spoken_for = entry.phase == Phase::Opening && self.find(&entry.tenant).is_some_and(Share::has_callers);
+        let is_open_to_all = !is_spoken_for && entry.connection.is_shareable();
+        let may_take = |share: &&Share<C>| share.tenant == entry.tenant || is_open_to_all && share.has_room();
+        let firsts = self.shares.iter().filter(may_take).filter_map(|share| Some((share.waiters.first()?.0, share)));
+        firsts.min_by_key(|(waiter, _)| *waiter).map(|(_, share)| share.tenant.clone())
+    }
+
     /// Has the housekeeper wait for replies that have been due `since` then.
     pub fn settle(&mut self, mut entry: Guard<C>, since: Instant) {
-        self.census.shift(&mut entry.phase, Phase::Returning(since));
+        self.shift(&mut entry, Phase::Returning(since));
         self.actions.push(Action::Settle(entry));
     }
 
     pub fn close(&mut self, mut entry: Guard<C>, reason: Reason) {
-        self.census.shift(&mut entry.phase, Phase::Closing);
+        self.shift(&mut entry, Phase::Closing);
         entry.fate = Fate::Close(reason);
+        if reason == Reason::HostMax {
+            self.stays_in_cap_until = Some(Instant::now() + CAP_LINGER);
+        }
         // The others lead to the same former primary.
         if reason == Reason::ReadOnly && self.config.writable && entry.generation.get().is_none() {
             self.retire_all(reason);
@@ -160,86 +237,19 @@ impl<C: Poolable> State<C> {
         self.idle.take();
     }
 
-    pub fn answer_warmers(&mut self, outcome: &db::Result<()>) {
-        while let Ok(signal) = self.warmers.grant(outcome.clone()) {
+    pub fn answer_warmers(&mut self, tenant: &Arc<Tenant>, outcome: &db::Result<()>) {
+        while let Ok(signal) = self.share(tenant).warmers.grant(outcome.clone()) {
             self.actions.push(Action::Wake(signal));
         }
-        self.warm_to = 0;
-    }
-
-    /// Ends every change, so that none can leave a need unseen.
-    pub fn conclude(&mut self) {
-        // r2d2 takes in a new connection outside the lock.
-        while !self.waiters.is_empty()
-            && let Some(entry) = self.idle.take()
-        {
-            self.offer(entry, Instant::now());
-        }
-        while let Some(mut entry) = self.idle.next_discarded() {
-            let Fate::Close(reason) = entry.fate else { unreachable!("r2d2 discards no other") };
-            self.census.shift(&mut entry.phase, Phase::Closing);
-            self.actions.push(Action::Close(entry, reason));
-        }
-        if !self.warmers.is_empty() && self.census.open() >= self.warm_to {
-            self.answer_warmers(&Ok(()));
-        }
-        if let Timer::AsleepUntil(until) = self.timer
-            && let due = earlier(until, self.timer_due())
-            && due != until
-        {
-            self.timer = Timer::AsleepUntil(due);
-            self.actions.push(Action::Wake(self.timer_signal.clone()));
-        }
-    }
-
-    pub fn timer_due(&self) -> Option<Instant> {
-        let leak = self.leak_deadlines.first().map(|(deadline, _)| *deadline);
-        earlier(earlier(self.visit_due, leak), self.next_opening())
-    }
-
-    /// Waiters for whom no connection is on its way.
-    pub fn unserved(&self, now: Instant) -> usize {
-        let soon_back = self.census.returning().iter().filter(|since| now < **since + GRACE).count();
-        self.waiters.len().saturating_sub(self.census.opening() + soon_back)
-    }
-
-    /// Whether there is room and a use for one more connection.
-    pub fn demand(&self, now: Instant) -> Option<Demand> {
-        let census = &self.census;
-        if census.total() >= self.config.max || census.opening() >= MOST_OPENING {
-            None
-        } else if self.unserved(now) > 0 || census.open() + census.opening() < self.warm_to {
-            Some(Demand::Caller)
-        } else {
-            (census.unused() + census.opening() < self.min_idle()).then_some(Demand::MinIdle)
-        }
+        self.share(tenant).warm_to = 0;
     }
 
     pub fn has_spare(&self) -> bool {
         self.census.unused() > self.min_idle()
     }
 
-    fn min_idle(&self) -> usize {
+    pub fn min_idle(&self) -> usize {
         if self.mode == Mode::Pooling { self.config.min_idle } else { 0 }
-    }
-
-    /// When the timer next has to decide about opening a connection.
-    fn next_opening(&self) -> Option<Instant> {
-        let is_content = self.waiters.is_empty() && self.warm_to == 0 && self.census.unused() >= self.min_idle();
-        if is_content && self.host_cap == HostCap::HasRoom {
-            return None;
-        }
-        let now = Instant::now();
-        match (self.host_cap, self.demand(now)) {
-            (HostCap::Full, Some(Demand::Caller)) => Some(now + cap::HEARTBEAT),
-            (HostCap::Full, _) | (_, Some(Demand::Caller)) => Some(now),
-            (HostCap::HasRoom, demand) => {
-                let may_grow = !self.waiters.is_empty() && self.census.total() < self.config.max;
-                let grace_ends = self.census.returning().iter().map(|since| *since + GRACE);
-                let refill = demand.map(|_| self.backoff.map_or(now, |(_, until)| until));
-                earlier(grace_ends.filter(|end| may_grow && now < *end).min(), refill)
-            }
-        }
     }
 
     fn plan_visit(&mut self, entry: &Entry<C>, progress: Progress, now: Instant) {
@@ -261,6 +271,15 @@ impl<C: Poolable> State<C> {
         .flatten()
         .min();
     }
+}
+
+/// Whether any tenant may take this one from r2d2, which holds a new connection for a moment before it is offered.
+fn is_on_offer<C: Poolable>(entry: &Entry<C>) -> bool {
+    entry.phase == Phase::Idle && entry.connection.is_shareable()
+}
+
+pub fn part<C: Poolable>(entry: &Entry<C>) -> Part {
+    if entry.connection.is_shareable() { Part::Shared } else { Part::Of(Arc::as_ptr(&entry.tenant).addr()) }
 }
 
 /// Whether a process that waits for `host_max` gets this connection's permit. If so, it must close.

@@ -6,6 +6,7 @@ use super::BorrowError;
 use super::census::Phase;
 use super::fake::Event::{Closed, Opening};
 use super::fake::{LIMIT, Login, Meanwhile, Rig};
+use super::queue::Waiter;
 use crate::db::{Progress, Unfit};
 use crate::sys::fork;
 use crate::sys::wait::{Blocking, Interrupted, Scheduler, Signal, Until};
@@ -113,7 +114,7 @@ fn a_login_that_hangs_holds_up_no_other() {
     let rig = Rig::new(2, vec![Login::Hangs(gate.clone())]);
     assert_eq!(queued(&rig, 2, || {}), [(0, Some(2)), (1, Some(2))]);
     gate.raise();
-    assert_eq!((rig.pool.warm(2, &Blocking), rig.counts()), (Ok(()), [2, 0, 0]));
+    assert_eq!((rig.pool.warm(Waiter::next(), 2, (&Blocking, &|| Ok(None))), rig.counts()), (Ok(()), [2, 0, 0]));
 }
 
 #[test]
@@ -156,7 +157,7 @@ fn timers_close_what_has_been_idle_too_long() {
     let ([old, young], now) = ([(); 2].map(|()| rig.get().unwrap()), Instant::now());
     rig.pool.give_back(old, now);
     rig.pool.give_back(young, now + Duration::from_secs(590));
-    rig.pool.update(|state| state.visit_idle(now + Duration::from_secs(600)));
+    rig.pool.group.update(|state| state.visit_idle(now + Duration::from_secs(600)));
     assert_eq!((rig.events(), number(&rig)), ([Opening(1), Opening(2), Closed(1)], Ok(2)));
 }
 
@@ -166,10 +167,10 @@ fn a_keepalive_does_not_put_a_connection_ahead_of_one_used_since() {
     let ([old, young], now) = ([(); 2].map(|()| rig.get().unwrap()), Instant::now());
     rig.pool.give_back(old, now);
     rig.pool.give_back(young, now + Duration::from_secs(1));
-    rig.pool.update(|state| {
+    rig.pool.group.update(|state| {
         let [mut old, young] = state.idle.take_all().try_into().ok().unwrap();
         state.offer(young, now);
-        state.census.shift(&mut old.phase, Phase::Returning(now));
+        state.shift(&mut old, Phase::Returning(now));
         state.offer(old, now);
     });
     assert_eq!(number(&rig), Ok(2));
@@ -185,4 +186,51 @@ fn a_forked_child_knows_its_parents_pool_and_runs_one_of_its_own() {
     };
     assert!(fork::holds_in_child(std::panic::AssertUnwindSafe(in_child)));
     assert_eq!((rig.pool.is_inherited(), number(&rig)), (false, Ok(1)));
+}
+
+#[test]
+fn tenants_take_each_others_idle_connections_but_their_own_first() {
+    let one = Rig::new(2, Vec::new());
+    let other = one.tenant(1);
+    assert_eq!([number(&one), number(&other)], [Ok(1), Ok(1)]);
+    assert_eq!([one.counts(), other.counts()], [[0, 0, 0], [1, 0, 0]]);
+    let held = other.get().unwrap();
+    assert_eq!(number(&one), Ok(2));
+    other.put(held);
+    assert_eq!([number(&one), number(&other)], [Ok(2), Ok(1)]);
+}
+
+#[test]
+fn a_tenant_at_its_max_waits_although_others_have_idle_connections() {
+    let large = Rig::new(2, Vec::new());
+    let small = large.tenant(1);
+    let (held, spare) = (small.get().unwrap(), large.get().unwrap());
+    assert_eq!(queued(&small, 2, || (large.put(spare), small.put(held)).0), [(0, Some(1)), (1, Some(1))]);
+    assert_eq!([small.counts(), large.counts()], [[1, 0, 0]; 2]);
+}
+
+#[test]
+fn a_tenant_whose_connection_has_closed_gets_anothers_without_a_login() {
+    let large = Rig::new(2, Vec::new());
+    let small = large.tenant(1);
+    let (mut held, spare) = (small.get().unwrap(), large.get().unwrap());
+    large.put(spare);
+    (held.connection.after_clean, held.connection.unfit) = (Progress::Stalled, Some(Unfit::Broken));
+    assert_eq!(queued(&small, 1, || small.put(held)), [(0, Some(2))]);
+    assert_eq!(small.events(), [Opening(1), Opening(2), Closed(1)]);
+}
+
+#[test]
+fn a_login_serves_the_tenant_that_it_was_for_and_so_does_its_error() {
+    let gate = Arc::new(Signal::default());
+    let slow = Rig::new(2, vec![Login::Hangs(gate.clone()), Login::Fails]);
+    let other = slow.tenant(1);
+    let served = queued(&slow, 1, || {
+        assert_eq!((slow.events(), number(&other)), ([Opening(1)], Err(1045)));
+        let held = other.get().unwrap();
+        gate.raise();
+        assert_eq!((held.connection.number, slow.pool.warm(Waiter::next(), 1, (&Blocking, &|| Ok(None)))), (3, Ok(())));
+        other.put(held);
+    });
+    assert_eq!(served, [(0, Some(1))]);
 }

@@ -1,12 +1,18 @@
-//! The moves that time makes: what becomes of idle connections, leaks, and when to log in again.
+//! The moves that nobody asks for: what ends each change, what becomes of idle connections, and when the timer runs.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::Poolable;
 use super::census::Phase;
-use super::state::{Action, Demand, GRACE, State, yields_permit};
+use super::demand::Demand;
+use super::idle::Fate;
+use super::share::{GRACE, Share};
+use super::state::{Action, State, Timer, yields_permit};
+use super::tenant::Tenant;
 use crate::db::Progress;
 use crate::host::meter::Reason;
+use crate::sys::wait::earlier;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
@@ -28,6 +34,61 @@ impl Jitter {
 }
 
 impl<C: Poolable> State<C> {
+    /// Ends every change, so that none can leave a need unseen.
+    pub fn conclude(&mut self) {
+        // r2d2 takes in a new connection outside the lock, and a tenant may have gained room for another's.
+        let may_be_served = |share: &Share<C>| {
+            let (own, all) = (&share.census, &self.census);
+            !share.waiters.is_empty() && (own.idle() + own.opening() > 0 || share.has_room() && all.idle() > 0)
+        };
+        if self.shares.iter().any(may_be_served) {
+            self.idle.take_all().into_iter().for_each(|entry| self.offer(entry, Instant::now()));
+        }
+        while let Some(mut entry) = self.idle.next_discarded() {
+            let Fate::Close(reason) = entry.fate else { unreachable!("r2d2 discards no other") };
+            self.shift(&mut entry, Phase::Closing);
+            self.actions.push(Action::Close(entry, reason));
+        }
+        for position in 0..self.shares.len() {
+            let share = &self.shares[position];
+            if !share.warmers.is_empty() && share.census.open() >= share.warm_to {
+                self.answer_warmers(&share.tenant.clone(), &Ok(()));
+            }
+            if !self.shares[position].logins.is_empty() {
+                self.find_supplier(&self.shares[position].tenant.clone());
+            }
+        }
+        self.shares.retain_mut(|share| {
+            std::mem::take(&mut share.has_changed).then(|| share.set_gauges());
+            !share.is_empty()
+        });
+        match self.timer {
+            Timer::Stopped if self.next_opening().is_some() => {
+                self.timer = Timer::Running;
+                self.actions.push(Action::StartTimer);
+            }
+            Timer::AsleepUntil(until)
+                if let due = earlier(until, self.timer_due())
+                    && due != until =>
+            {
+                self.timer = Timer::AsleepUntil(due);
+                self.actions.push(Action::Wake(self.timer_signal.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn timer_due(&self) -> Option<Instant> {
+        let leak = self.leak_deadlines.first().map(|(deadline, _)| *deadline);
+        earlier(earlier(self.visit_due, leak), self.next_opening().or_else(|| self.stops_at()))
+    }
+
+    /// When the timer may stop, if nothing happens until then.
+    pub fn stops_at(&self) -> Option<Instant> {
+        let is_unused = self.shares.is_empty() && self.next_opening().is_none();
+        is_unused.then(|| self.stays_in_cap_until.unwrap_or_else(Instant::now))
+    }
+
     pub fn visit_idle(&mut self, now: Instant) {
         // Under host_max, another process may have rung for a permit.
         if self.visit_due.take_if(|due| *due <= now).is_none() && self.cap.is_none() {
@@ -46,7 +107,7 @@ impl<C: Poolable> State<C> {
                 // Its replies have most likely come, so a caller should wait for it a moment.
                 self.settle(entry, now);
             } else if is_due(entry.checked, self.config.keepalive) {
-                self.census.shift(&mut entry.phase, Phase::Returning(now));
+                self.shift(&mut entry, Phase::Returning(now));
                 self.actions.push(Action::KeepAlive(entry));
             } else {
                 self.offer(entry, now);
@@ -60,9 +121,10 @@ impl<C: Poolable> State<C> {
     }
 
     /// `demand`, but not for `min_idle` during a pause.
-    pub fn due_demand(&self, now: Instant) -> Option<Demand> {
-        self.demand(now)
-            .filter(|demand| *demand == Demand::Caller || self.backoff.is_none_or(|(_, until)| until <= now))
+    pub fn due_demand(&self, now: Instant) -> Option<(Arc<Tenant>, Demand)> {
+        let (tenant, demand) = self.demand(now)?;
+        let is_due = demand == Demand::Caller || self.backoff.is_none_or(|(_, until)| until <= now);
+        is_due.then(|| (tenant.clone(), demand))
     }
 
     pub fn back_off(&mut self, now: Instant, jitter: Jitter) {

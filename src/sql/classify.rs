@@ -58,7 +58,8 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
             Effect::Transaction
         }
         (b"COMMIT" | b"ROLLBACK" | b"SAVEPOINT", _) => Effect::Transaction,
-        (b"USE" | b"EXECUTE", _) => return (Effect::Syntax, reads),
+        (b"USE" | b"EXECUTE" | b"PREPARE", _) => return (Effect::Syntax, reads),
+        (b"SET", b"@" | b"TRANSACTION") if leaves_prepares_alone(sql, escaping) => Effect::State,
         _ => Effect::Unknown,
     };
     // It gives a meaning to a name that had none, and changes no other.
@@ -108,6 +109,21 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
         previous_text = text;
     }
     (if only_adds_a_table && effect == Effect::Unknown { Effect::State } else { effect }, reads)
+}
+
+/// Whether a SET assigns to user variables alone, or to the next transaction's isolation level.
+fn leaves_prepares_alone(sql: &[u8], escaping: Escaping) -> bool {
+    let words: Vec<_> = significant(sql, escaping).map(|(_, text)| text).collect();
+    let mut depth = 0;
+    let is_top_comma = |word: &&[u8]| {
+        depth += i32::from(*word == b"(") - i32::from(*word == b")");
+        depth == 0 && *word == b","
+    };
+    words[1..].split(is_top_comma).all(|assignment| match assignment {
+        [b"@", name, ..] => *name != b"@",
+        [first, second, ..] => first.eq_ignore_ascii_case(b"TRANSACTION") && second.eq_ignore_ascii_case(b"ISOLATION"),
+        _ => false,
+    })
 }
 
 fn note(word: Upper, previous: &[u8], reads: &mut Reads) -> Upper {
@@ -168,6 +184,12 @@ mod tests {
         ("INSERT INTO t SET a = mine ( )", Unknown),
         ("INSERT INTO t ( a ) VALUES ( mine ( ) )", Unknown),
         ("SELECT NEXT VALUE FOR s", State),
+        ("SET @a = 1 , @b := concat ( 'x' , @@version )", State),
+        ("SET @a = 1 , time_zone = 'UTC'", Unknown),
+        ("SET @a = 1 , @@time_zone = 'UTC'", Unknown),
+        ("SET @a = mine ( )", Unknown),
+        ("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", State),
+        ("SET TRANSACTION ISOLATION LEVEL READ COMMITTED , READ ONLY", Unknown),
         ("SET TRANSACTION READ ONLY", Unknown),
         ("HANDLER t OPEN", Unknown),
         ("CALL p ( )", Unknown),

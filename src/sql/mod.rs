@@ -3,8 +3,10 @@
 mod classify;
 pub mod lex;
 mod quote;
-mod settings;
+mod setting;
+mod syntax;
 
 pub use classify::{Effect, Reads, classify};
-pub use quote::{Charset, Escaping};
-pub use settings::{Settings, SqlMode, is_one_set, settings};
+pub use quote::{Charset, Escaping, identifier};
+pub use setting::{Setting, setting};
+pub use syntax::{SqlMode, Syntax, is_one_set, syntax};

@@ -102,6 +102,11 @@ impl Escaping {
     }
 }
 
+/// A name in backticks. It must be ASCII or UTF-8.
+pub fn identifier(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
 fn escape(byte: u8) -> Option<u8> {
     match byte {
         0 => Some(b'0'),

@@ -77,6 +77,29 @@ final class Catalog
         ];
     }
 
+    /** Settings that the pool may remember, and some that only look so. */
+    public static function openers(array $databases): array
+    {
+        $readOnly = Server::isMySql() ? 'transaction_read_only' : 'tx_read_only';
+        return [
+            "use `$databases[0]`;", "USE $databases[1]", 'USE information_schema', 'SET NAMES latin1',
+            "set names 'utf8mb4' collate 'utf8mb4_unicode_ci'", 'SET NAMES utf8', 'SET collation_connection = binary',
+            'SET character_set_results = NULL', 'set time_zone="+05:00"', "SET time_zone = '-03:00'",
+            "SET SESSION sql_mode = 'ANSI'", "SET sql_mode = 'NO_BACKSLASH_ESCAPES'", "SET @@sql_mode = ''",
+            "SET sql_mode = 'STRICT_ALL_TABLES'", 'SET lc_time_names = de_DE, div_precision_increment = 1',
+            "SET NAMES latin1, time_zone = '+01:00', SESSION sql_mode = TRADITIONAL", 'SET group_concat_max_len = 1',
+            'SET sql_select_limit = 1', 'SET sql_safe_updates = 1', 'SET autocommit = 0', 'SET autocommit = 1',
+            'SET SESSION TRANSACTION READ ONLY', 'SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED',
+            "SET $readOnly = 1", "SET @@$readOnly = 1", "SET @@session.$readOnly = 1", 'SET sql_notes = 0',
+        ];
+    }
+
+    /** Settings that fail. */
+    public static function refused(): array
+    {
+        return ['USE nope', 'SET NAMES nope', "SET time_zone = 'nope'", "SET time_zone = '+07:00', sql_mode = 'nope'"];
+    }
+
     /** Statements that change the session. */
     public static function settings(): array
     {
@@ -92,6 +115,7 @@ final class Catalog
             'CREATE TEMPORARY TABLE tmp (v CHAR(3)) ENGINE MEMORY', 'DROP TEMPORARY TABLE tmp',
             'CREATE TEMPORARY TABLE t (id CHAR(2)) ENGINE MEMORY', 'USE information_schema',
             'CREATE TABLE IF NOT EXISTS a (other INT)', "PREPARE s FROM 'SELECT @a'",
+            'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE',
         ];
     }
 }

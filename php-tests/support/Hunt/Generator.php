@@ -31,18 +31,21 @@ final class Generator
     /** Each matches statements that bear on one another. A program has one of these, or none. */
     private const THEMES = [
         '@a|setter|noisy|quiet', 'lc_time|NAME\(|noisy', 'time_zone|TIMESTAMP|z,', 'tmp|TEMPORARY', 'INSERT_ID|INTO a',
-        'warning|ROW_COUNT|1 / 0|nope|IGNORE', 'READ ONLY|INSERT|COMMIT|LOCK', 'div_precision|quiet|/ [37]',
-        'NAMES|results|sql_mode|é|COLLATION|"id"', 'CALL|;',
+        'warning|ROW_COUNT|1 / 0|nope|IGNORE|NOT EXISTS|FROM a', 'READ ONLY|INSERT|COMMIT|LOCK', 'div_precision|quiet|/ [37]',
+        'NAMES|results|sql_mode|é|COLLATION|"id"', 'CALL|;', 'USE |DATABASE|\* FROM',
     ];
     private const SLOTS = ['$s', '$r'];
 
     private Randomizer $random;
     private string $theme;
     private array $statements;
+    /** The settings that its two applications start with. */
+    private array $lists;
+    private bool $hasTenants;
     /** The SQL that each slot was last prepared with. */
     private array $prepared = [];
 
-    public function __construct(int $seed)
+    public function __construct(int $seed, array $databases)
     {
         $this->random = new Randomizer(new Xoshiro256StarStar($seed));
         $this->theme = $this->chance(40) ? $this->pick(self::THEMES) : '';
@@ -50,12 +53,15 @@ final class Generator
             ...$this->some(1, 3, fn () => [[$this->draw(Catalog::reads()), true]]),
             ...$this->some(0, 2, fn () => [[$this->draw(Catalog::writes()), false]]),
         ];
+        $list = fn () => $this->some(1, 4, fn () => [$this->draw(Catalog::openers($databases))]);
+        $this->lists = $this->chance(70) ? [$list(), $list()] : [[], []];
+        $this->hasTenants = $this->chance(25);
     }
 
     public function program(): Program
     {
         $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
-        return new Program($options, $this->chance(30), $this->some(2, 4, $this->borrower(...)));
+        return new Program($options, $this->chance(30), $this->some(2, 5, $this->borrower(...)));
     }
 
     private function borrower(): array
@@ -63,7 +69,25 @@ final class Generator
         $this->prepared = [];
         $end = $this->pick([Step::FREE, Step::FREE, Step::PUT]);
         $flush = $this->chance(5) ? [new Step(Step::FLUSH)] : [];
-        return [...$this->some(1, 6, $this->action(...)), new Step($end), ...$flush];
+        $tenant = $this->hasTenants && $this->chance(50) ? [new Step(Step::TENANT)] : [];
+        return [...$tenant, ...$this->opening(), ...$this->some(1, 6, $this->action(...)), new Step($end), ...$flush];
+    }
+
+    private function opening(): array
+    {
+        $list = $this->lists[0];
+        $cut = $this->random->getInt(0, count($list));
+        $list = match ($this->pick(str_split('ssssssspofn22'))) {
+            's' => $list,
+            'p' => array_slice($list, 0, $cut),
+            'o' => $this->random->shuffleArray($list),
+            'f' => [...array_slice($list, 0, $cut), $this->pick(Catalog::refused()), ...array_slice($list, $cut)],
+            'n' => [],
+            '2' => $this->lists[1],
+        };
+        $quote = fn () => $this->chance(25) ? [new Step('$pdo', 'quote', ["\xbf'\\"])] : [];
+        $each = fn (string $sql) => [...$this->statement($this->pick(self::SLOTS), $sql, false), ...$quote()];
+        return array_merge($quote(), ...array_map($each, $list));
     }
 
     private function action(): array
@@ -72,7 +96,8 @@ final class Generator
         return match ($this->pick(str_split('ssssssssssSSSeeptalu'))) {
             's' => $this->statement($slot, ...$this->pick($this->statements)),
             'S' => $this->statement($slot, $this->draw(Catalog::settings()), false),
-            'e' => isset($this->prepared[$slot]) ? $this->execution($slot, false) : [],
+            // A USE that is executed again in another database is among the documented differences.
+            'e' => preg_match('/^USE /i', $this->prepared[$slot] ?? 'USE ') ? [] : $this->execution($slot, false),
             'p' => $this->preparation($slot, $this->pick($this->statements)[0]),
             't' => [new Step('$pdo', $this->pick(['beginTransaction', 'beginTransaction', 'commit', 'rollBack']))],
             'a' => [new Step('$pdo', 'setAttribute', [
@@ -146,7 +171,7 @@ final class Generator
 
     private static function hasRowsets(string $sql): bool
     {
-        return str_contains($sql, ';') || str_starts_with($sql, 'CALL');
+        return str_contains($sql, '; ') || str_starts_with($sql, 'CALL');
     }
 
     /** As bindValue() takes them. */

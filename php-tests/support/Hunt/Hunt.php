@@ -12,22 +12,27 @@ use RustPool\Testing\Account;
 final class Hunt
 {
     private readonly PDO $admin;
-    /** A part of each pool's name, so that a change gives new pools. */
+    /** Two tenants with the same tables. */
+    private readonly array $databases;
+    /** A part of each pool's options, so that a change gives new connections. */
     private int $generation = 0;
 
     public function __construct(private readonly Account $account)
     {
         $this->admin = $account->admin();
-        array_map($this->admin->exec(...), Catalog::SCHEMA);
+        $this->databases = [$account->name, $account->addDatabase('other')];
+        foreach ($this->databases as $database) {
+            array_map($this->admin->exec(...), ["USE $database", ...Catalog::SCHEMA]);
+        }
         ini_set('rustpool.max', '1');
-        ini_set('rustpool.timeout', '120');
+        ini_set('rustpool.idle_pools', 'off');
     }
 
     /** A report of the first difference, if there is one. Connections live on from one program to the next. */
     public function search(int $firstSeed, int $count): ?string
     {
         for ($seed = $firstSeed; $seed < $firstSeed + $count; $seed++) {
-            $program = (new Generator($seed))->program();
+            $program = (new Generator($seed, $this->databases))->program();
             if ($difference = $this->difference($program)) {
                 return "Seed $seed, after those from $firstSeed on:\n" . $this->shortened($program, $difference);
             }
@@ -61,14 +66,15 @@ final class Hunt
 
     private function difference(Program $program, array $poolOptions = []): ?string
     {
-        [$dsn, $name] = [$this->account->dsn() . ';charset=utf8mb4', "hunt $this->generation"];
-        $open = fn () => new PDO($dsn, null, null, $program->options);
+        $dsn = fn (int $tenant) => $this->account->dsn(database: $this->databases[$tenant]) . ';charset=utf8mb4';
+        $open = fn (int $tenant) => new PDO($dsn($tenant), null, null, $program->options);
         $theirs = $this->run($program, false, $open, fn () => null);
-        ini_set('rustpool.name', $name);
-        $pool = new RustPool($dsn, 1, $program->options + $poolOptions + ['name' => $name, 'timeout' => 120]);
+        ini_set('rustpool.timeout', (string) $timeout = 120 + $this->generation);
+        $options = $program->options + $poolOptions + ['timeout' => $timeout];
+        $pool = fn (int $tenant) => new RustPool($dsn($tenant), 1, $options);
         $ours = $program->usesTakeover
             ? $this->run($program, true, $open, fn () => null)
-            : $this->run($program, true, $pool->get(...), $pool->put(...));
+            : $this->run($program, true, fn ($it) => $pool($it)->get(), fn ($it, $pdo) => $pool($it)->put($pdo));
         if (($index = array_key_first(array_diff_assoc($theirs, $ours))) === null) {
             return null;
         }
@@ -80,13 +86,15 @@ final class Hunt
 
     private function run(Program $program, bool $isOurs, callable $open, callable $put): array
     {
-        $this->admin->exec(Catalog::ROWS);
+        [$own, $other] = $this->databases;
+        $this->admin->exec("USE $other; " . Catalog::ROWS . "; UPDATE t SET u = 7; USE $own; " . Catalog::ROWS);
         ini_set('rustpool.takeover', $isOurs ? '1' : '0');
-        $get = function () use ($open, $isOurs) {
-            $pdo = $open();
+        $get = function (int $tenant) use ($open, $isOurs) {
+            $pdo = $open($tenant);
             same(str_starts_with($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool'), $isOurs);
             return $pdo;
         };
-        return $program->run($get, $put, fn () => $this->admin->exec('FLUSH TABLES t, a'));
+        $tables = ["$own.t", "$own.a", "$own.noisy", "$other.t", "$other.a", "$other.noisy"];
+        return $program->run($get, $put, fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $tables)), $tables);
     }
 }

@@ -25,31 +25,32 @@ final class Program
     }
 
     /** All that each step shows, as text, and last the tables. */
-    public function run(callable $get, callable $put, callable $flush): array
+    public function run(callable $get, callable $put, callable $flush, array $tables): array
     {
-        [$objects, $seen, $warnings] = [[], [], []];
+        [$objects, $seen, $warnings, $tenant] = [[], [], [], 0];
         set_error_handler(function (int $level, string $message) use (&$warnings) {
             $warnings[] = $message;
         });
         foreach ([...$this->steps, new Step(Step::FREE)] as $step) {
             [$shown, $warnings] = [null, []];
             if ($step->method === null) {
-                $step->target === Step::PUT && $objects && $put($objects['$pdo']);
+                $step->target === Step::PUT && $objects && $put($tenant, $objects['$pdo']);
+                $tenant ^= (int) ($step->target === Step::TENANT);
                 $objects = [];
                 $step->target === Step::FLUSH && $flush();
             } elseif ($step->method === Step::UNSET) {
                 unset($objects[$step->target]);
             } else {
-                $objects['$pdo'] ??= $get();
+                $objects['$pdo'] ??= $get($tenant);
                 $shown = self::call($step, $objects);
             }
             // For a CALL's argument, MariaDB names the row at which some earlier statement stopped.
             $seen[] = preg_replace('/(\bv\W+ at row) \d+/', '$1', Step::export([$shown, $warnings]));
         }
         restore_error_handler();
-        $pdo = $get();
+        $pdo = $get($tenant);
         $rows = fn ($table) => $pdo->query("SELECT * FROM $table")->fetchAll(PDO::FETCH_NUM);
-        return [...array_slice($seen, 0, -1), Step::export(array_map($rows, ['t', 'a', 'noisy']))];
+        return [...array_slice($seen, 0, -1), Step::export(array_map($rows, $tables))];
     }
 
     private static function call(Step $step, array &$objects): ?array

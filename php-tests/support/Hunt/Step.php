@@ -10,6 +10,7 @@ final class Step
     public const FREE = 'the statements and the PDO are freed';
     public const PUT = 'the PDO is returned while its statements live';
     public const FLUSH = 'another session flushes the tables, so that the server prepares again';
+    public const TENANT = 'the next borrowers connect to the other database';
     public const UNSET = 'unset';
 
     public function __construct(

@@ -4,8 +4,10 @@
 
 use std::any::Any;
 use std::cell::OnceCell;
+use std::ffi::c_int;
 use std::mem::offset_of;
 use std::ptr;
+use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use ext_php_rs::builders::ClassBuilder;
@@ -14,7 +16,7 @@ use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::{ClassEntry, ce};
 
 use super::exception::throw;
-use super::{Php, bindings, entries, guarded};
+use super::{Kept, Php, bindings, entries, guarded};
 
 static HANDLERS: AtomicPtr<zend_object_handlers> = AtomicPtr::new(ptr::null_mut());
 
@@ -117,6 +119,8 @@ pub fn mark_sensitive(class: &ClassEntry, method: &str, position: u32) {
 #[repr(C)]
 struct Object {
     state: OnceCell<Box<dyn Any>>,
+    /// A value that the garbage collector is shown.
+    held: OnceCell<Rc<Kept>>,
     /// Last, as the properties follow it.
     php: ZendObject,
 }
@@ -130,6 +134,7 @@ pub fn give_state(class: &ClassEntry) {
             let mut handlers = ptr::addr_of!(bindings::std_object_handlers).read();
             handlers.offset = offset_of!(Object, php) as i32;
             handlers.free_obj = Some(free);
+            handlers.get_gc = Some(show_held);
             handlers.clone_obj = None;
             HANDLERS.store(Box::into_raw(handlers.into()), Relaxed);
         }
@@ -143,6 +148,7 @@ unsafe extern "C" fn create(class: *mut ClassEntry) -> *mut ZendObject {
     unsafe {
         let object = ffi::ext_php_rs_zend_object_alloc(size_of::<Object>(), class).cast::<Object>();
         (&raw mut (*object).state).write(OnceCell::new());
+        (&raw mut (*object).held).write(OnceCell::new());
         let php = &raw mut (*object).php;
         bindings::zend_object_std_init(php, class);
         bindings::object_properties_init(php, class);
@@ -154,16 +160,43 @@ unsafe extern "C" fn create(class: *mut ClassEntry) -> *mut ZendObject {
 unsafe extern "C" fn free(php: *mut ZendObject) {
     // SAFETY: `create` made the object, and no method of it can run any more.
     unsafe {
-        let state = (*php.byte_sub(offset_of!(Object, php)).cast::<Object>()).state.take();
+        let object = php.byte_sub(offset_of!(Object, php)).cast::<Object>();
+        let state = ((*object).state.take(), (*object).held.take());
         let _thrown = guarded(|| drop(state));
         bindings::zend_object_std_dtor(php);
     }
 }
 
-fn cell(this: &Zval) -> &OnceCell<Box<dyn Any>> {
+unsafe extern "C" fn show_held(php: *mut ZendObject, values: *mut *mut Zval, count: *mut c_int) -> *mut HashTable {
+    // SAFETY: `create` made the object, which owns the value, and the engine passes room for both answers.
+    unsafe {
+        let Some(held) = (*php.byte_sub(offset_of!(Object, php)).cast::<Object>()).held.get() else {
+            return bindings::zend_std_get_gc(php, values, count);
+        };
+        (*values, *count) = (ptr::from_ref::<Zval>(held).cast_mut(), 1);
+        bindings::zend_std_get_properties(php)
+    }
+}
+
+fn cells(this: &Zval) -> (&OnceCell<Box<dyn Any>>, &OnceCell<Rc<Kept>>) {
     assert!(this.is_object() && this.object().is_some_and(|php| ptr::eq(php.handlers, HANDLERS.load(Relaxed))));
     // SAFETY: only `create` gives an object these handlers.
-    unsafe { &(*this.value.obj.byte_sub(offset_of!(Object, php)).cast::<Object>()).state }
+    unsafe {
+        let object = this.value.obj.byte_sub(offset_of!(Object, php)).cast::<Object>();
+        (&(*object).state, &(*object).held)
+    }
+}
+
+fn cell(this: &Zval) -> &OnceCell<Box<dyn Any>> {
+    cells(this).0
+}
+
+/// Has the object own one value, so that a cycle through it can be collected. A later one is not taken.
+pub fn hold(this: &Zval, value: Kept) -> Weak<Kept> {
+    let value = Rc::new(value);
+    let weak = Rc::downgrade(&value);
+    let _the_first_stays = cells(this).1.set(value);
+    weak
 }
 
 fn misuse(this: &Zval, what: &str) -> super::Thrown {

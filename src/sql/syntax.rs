@@ -4,10 +4,13 @@ use super::lex::{Piece, Token, significant};
 use super::quote::{Charset, Escaping};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Settings {
+pub struct Syntax {
     /// What it sets the client's character set to, if it may set it.
     pub charset: Option<Charset>,
     pub sql_mode: SqlMode,
+    /// It may assign to these as `@@name`, with no scope, which MariaDB does not report.
+    pub hides_charset: bool,
+    pub hides_sql_mode: bool,
     /// It may stop the server from reporting these.
     pub may_set_tracker: bool,
     /// It may turn MariaDB's profiling on, or choose one of MySQL's resource groups. A reset undoes neither.
@@ -25,10 +28,10 @@ pub enum SqlMode {
     Unclear,
 }
 
-pub fn settings(sql: &[u8], escaping: Escaping) -> Settings {
+pub fn syntax(sql: &[u8], escaping: Escaping) -> Syntax {
     let starts = |word: &'static [u8]| (0..sql.len()).filter(move |at| starts_with(&sql[*at..], word));
     let count = |word| starts(word).count();
-    let (mut statements, mut sets, mut has_execute, mut is_opaque) = (0, 0, false, false);
+    let (mut statements, mut sets, mut has_execute, mut has_prepare, mut is_opaque) = (0, 0, false, false, false);
     let mut previous = &b";"[..];
     for piece @ (token, text) in significant(sql, escaping) {
         statements += usize::from(previous == b";");
@@ -36,6 +39,7 @@ pub fn settings(sql: &[u8], escaping: Escaping) -> Settings {
         if previous == b";" || previous.eq_ignore_ascii_case(b"FOR") {
             sets += usize::from(is_word(Some(piece), "SET"));
             has_execute |= is_word(Some(piece), "EXECUTE");
+            has_prepare |= is_word(Some(piece), "PREPARE");
         }
         is_opaque |= token.may_hide_code(text);
         previous = text;
@@ -54,10 +58,18 @@ pub fn settings(sql: &[u8], escaping: Escaping) -> Settings {
         names_it if names_it || has_execute => SqlMode::MaySet,
         _ => SqlMode::Leaves,
     };
-    Settings {
+    let is_unscoped_target = |at: usize, name: &[u8]| {
+        let is_read = matches!(sql[at + name.len()..].trim_ascii_start(), [] | [b',' | b')' | b';', ..]);
+        !is_read && (sql[..at].ends_with(b"@@") || sql[..at].ends_with(b"`") || sql[..at].ends_with(b"\""))
+    };
+    let hides = |name| (may_set || has_execute || has_prepare) && starts(name).any(|at| is_unscoped_target(at, name));
+    let (hides_charset, hides_sql_mode) = (hides(b"character_set_client"), hides(b"sql_mode"));
+    Syntax {
+        hides_charset,
+        hides_sql_mode,
         charset: named.or((has_execute || charset_words > 0).then_some(Charset::Unknown)),
         sql_mode,
-        may_set_tracker: may_set && count(b"session_track") > 0,
+        may_set_tracker: may_set && count(b"session_track") > 0 || has_prepare && (hides_charset || hides_sql_mode),
         outlasts_reset: (may_set || has_execute) && (count(b"profiling") > 0 || has_set(b"resource")),
     }
 }
@@ -114,8 +126,8 @@ mod tests {
             ("SET STATEMENT sql_mode = '' FOR SELECT 1", None, SetsForOneStatement),
             ("CREATE TABLE t (a CHAR(1)); SELECT @@sql_mode", None, Leaves),
         ] {
-            let expected = Settings { charset, sql_mode, ..Settings::default() };
-            assert_eq!(settings(sql.as_bytes(), Escaping::default()), expected, "{sql}");
+            let expected = Syntax { charset, sql_mode, ..Syntax::default() };
+            assert_eq!(syntax(sql.as_bytes(), Escaping::default()), expected, "{sql}");
         }
     }
 }

@@ -1,0 +1,87 @@
+//! One tenant's part of a group's state: the connections that count against its `$max`, and its callers.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::census::Census;
+use super::idle::{Generation, Guard};
+use super::queue::{Queue, Waiter};
+use super::tenant::Tenant;
+use crate::db;
+use crate::host::cap::Permit;
+use crate::host::meter::Stat;
+use crate::sys::wait::Signal;
+
+/// How long a returning connection is waited for before a new one is opened.
+pub const GRACE: Duration = Duration::from_millis(100);
+
+/// A login for which there is room.
+pub struct Login {
+    pub tenant: Arc<Tenant>,
+    pub permit: Option<Permit>,
+    pub generation: Generation,
+}
+
+pub struct Share<C: Send + 'static> {
+    pub tenant: Arc<Tenant>,
+    pub census: Census,
+    pub waiters: Queue<db::Result<Guard<C>>>,
+    /// Callers of `warm()`, and how many connections they want open.
+    pub warmers: Queue<db::Result<()>>,
+    pub warm_to: usize,
+    /// They count as opening, and start once `supplier` has called the password's closure.
+    pub logins: Vec<Login>,
+    pub supplier: Option<Waiter>,
+    /// Since its gauges were last set.
+    pub has_changed: bool,
+}
+
+impl<C: Send + 'static> Share<C> {
+    pub fn new(tenant: Arc<Tenant>) -> Self {
+        Self {
+            tenant,
+            census: Census::default(),
+            waiters: Queue::default(),
+            warmers: Queue::default(),
+            warm_to: 0,
+            logins: Vec::new(),
+            supplier: None,
+            has_changed: true,
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.census.total() < self.tenant.config.max
+    }
+
+    pub fn has_callers(&self) -> bool {
+        !self.waiters.is_empty() || !self.warmers.is_empty()
+    }
+
+    pub fn first_caller(&self) -> Option<(Waiter, &Arc<Signal>)> {
+        self.waiters.first().or(self.warmers.first())
+    }
+
+    /// Then it can be forgotten.
+    pub fn is_empty(&self) -> bool {
+        self.census.total() == 0 && self.waiters.is_unused() && self.warmers.is_unused()
+    }
+
+    /// The returning connections that are worth waiting for.
+    pub fn soon_back(&self, now: Instant) -> usize {
+        self.census.returning().iter().filter(|since| now < **since + GRACE).count()
+    }
+
+    /// Waiters for whom no connection of its own is on its way.
+    pub fn unserved(&self, now: Instant) -> usize {
+        self.waiters.len().saturating_sub(self.census.opening() + self.soon_back(now))
+    }
+
+    pub fn set_gauges(&self) {
+        let meter = &self.tenant.meter;
+        meter.set(Stat::Idle, self.census.unused());
+        meter.set(Stat::InUse, self.census.in_use());
+        meter.set(Stat::Opening, self.census.opening());
+        meter.set(Stat::Waiting, self.waiters.len());
+    }
+}
