@@ -4,7 +4,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Bench\{Client, Report, Requests};
+use RustPool\Bench\{Applications, Client, Report, Requests};
 use RustPool\Testing\Server;
 
 require __DIR__ . '/../php-tests/support/bootstrap.php';
@@ -31,11 +31,13 @@ printf(
     $cpu[1] ?? '?',
 );
 
+is_dir('dist') || mkdir('dist');
 $report = new Report();
 [$requests, $client] = [new Requests($account, $report), new Client($account, $report)];
 $workloads = [
     'loopback' => $requests->loopback(...),
     'link' => $requests->link(...),
+    'applications' => (new Applications($account, $report))->all(...),
     'saturated' => $requests->saturated(...),
     'host-max' => $requests->hostMax(...),
     'swoole' => $client->swoole(...),
@@ -48,6 +50,5 @@ foreach (array_slice($argv, 1) ?: array_keys($workloads) as $name) {
         "No workload $name; there are " . implode(', ', array_keys($workloads)),
     ))();
 }
-is_dir('dist') || mkdir('dist');
 file_put_contents('dist/benchmarks.svg', $report->chart());
 echo "\nThe chart is in dist/benchmarks.svg\n";

@@ -5,6 +5,8 @@ set -euo pipefail
 
 PATH=$PATH:/usr/sbin:/sbin
 missing=()
+downloads=()
+debs=${TOOLS:-$HOME/.cache/rustpool}/debs
 
 need_command() {
     command -v "$1" >/dev/null || missing+=("$2")
@@ -13,6 +15,13 @@ need_command() {
 need_packages() {
     for package; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+}
+
+# For packages that would set up a web server, a database and cron jobs if they were installed.
+need_debs() {
+    for package; do
+        compgen -G "$debs/${package}_*.deb" >/dev/null || downloads+=("$package")
     done
 }
 
@@ -45,7 +54,8 @@ case $1 in
         ;;
     bench)
         need_servers
-        need_packages php-illuminate-database php-illuminate-events
+        need_packages php-illuminate-database php-illuminate-events php-intl php-mbstring php-xml
+        need_debs tt-rss php-php-gettext roundcube-core php-pear
         ;;
     lint)
         need_packages php-illuminate-database php-illuminate-events php-doctrine-dbal
@@ -59,10 +69,20 @@ case $1 in
         ;;
 esac
 
-((${#missing[@]})) || exit 0
-echo "Installing with apt-get: ${missing[*]}"
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
+
+if ((${#downloads[@]})); then
+    echo "Downloading to $debs: ${downloads[*]}"
+    mkdir -p "$debs"
+    cd "$debs"
+    # The package lists may be missing or stale.
+    apt-get download -qq "${downloads[@]}" ||
+        { "${as_root[@]}" apt-get update -qq && apt-get download -qq "${downloads[@]}"; }
+fi
+
+((${#missing[@]})) || exit 0
+echo "Installing with apt-get: ${missing[*]}"
 # Keeps the packages from starting their own servers now.
 policy=/usr/sbin/policy-rc.d
 if [[ ! -e $policy ]]; then

@@ -21,7 +21,8 @@ if ($who === 'parallel' || $who === 'sleeps') {
     (new RustPool($dsn, 10, $options))->parallel(array_map($task, $ids));
 } elseif (str_starts_with($who, 'laravel')) {
     require __DIR__ . '/../../php-tests/support/frameworks.php';
-    $db = laravel($dsn, $who === 'laravel-pool', ['options' => [PDO::ATTR_PERSISTENT => true]])->getConnection();
+    $config = $who === 'laravel-new' ? [] : ['options' => [PDO::ATTR_PERSISTENT => true]];
+    $db = laravel($dsn, $who === 'laravel-pool', $config)->getConnection();
     foreach ($ids as $id) {
         $db->table('users')->find($id)->name === "user $id" || exit('wrong row');
     }

@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace RustPool\Testing;
 
-/** GET requests to php-fpm, over one connection that stays open. */
+/** Requests to php-fpm, over one connection that stays open. */
 final class FastCgi
 {
     private const BEGIN = 1;
@@ -14,6 +14,9 @@ final class FastCgi
     private const STDOUT = 6;
 
     public $socket;
+
+    /** Those of the last response. */
+    public string $headers = '';
 
     public function __construct(string $path)
     {
@@ -26,23 +29,31 @@ final class FastCgi
         stream_socket_shutdown($this->socket, STREAM_SHUT_RDWR);
     }
 
-    public function request(string $script, array $query = []): ?string
+    /** `$server` adds to `$_SERVER`. A `$form` makes it a POST. */
+    public function request(string $script, array $query = [], array $server = [], array $form = []): ?string
     {
-        $this->send($script, $query);
+        $this->send($script, $query, $server, $form);
         return $this->receive();
     }
 
-    public function send(string $script, array $query): void
+    public function send(string $script, array $query, array $server = [], array $form = []): void
     {
         $params = '';
         $given = ['REQUEST_METHOD' => 'GET', 'SCRIPT_FILENAME' => $script, 'QUERY_STRING' => http_build_query($query)];
-        foreach ($given as $name => $value) {
+        $input = http_build_query($form);
+        if ($form) {
+            $given['REQUEST_METHOD'] = 'POST';
+            $given['CONTENT_TYPE'] = 'application/x-www-form-urlencoded';
+            $given['CONTENT_LENGTH'] = (string) strlen($input);
+        }
+        foreach ($given + $server as $name => $value) {
             $params .= pack('NN', strlen($name) | 1 << 31, strlen($value) | 1 << 31) . $name . $value;
         }
         $record = fn (int $type, string $body) => pack('CCnnxx', 1, $type, 1, strlen($body)) . $body;
         $responderThatKeepsOpen = pack('nCx5', 1, 1);
         @fwrite($this->socket, $record(self::BEGIN, $responderThatKeepsOpen)
-            . $record(self::PARAMS, $params) . $record(self::PARAMS, '') . $record(self::STDIN, ''));
+            . $record(self::PARAMS, $params) . $record(self::PARAMS, '')
+            . ($form ? $record(self::STDIN, $input) : '') . $record(self::STDIN, ''));
     }
 
     /** The body, or null if the worker hung up. */
@@ -54,7 +65,8 @@ final class FastCgi
             $body = $size + $padding ? (string) stream_get_contents($this->socket, $size + $padding) : '';
             $output .= $type === self::STDOUT ? substr($body, 0, $size) : '';
             if ($type === self::END) {
-                return explode("\r\n\r\n", $output, 2)[1] ?? '';
+                [$this->headers, $content] = explode("\r\n\r\n", $output, 2) + ['', ''];
+                return $content;
             }
         }
         return null;
