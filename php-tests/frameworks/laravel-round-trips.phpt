@@ -1,5 +1,5 @@
 --TEST--
-A warm Laravel request makes one round trip per query and no others
+A warm Laravel request makes one round trip per query and no others, with the provider or with the takeover alone
 --SKIPIF--
 <?php
 require __DIR__ . '/../support/bootstrap.php';
@@ -14,13 +14,15 @@ require __DIR__ . '/../support/bootstrap.php';
 $account = account();
 $account->admin()->exec('CREATE TABLE users (id INT PRIMARY KEY); INSERT INTO users VALUES (1), (2)');
 $relay = new Relay($account->server->port);
-$fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)]);
 $code = 'require "' . __DIR__ . '/../support/frameworks.php";
-    $db = laravel(getenv("DSN"), true)->getConnection();
+    $db = laravel(getenv("DSN"), !ini_get("rustpool.takeover"), ["timezone" => "+02:00"])->getConnection();
     echo $db->table("users")->find(2)->id, $db->table("users")->count(), $db->table("users")->find(1)->id;';
-same($fpm->run($code), '221');
-$relay->commands();
-same([$fpm->run($code), $relay->commands()], ['221', ['execute', 'execute', 'execute', 'ping']]);
+foreach ([0, 1] as $takeover) {
+    $fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)], [], ['rustpool.takeover' => $takeover]);
+    same($fpm->run($code), '221');
+    $relay->commands();
+    same([$fpm->run($code), $relay->commands()], ['221', ['execute', 'execute', 'execute', 'ping']]);
+}
 echo 'ok';
 ?>
 --EXPECT--

@@ -178,6 +178,12 @@ impl Remembered {
         };
     }
 
+    #[cfg(test)]
+    pub fn expire(&mut self) {
+        self.database_accepted -= TRUSTED;
+        self.known.iter_mut().for_each(|(_, accepted)| *accepted -= TRUSTED);
+    }
+
     /// The borrower's SETs with this one added, if that list is known.
     fn following(&self, sql: &[u8]) -> Option<&(Sets, Instant)> {
         self.known.iter().find(|(sets, _)| sets.split_last() == Some((sql, &self.asked.context.sets)))

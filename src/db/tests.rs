@@ -150,6 +150,47 @@ fn a_reset_brings_back_the_most_used_statements_and_lets_unused_ones_go() {
 }
 
 #[test]
+fn settings_that_are_a_minute_old_are_confirmed_together_and_keep_their_statements() {
+    let (server, mut connection) = answering(|_| None);
+    let borrow = |connection: &mut Connection| {
+        ["use d", "SET NAMES latin1", "SET time_zone = 'UTC'"].iter().for_each(|sql| run(connection, sql).unwrap());
+        connection.prepare(&WAIT, b"SELECT 1").unwrap();
+        let commands = server.commands();
+        connection.clean().and_then(|_| settle(connection)).unwrap();
+        assert_eq!(server.commands(), ["ping"]);
+        commands
+    };
+    assert_eq!(borrow(&mut connection), ["SET NAMES latin1", "SET time_zone = 'UTC'", "prepare SELECT 1"]);
+    connection.remembered.expire();
+    assert_eq!(borrow(&mut connection), ["ping", "USE `d`", "SET NAMES latin1", "SET time_zone = 'UTC'"]);
+    assert_eq!(borrow(&mut connection), [""; 0]);
+}
+
+#[test]
+fn a_change_that_mysql_has_held_back_is_not_taken_for_a_settings_own() {
+    let (_server, mut connection) =
+        answering(|command| (command == "ping").then(|| vec![tracked(&[(2, b"1".into())])]));
+    run(&mut connection, "DO 1").and_then(|()| run(&mut connection, "SET NAMES latin1")).unwrap();
+    assert_eq!(connection.clean(), Ok(Cleanup::Reset));
+}
+
+#[test]
+fn a_close_at_any_point_of_putting_a_connection_right_lets_the_borrower_move_with_nothing_sent() {
+    let server = Server::start(Script::default());
+    let mut faults = Vec::new();
+    at_every_cut(&server, |arm, _| {
+        let mut connection = server.open().unwrap();
+        run(&mut connection, "SET NAMES latin1").unwrap();
+        connection.clean().and_then(|_| settle(&mut connection)).unwrap();
+        arm();
+        let _cut_or_not = run(&mut connection, "DELETE FROM t");
+        faults.extend(connection.fault().map(|fault| (fault, server.commands().contains(&"DELETE FROM t".into()))));
+    });
+    faults.dedup();
+    assert_eq!(faults, [(Fault::PingFailed, false), (Fault::Lost, true)]);
+}
+
+#[test]
 fn a_warning_of_a_prepare_calls_for_a_reset_only_until_an_execution() {
     let (server, mut connection) =
         answering(|it| it.starts_with("prepare").then(|| vec![vec![0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0]]));

@@ -7,18 +7,20 @@ namespace RustPool\Laravel;
 use Closure;
 use Illuminate\Database\Connectors\MySqlConnector;
 use PDO;
-use PDOException;
 use RustPool;
 use RustPool\Attributes;
 use WeakMap;
 
-/** Borrows from a pool whose `init` is what Laravel would send after each connect. */
+/** Laravel's own connector, with a pool in the place of `new PDO`. */
 final class Connector extends MySqlConnector
 {
-    /** @var WeakMap<PDO, RustPool>|null */
-    private static ?WeakMap $pools = null;
+    /** What Laravel sets after connecting, and so after the pool's `init`. */
+    private const LARAVELS = '/^\s*(USE\b|SET\b.*(names|char|collation|sql_mode|time_zone|isolation))/is';
 
-    private ?Recorder $recorder = null;
+    /** @var WeakMap<PDO, Closure(): PDO>|null */
+    private static ?WeakMap $successors = null;
+
+    private ?RustPool $pool = null;
 
     /** @param string|null $ca What the configuration has kept of `caFromEnvironment()`. */
     public function __construct(private readonly ?string $ca = null)
@@ -41,8 +43,7 @@ final class Connector extends MySqlConnector
      */
     public static function successor(mixed $pdo): ?Closure
     {
-        $pool = $pdo instanceof PDO ? self::$pools[$pdo] ?? null : null;
-        return $pool === null ? null : static fn (): PDO => self::borrow($pool);
+        return $pdo instanceof PDO ? self::$successors[$pdo] ?? null : null;
     }
 
     /** @param array<array-key, mixed> $config */
@@ -58,32 +59,24 @@ final class Connector extends MySqlConnector
         if (($config['host'] ?? null) === 'localhost') {
             unset($config['port']);
         }
-        $this->recorder = $recorder = new Recorder();
-        parent::connect($config);
-
+        $account = ['user' => $config['username'] ?? null, 'password' => $pool['password'] ?? $config['password'] ?? null];
+        $options = $this->attributes($config) + $account + array_diff_key($pool, ['max' => true]);
+        $connector = clone $this;
+        $connector->pool = new RustPool($this->getDsn($config), (int) ($pool['max'] ?? 10), $options);
         /** @var list<string>|string $init */
         $init = $pool['init'] ?? [];
-        $options = [
-            'user' => $config['username'] ?? null,
-            'password' => $config['password'] ?? null,
-            'init' => [...$recorder->statements, ...(array) $init],
-        ];
-        $options = $this->attributes($config) + $options + array_diff_key($pool, ['max' => true]);
-        $source = new RustPool($this->getDsn($config), (int) ($pool['max'] ?? 10), $options);
-        try {
-            return self::borrow($source);
-        } catch (PDOException $exception) {
-            return $this->causedByLostConnection($exception) ? self::borrow($source) : throw $exception;
-        }
+        return $connector->borrow($config, (array) $init);
     }
 
-    /**
-     * @param array<array-key, mixed> $config
-     * @param array<array-key, mixed> $options
-     */
-    public function createConnection(mixed $dsn, #[\SensitiveParameter] array $config, array $options): PDO
-    {
-        return $this->recorder ?? parent::createConnection((string) $dsn, $config, $options);
+    protected function createPdoConnection(
+        mixed $dsn,
+        mixed $username,
+        #[\SensitiveParameter] mixed $password,
+        mixed $options,
+    ): PDO {
+        /** @var array{string, string, string, array<array-key, mixed>} $given */
+        $given = [$dsn, $username, $password, $options];
+        return $this->pool?->get() ?? parent::createPdoConnection(...$given);
     }
 
     /**
@@ -99,10 +92,19 @@ final class Connector extends MySqlConnector
         return $attributes + ($ca === null ? [] : [$key => $ca]);
     }
 
-    private static function borrow(RustPool $pool): PDO
+    /**
+     * @param array<array-key, mixed> $config
+     * @param list<string> $init
+     */
+    private function borrow(#[\SensitiveParameter] array $config, array $init): PDO
     {
-        self::$pools ??= new WeakMap();
-        self::$pools[$pdo = $pool->get()] = $pool;
+        $pdo = parent::connect($config);
+        // These come again, as `init` has the last word.
+        foreach ($init as $sql) {
+            preg_match(self::LARAVELS, $sql) === 1 && $pdo->exec($sql);
+        }
+        self::$successors ??= new WeakMap();
+        self::$successors[$pdo] = fn (): PDO => $this->borrow($config, $init);
         return $pdo;
     }
 }
