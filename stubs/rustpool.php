@@ -11,7 +11,8 @@ namespace {
          *
          * @param string $dsn PDO's `mysql:` form, or a `mysql://` or `mariadb://` URL
          * @param int $max connections in this process, from 1 to 10,000
-         * @param array<int|string, mixed> $options PDO attributes by number, the pool's options by name
+         * @param array<int|string, mixed> $options PDO attributes by number, the pool's options by name;
+         *     `password` may be a `Closure(): string` if there is a `name`
          * @throws ValueError
          */
         public function __construct(
