@@ -2,6 +2,7 @@
 
 mod auth;
 mod certificate;
+mod change;
 mod channel;
 mod cleanup;
 mod connection;

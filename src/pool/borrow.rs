@@ -135,29 +135,33 @@ impl<B: Backend> Pool<B> {
                 Turn::Now(entry) => entry,
                 Turn::Later(signal) => self.await_grant(waiter, &signal, &wait, passwords, patience)?,
             });
-            let setback = match self.make_ready(entry, &wait) {
+            let (since, outcome) = (entry.idle_since, self.make_ready(entry, &wait));
+            let mut take = || held.take().expect("inserted above");
+            match outcome {
                 Ok(()) => return Ok(()),
                 Err(Setback::Cancelled) => return Err(BorrowError::Cancelled),
-                Err(setback) => setback,
-            };
-            let mut entry = held.take().expect("inserted above");
-            let (since, former) = (entry.idle_since, entry.former.take());
-            self.group.update(|state| match setback {
-                Setback::Unfit(unfit) => Ok(state.close(entry, reason(unfit))),
-                Setback::Refused(error, unfit) => {
-                    self.tenant.meter.add(Stat::ConnectErrors, 1);
-                    if let Some(former) = former.filter(|former| state.share(former).has_room()) {
-                        state.transfer(&mut entry, &former);
-                    }
-                    match unfit {
-                        Some(unfit) => state.close(entry, reason(unfit)),
-                        None => state.settle(entry, Instant::now()),
-                    }
-                    Err(BorrowError::Connect(error))
+                Err(Setback::Late) => self.group.update(|state| state.settle(take(), since)),
+                Err(Setback::Unfit(unfit)) => self.group.update(|state| state.close(take(), reason(unfit))),
+                Err(Setback::Refused(error, unfit)) => {
+                    self.hand_back(take(), unfit);
+                    return Err(BorrowError::Connect(error));
                 }
-                Setback::Late | Setback::Cancelled => Ok(state.settle(entry, since)),
-            })?;
+            }
         }
+    }
+
+    /// After a failed switch, the connection is its last tenant's again.
+    fn hand_back(&self, mut entry: Guard<B::Connection>, unfit: Option<Unfit>) {
+        self.tenant.meter.add(Stat::ConnectErrors, 1);
+        self.group.update(|state| {
+            if let Some(former) = entry.former.take().filter(|former| state.share(former).has_room()) {
+                state.transfer(&mut entry, &former);
+            }
+            match unfit {
+                Some(unfit) => state.close(entry, reason(unfit)),
+                None => state.settle(entry, Instant::now()),
+            }
+        });
     }
 
     /// Waits for the last borrower's cleanup, and then for the switch to this tenant's database.

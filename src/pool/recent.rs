@@ -10,8 +10,11 @@ use parking_lot::Mutex;
 
 use crate::sys::fork::PerProcess;
 
+/// By the address of the group.
+type Uses = HashMap<(usize, Part), Use, RandomState>;
+
 static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
-static RECENT: PerProcess<Mutex<HashMap<(usize, Part), Use, RandomState>>> = PerProcess::new();
+static RECENT: PerProcess<Mutex<Uses>> = PerProcess::new();
 
 /// The connections of a group that count as one pool's.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

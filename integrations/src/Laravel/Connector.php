@@ -59,7 +59,10 @@ final class Connector extends MySqlConnector
         if (($config['host'] ?? null) === 'localhost') {
             unset($config['port']);
         }
-        $account = ['user' => $config['username'] ?? null, 'password' => $pool['password'] ?? $config['password'] ?? null];
+        $account = [
+            'user' => $config['username'] ?? null,
+            'password' => $pool['password'] ?? $config['password'] ?? null,
+        ];
         $options = $this->attributes($config) + $account + array_diff_key($pool, ['max' => true]);
         $connector = clone $this;
         $connector->pool = new RustPool($this->getDsn($config), (int) ($pool['max'] ?? 10), $options);

@@ -31,8 +31,8 @@ final class Generator
     /** Each matches statements that bear on one another. A program has one of these, or none. */
     private const THEMES = [
         '@a|setter|noisy|quiet', 'lc_time|NAME\(|noisy', 'time_zone|TIMESTAMP|z,', 'tmp|TEMPORARY', 'INSERT_ID|INTO a',
-        'warning|ROW_COUNT|1 / 0|nope|IGNORE|NOT EXISTS|FROM a', 'READ ONLY|INSERT|COMMIT|LOCK', 'div_precision|quiet|/ [37]',
-        'NAMES|results|sql_mode|é|COLLATION|"id"', 'CALL|;', 'USE |DATABASE|\* FROM',
+        'warning|ROW_COUNT|1 / 0|nope|IGNORE|NOT EXISTS|FROM a', 'READ ONLY|INSERT|COMMIT|LOCK',
+        'div_precision|quiet|/ [37]', 'NAMES|results|sql_mode|é|COLLATION|"id"', 'CALL|;', 'USE |DATABASE|\* FROM',
     ];
     private const SLOTS = ['$s', '$r'];
 
