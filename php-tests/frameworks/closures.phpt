@@ -4,6 +4,8 @@ Both adapters take a Closure as the password, and the provider's init has the la
 PHP does not free the framework's cycles at exit, so valgrind looks for invalid accesses only.
 --ENV--
 VALGRIND_OPTS=--leak-check=no --suppressions={PWD}/../valgrind.supp --trace-children-skip=*/setpriv
+--INI--
+zend.exception_ignore_args=0
 --FILE--
 <?php
 use Doctrine\DBAL\{Configuration, DriverManager};
@@ -43,12 +45,20 @@ $config = (new Configuration())->setMiddlewares([new Middleware(['name' => 'four
 same(DriverManager::getConnection($params + ['driver' => 'pdo_mysql'], $config)->fetchOne('SELECT 1'), 1);
 same($calls, 6);
 
-$init = ["SET SESSION sql_mode = 'ANSI_QUOTES'", "SET @n = CONCAT_WS('', @n, 'once')", "SET time_zone = '+03:00'"];
+$init = ["SET SESSION sql_mode = 'ANSI_QUOTES'", '', "SET @c = COLLATION('')"];
+$init = [...$init, "SET @n = CONCAT_WS('', @n, 'once')", "/* x */ SET time_zone = '+03:00'"];
 $capsule = laravel($account->dsn(), true, ['timezone' => '+02:00', 'pool' => ['init' => $init]]);
 foreach (range(1, 2) as $job) {
-    $row = $capsule->getConnection()->selectOne('SELECT @@sql_mode m, @n n, @@time_zone z');
-    same((array) $row, ['m' => 'ANSI_QUOTES', 'n' => 'once', 'z' => '+03:00']);
+    $row = $capsule->getConnection()->selectOne('SELECT @@sql_mode m, @n n, @@time_zone z, @c c');
+    same((array) $row, ['m' => 'ANSI_QUOTES', 'n' => 'once', 'z' => '+03:00', 'c' => 'utf8mb4_unicode_ci']);
     $capsule->getContainer()['events']->dispatch('Illuminate\Queue\Events\Looping');
+}
+
+$denied = attempt(laravel($account->dsn(database: 'mysql'), true)->getConnection()->getPdo(...));
+contains($denied->getMessage(), '1044');
+foreach ($denied->getTrace() as $frame) {
+    $isConnectors = str_ends_with($frame['class'] ?? '', 'Connector');
+    lacks($isConnectors ? var_export($frame['args'], true) : '', Account::PASSWORD);
 }
 echo 'ok';
 ?>

@@ -58,6 +58,8 @@ $cases = [
     [0, $zones(16)], [1, $zones(17)], [1, ["SET time_zone = '+01:00' /*" . str_repeat(' ', 4096) . '*/']],
     [0, ['DO 1', 'SET NAMES latin1']], [0, ["SET SESSION $readOnly = 1"]], [1, ["SET @@$readOnly = 1"]],
     [1, ['BEGIN', 'SET NAMES latin1', 'COMMIT']], [1, ['SET group_concat_max_len = 1']], [1, ['SET insert_id = 4']],
+    [0, ['SET autocommit = 0', 'DO 1', 'COMMIT']], [1, ['SET autocommit = 0', 'SAVEPOINT s', 'ROLLBACK TO s']],
+    [1, ['SET autocommit = 0', 'COMMIT', 'DO 1']],
 ];
 foreach ($cases as $index => [$resets, $statements]) {
     $pool = $account->pool(1, ['timeout' => 20 + $index]);

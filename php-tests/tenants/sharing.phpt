@@ -39,6 +39,14 @@ $where($pdo = $laravel($a));
 same($relay->commands(), ['ping', "query USE `$a`", 'execute']);
 unset($pdo);
 
+// A statement that outlives its borrowing is not the next borrower's to prepare again.
+$find = fn (PDO $pdo) => run($pdo, 'SELECT v FROM t WHERE v > ?', [''])->fetchColumn();
+$pool($a)->with($find);
+$kept = $pool($a)->with(fn ($pdo) => $pdo->prepare('SELECT v FROM t WHERE v > ?'));
+$pool($b)->with(fn ($pdo) => [$where($pdo), $pdo->exec("USE $b")]);
+unset($kept);
+same($pool($a)->with($find), $a);
+
 // As a login would.
 $admin->exec("GRANT ALL ON {$a}gone.* TO $account->name");
 $admin->exec("REVOKE ALL ON $b.* FROM $account->name");

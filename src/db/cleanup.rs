@@ -61,6 +61,7 @@ impl Connection {
         let needs_reset = self.session.needs_reset() || self.config.always_reset;
         self.remembered.pass_on(needs_reset || self.has_reply());
         self.skipped.clear();
+        self.statements.pass_on();
         (self.session.is_all_or_nothing, self.has_served) = (false, true);
         let cleanup = match self.activity {
             // The borrower has sent nothing.

@@ -159,6 +159,7 @@ impl Connection {
 
     fn renew(&mut self, wait: &Wait, prepared: &Prepared) -> Result<()> {
         let stale = prepared.replace(self.prepare_on_server(wait, &prepared.sql, prepared.intent)?);
+        prepared.note_context(&self.remembered.carried);
         self.channel.push(Command::Close(stale))
     }
 

@@ -153,7 +153,7 @@ fn serve(mut stream: impl Read + Write, script: &Script, record: &Record) -> Opt
         (number, answer) = exchange(number, said)?;
         record.login.lock().push(answer);
     }
-    let mut reply = vec![ok(0, NONE)];
+    let mut reply = vec![ok(0, USUAL)];
     loop {
         let payload;
         (number, payload) = exchange(number, &reply)?;
@@ -194,6 +194,6 @@ fn usual(command: &str, position: u8) -> Payloads {
         _ if command.starts_with("SELECT @@version,") => {
             text_result(&[b"8.4.0", b"1048576", b"host", b"0", b"0", b"0", b"utf8mb4", b"", b"d", b""])
         }
-        _ => vec![ok(0, NONE)],
+        _ => vec![ok(0, USUAL)],
     }
 }

@@ -13,6 +13,7 @@ pub struct Intent {
     pub effect: Effect,
     pub reads: Reads,
     pub is_setting: bool,
+    ends_transaction: bool,
     syntax: Syntax,
 }
 
@@ -22,6 +23,7 @@ impl Intent {
         Self {
             effect,
             reads,
+            ends_transaction: effect == Effect::Transaction && sql::ends_transaction(sql),
             is_setting: effect >= Effect::Unknown && sql::setting(sql).is_some(),
             syntax: if effect == Effect::Syntax { sql::syntax(sql, escaping) } else { Syntax::default() },
         }
@@ -76,6 +78,9 @@ pub struct Session {
     /// As of the last reply that was no error. So, as with pdo_mysql, a transaction still counts as
     /// open right after the error that undid it, and the usual `catch` with `rollBack()` works.
     pub in_transaction: bool,
+    /// With autocommit off, a statement can keep a lock or a savepoint although no reply shows a transaction.
+    is_autocommit_off: bool,
+    has_run_since_commit: bool,
     /// An error does not say what became of the transaction.
     pub has_failed: bool,
     /// A prepare has left a warning, and no execution has replaced it.
@@ -103,6 +108,7 @@ impl Session {
     /// For the next borrower, if there is no reset.
     pub fn pass_on(&mut self, escaping: Escaping) {
         self.is_inherited |= self.strongest.take().is_some();
+        self.has_run_since_commit = false;
         (self.residue, self.has_own_counts, self.escaping) = (Residue::Nothing, false, escaping);
     }
 
@@ -112,6 +118,7 @@ impl Session {
             return false;
         }
         (self.residue, self.epoch) = (before.residue, before.epoch);
+        self.has_run_since_commit = before.has_run_since_commit;
         if is_opening {
             (self.strongest, self.has_own_counts) = (before.strongest, before.has_own_counts);
         }
@@ -135,7 +142,8 @@ impl Session {
         self.has_diagnostics |= statement.warnings > 0;
     }
 
-    pub fn will_run(&mut self, Intent { effect, syntax, .. }: Intent, is_prepared: bool) {
+    pub fn will_run(&mut self, Intent { effect, syntax, ends_transaction, .. }: Intent, is_prepared: bool) {
+        self.has_run_since_commit = !ends_transaction;
         (self.syntax, self.has_own_counts) = (syntax, true);
         (self.last, self.strongest) = (Some(effect), self.strongest.max(Some(effect)));
         self.has_prepare_warning &= !is_prepared;
@@ -165,6 +173,7 @@ impl Session {
 
     pub fn observe(&mut self, status: &Status) {
         self.in_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS);
+        self.is_autocommit_off = !status.flags.contains(StatusFlags::SERVER_STATUS_AUTOCOMMIT);
         self.is_read_only_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS_READONLY);
         self.has_diagnostics |= status.warnings > 0;
         // A trigger or a view has set something.
@@ -208,8 +217,12 @@ impl Session {
         }
     }
 
+    pub fn may_be_in_transaction(&self) -> bool {
+        self.in_transaction || self.is_autocommit_off && self.has_run_since_commit
+    }
+
     pub fn needs_reset(&self) -> bool {
-        self.residue >= Residue::Unknown || self.in_transaction || self.has_prepare_warning
+        self.residue >= Residue::Unknown || self.may_be_in_transaction() || self.has_prepare_warning
     }
 
     fn leave(&mut self, residue: Residue) {

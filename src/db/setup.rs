@@ -132,7 +132,7 @@ impl Setup {
         // A ping may be unanswered.
         setup.steps.resize(channel.codec.unanswered(), Step::Optional);
         // If the server refused the reset, the statements behind it could commit the transaction.
-        if session.in_transaction || session.has_failed {
+        if session.may_be_in_transaction() || session.has_failed {
             setup.push(channel, Command::Query(b"ROLLBACK AND NO CHAIN NO RELEASE"), Step::Optional)?;
         }
         setup.push(channel, Command::Reset, Step::Required)?;

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hashlink::LinkedHashMap;
 use hashlink::linked_hash_map::RawEntryMut;
@@ -40,6 +41,8 @@ pub struct Prepared {
     /// The session's, when it was prepared.
     pub(super) scope: Scope,
     parameter_count: usize,
+    /// The last borrowing that has asked for it. An earlier borrower's PDOStatement may still hold it.
+    borrowing: AtomicU64,
     on_server: Mutex<OnServer>,
 }
 
@@ -60,7 +63,8 @@ struct OnServer {
 impl Prepared {
     pub(super) fn new(sql: Arc<[u8]>, intent: Intent, scope: Scope, statement: Statement) -> Arc<Self> {
         let parameter_count = statement.parameters.len();
-        let prepared = Self { sql, intent, scope, parameter_count, on_server: Mutex::default() };
+        let prepared =
+            Self { sql, intent, scope, parameter_count, borrowing: AtomicU64::default(), on_server: Mutex::default() };
         prepared.replace(statement);
         prepared.into()
     }
@@ -140,6 +144,7 @@ pub struct StatementCache {
     kept: LinkedHashMap<(Context, Arc<[u8]>), Kept, foldhash::fast::RandomState>,
     /// Not kept, and to be closed once nobody holds them.
     retired: Vec<Arc<Prepared>>,
+    borrowing: u64,
     hits: u64,
     misses: u64,
 }
@@ -163,12 +168,14 @@ impl StatementCache {
         let is_free = |copy: &&Arc<Prepared>| !has_lasting_types || copy.parameter_count == 0 || !is_held(copy);
         let prepared = kept.copies.iter().find(is_free)?;
         prepared.on_server.lock().is_inherited = prepared.parameter_count > 0;
+        prepared.borrowing.store(self.borrowing, Relaxed);
         self.hits += 1;
         Some(prepared.clone())
     }
 
     /// Takes in a statement that `find` did not have. One that is not restorable lasts until the next reset.
     pub fn add(&mut self, prepared: Arc<Prepared>, is_reusable: bool, is_restorable: bool) {
+        prepared.borrowing.store(self.borrowing, Relaxed);
         if !is_reusable || !prepared.is_small() {
             return self.retire(prepared);
         }
@@ -179,7 +186,12 @@ impl StatementCache {
     }
 
     pub fn retire(&mut self, prepared: Arc<Prepared>) {
+        prepared.borrowing.store(self.borrowing, Relaxed);
         self.retired.push(prepared);
+    }
+
+    pub fn pass_on(&mut self) {
+        self.borrowing += 1;
     }
 
     pub fn keep_at_most(&mut self, count: usize) {
@@ -193,10 +205,12 @@ impl StatementCache {
         self.retired.extract_if(.., move |prepared| held_too || !is_held(prepared)).map(|it| it.on_server().0)
     }
 
-    /// The statements that the borrower holds.
+    /// The statements that the present borrower holds.
     pub fn held(&self) -> Vec<Arc<Prepared>> {
         let all = self.kept.values().flat_map(|kept| &kept.copies).chain(&self.retired);
-        all.filter(|prepared| is_held(prepared)).cloned().collect()
+        all.filter(|prepared| is_held(prepared) && prepared.borrowing.load(Relaxed) == self.borrowing)
+            .cloned()
+            .collect()
     }
 
     /// The server has dropped them all. Their texts and scores stay.

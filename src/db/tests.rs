@@ -89,7 +89,7 @@ fn only_a_close_before_the_pings_answer_lets_a_statement_move_and_no_write_was_s
             assert!(!is_queued || sql == "SELECT 1");
             faults.extend(connection.fault());
         });
-        let (in_ping, after) = faults.split_at(framed(1, &[ok(0, NONE)]).len());
+        let (in_ping, after) = faults.split_at(framed(1, &[ok(0, USUAL)]).len());
         assert!(in_ping.iter().all(|fault| *fault == Fault::PingFailed), "{faults:?}");
         assert!(!after.is_empty() && after.iter().all(|fault| *fault == Fault::Lost), "{faults:?}");
     }
@@ -220,7 +220,7 @@ fn an_error_in_mid_result_ends_that_reply_and_keeps_the_connection() {
 fn a_malformed_or_surplus_reply_is_an_error_and_ends_the_connection() {
     let answer = |sql: &str| match sql {
         "bad" => Some([head(&[MYSQL_TYPE_BLOB]), vec![vec![9]]].concat()),
-        "twice" => Some(vec![ok(1, NONE), ok(2, NONE)]),
+        "twice" => Some(vec![ok(1, USUAL), ok(2, USUAL)]),
         _ => None,
     };
     for (sql, first) in [("bad", Err(2027)), ("twice", Ok(()))] {

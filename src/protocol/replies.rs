@@ -5,7 +5,7 @@ use std::io::Write;
 use mysql_common::constants::{ColumnType, MAX_PAYLOAD_LEN, StatusFlags};
 use mysql_common::io::BufMutExt;
 
-pub const NONE: StatusFlags = StatusFlags::empty();
+pub const USUAL: StatusFlags = StatusFlags::SERVER_STATUS_AUTOCOMMIT;
 pub const IN_TRANSACTION: StatusFlags = StatusFlags::SERVER_STATUS_IN_TRANS;
 pub const MORE: StatusFlags = StatusFlags::SERVER_MORE_RESULTS_EXISTS;
 
@@ -24,7 +24,7 @@ pub fn ok(affected_rows: u8, flags: StatusFlags) -> Vec<u8> {
 /// Each entry is a tracker's number and its data.
 pub fn tracked(entries: &[(u8, Vec<u8>)]) -> Vec<u8> {
     let entries: Vec<_> = entries.iter().flat_map(|(kind, data)| [vec![*kind], strings(&[data])].concat()).collect();
-    [ok(0, StatusFlags::SERVER_SESSION_STATE_CHANGED), strings(&[b"", &entries])].concat()
+    [ok(0, USUAL | StatusFlags::SERVER_SESSION_STATE_CHANGED), strings(&[b"", &entries])].concat()
 }
 
 pub fn eof(flags: StatusFlags) -> Vec<u8> {
@@ -41,17 +41,17 @@ pub fn column(kind: ColumnType) -> Vec<u8> {
 
 /// Up to the first row.
 pub fn head(kinds: &[ColumnType]) -> Payloads {
-    [vec![vec![kinds.len() as u8]], kinds.iter().copied().map(column).collect(), vec![eof(NONE)]].concat()
+    [vec![vec![kinds.len() as u8]], kinds.iter().copied().map(column).collect(), vec![eof(USUAL)]].concat()
 }
 
 pub fn text_result(row: &[&[u8]]) -> Payloads {
-    [head(&vec![ColumnType::MYSQL_TYPE_VAR_STRING; row.len()]), vec![strings(row), eof(NONE)]].concat()
+    [head(&vec![ColumnType::MYSQL_TYPE_VAR_STRING; row.len()]), vec![strings(row), eof(USUAL)]].concat()
 }
 
 pub fn prepared(id: u8, parameters: u8, columns: u8) -> Payloads {
     let list = |count: u8| {
         let definitions = std::iter::repeat_n(column(ColumnType::MYSQL_TYPE_LONG), count.into());
-        definitions.chain((count > 0).then(|| eof(NONE)))
+        definitions.chain((count > 0).then(|| eof(USUAL)))
     };
     [vec![0, id, 0, 0, 0, columns, 0, parameters, 0, 0, 0, 0]]
         .into_iter()

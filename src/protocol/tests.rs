@@ -103,7 +103,7 @@ fn random_row(rng: &mut Rng, kinds: &[ColumnType], format: Format) -> (Vec<u8>, 
 fn random_results(rng: &mut Rng, format: Format, seen: &mut Vec<Seen>) -> Payloads {
     let mut payloads = Vec::new();
     for left in (0..rng.usize(1..4)).rev() {
-        let flags = if left > 0 { MORE } else { NONE };
+        let flags = if left > 0 { MORE } else { USUAL };
         let kinds: Vec<_> = (0..rng.usize(..9)).map(|_| rng.choice(KINDS).unwrap()).collect();
         let (rows, cells): (Vec<_>, _) = (0..rng.usize(..4)).map(|_| random_row(rng, &kinds, format)).unzip();
         payloads.extend(if kinds.is_empty() { Vec::new() } else { [head(&kinds), rows].concat() });
@@ -198,9 +198,9 @@ fn each_kind_of_bad_reply_is_named() {
     let one = || head(&[MYSQL_TYPE_BLOB]);
     let malformed = Violation::Malformed;
     for (first, payloads, expected) in [
-        (2, vec![ok(0, NONE)], malformed("a packet is out of order")),
+        (2, vec![ok(0, USUAL)], malformed("a packet is out of order")),
         (0, vec![error(4031)], Violation::Goodbye),
-        (1, vec![ok(0, NONE), ok(0, NONE)], malformed("a packet is out of order")),
+        (1, vec![ok(0, USUAL), ok(0, USUAL)], malformed("a packet is out of order")),
         (1, vec![vec![0, 0]], malformed("an OK packet cannot be read")),
         (1, vec![vec![0xff, 1]], malformed("an error is cut short")),
         (1, vec![vec![]], malformed("a result has no count of columns")),
@@ -224,7 +224,7 @@ fn payloads_of_16_mib_and_more_cross_in_both_directions() {
         let mut client = Client::new(TRACKED, &[Command::Query(&text[..length - 1])]);
         assert!(client.codec.unsent() == framed(0, &[[&[3], &text[..length - 1]].concat()]));
         let cells = [&b"before"[..], &text[..length - 4], b"after"];
-        let payloads = [head(&[MYSQL_TYPE_BLOB]), cells.map(|cell| strings(&[cell])).into(), vec![eof(NONE)]].concat();
+        let payloads = [head(&[MYSQL_TYPE_BLOB]), cells.map(|cell| strings(&[cell])).into(), vec![eof(USUAL)]].concat();
         client.feed(&framed(1 + (length / MAX_PAYLOAD_LEN) as u8, &payloads), usize::MAX).unwrap();
         assert!(client.seen == [Seen::Rows(cells.map(|cell| vec![Some(cell.to_vec())]).into())]);
     }
@@ -276,8 +276,8 @@ fn columns_that_mariadb_leaves_out_are_those_last_received() {
         client.feed(&framed(1, payloads), 1000).map(|()| client.seen)
     };
     let row = |cell: &[u8]| Ok(vec![Seen::Rows(vec![vec![Some(cell.into())]])]);
-    assert_eq!(read(&[vec![1, 0], eof(NONE), vec![0, 0, 9], eof(NONE)]), row(&[9]));
-    assert_eq!(read(&[vec![1, 1], column(MYSQL_TYPE_BLOB), eof(NONE), vec![0, 0, 1, 9], eof(NONE)]), row(&[9]));
+    assert_eq!(read(&[vec![1, 0], eof(USUAL), vec![0, 0, 9], eof(USUAL)]), row(&[9]));
+    assert_eq!(read(&[vec![1, 1], column(MYSQL_TYPE_BLOB), eof(USUAL), vec![0, 0, 1, 9], eof(USUAL)]), row(&[9]));
     assert!(read(&[vec![2, 0]]).is_err());
 }
 
@@ -297,7 +297,7 @@ fn without_pipelining_a_command_waits_for_the_reply_before_it() {
     assert_eq!(client.codec.unsent(), [1, 0, 0, 0, 0x0e]);
     client.codec.mark_sent(5);
     assert_eq!((client.codec.unsent(), client.codec.has_unsent()), (&[][..], true));
-    client.feed(&framed(1, &[ok(0, NONE)]), 1000).unwrap();
+    client.feed(&framed(1, &[ok(0, USUAL)]), 1000).unwrap();
     assert_eq!(client.codec.unsent(), [1, 0, 0, 0, 0x1f]);
 }
 
@@ -305,8 +305,8 @@ fn without_pipelining_a_command_waits_for_the_reply_before_it() {
 fn skipped_rows_of_any_length_leave_the_next_reply_whole() {
     let mut rng = Rng::with_seed(11);
     let rows = [1, 70_000, MAX_PAYLOAD_LEN - 4, 3].map(|length| strings(&[&vec![0xfe; length]]));
-    let first = framed(1, &[head(&[MYSQL_TYPE_BLOB]), rows.into(), vec![eof(NONE)]].concat());
-    let plain = [first, framed(1, &[ok(7, NONE)])].concat();
+    let first = framed(1, &[head(&[MYSQL_TYPE_BLOB]), rows.into(), vec![eof(USUAL)]].concat());
+    let plain = [first, framed(1, &[ok(7, USUAL)])].concat();
     let frames: Vec<_> = plain.chunks(5 << 20).flat_map(|part| compressed(0, part, false)).collect();
     for (compression, bytes) in [(false, plain), (true, frames)] {
         let mut codec = Client::new(Features { compression, ..TRACKED }, &[Command::Query(b"q"), Command::Ping]).codec;

@@ -111,6 +111,14 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
     (if only_adds_a_table && effect == Effect::Unknown { Effect::State } else { effect }, reads)
 }
 
+/// For a statement whose effect is `Transaction`: whether it is a COMMIT or a whole ROLLBACK.
+pub fn ends_transaction(sql: &[u8]) -> bool {
+    let has = |wanted: &str| {
+        significant(sql, Escaping::default()).any(|(_, text)| text.eq_ignore_ascii_case(wanted.as_bytes()))
+    };
+    (has("COMMIT") || has("ROLLBACK")) && !has("TO") && !has("SAVEPOINT")
+}
+
 /// Whether a SET assigns to user variables alone, or to the next transaction's isolation level.
 fn leaves_prepares_alone(sql: &[u8], escaping: Escaping) -> bool {
     let words: Vec<_> = significant(sql, escaping).map(|(_, text)| text).collect();

@@ -6,7 +6,7 @@ mod quote;
 mod setting;
 mod syntax;
 
-pub use classify::{Effect, Reads, classify};
+pub use classify::{Effect, Reads, classify, ends_transaction};
 pub use quote::{Charset, Escaping, identifier};
 pub use setting::{Setting, setting};
 pub use syntax::{SqlMode, Syntax, is_one_set, syntax};

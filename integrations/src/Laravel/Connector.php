@@ -14,9 +14,6 @@ use WeakMap;
 /** Laravel's own connector, with a pool in the place of `new PDO`. */
 final class Connector extends MySqlConnector
 {
-    /** What Laravel sets after connecting, and so after the pool's `init`. */
-    private const LARAVELS = '/^\s*(USE\b|SET\b.*(names|char|collation|sql_mode|time_zone|isolation))/is';
-
     /** @var WeakMap<PDO, Closure(): PDO>|null */
     private static ?WeakMap $successors = null;
 
@@ -63,11 +60,13 @@ final class Connector extends MySqlConnector
             'user' => $config['username'] ?? null,
             'password' => $pool['password'] ?? $config['password'] ?? null,
         ];
-        $options = $this->attributes($config) + $account + array_diff_key($pool, ['max' => true]);
+        $options = $this->attributes($config) + $account + array_diff_key($pool, ['max' => true, 'init' => true]);
         $connector = clone $this;
         $connector->pool = new RustPool($this->getDsn($config), (int) ($pool['max'] ?? 10), $options);
         /** @var list<string>|string $init */
         $init = $pool['init'] ?? [];
+        // Laravel's own frames would show them in a trace.
+        unset($config['password'], $config['url'], $config['pool']);
         return $connector->borrow($config, (array) $init);
     }
 
@@ -99,12 +98,14 @@ final class Connector extends MySqlConnector
      * @param array<array-key, mixed> $config
      * @param list<string> $init
      */
-    private function borrow(#[\SensitiveParameter] array $config, array $init): PDO
+    private function borrow(array $config, array $init): PDO
     {
         $pdo = parent::connect($config);
-        // These come again, as `init` has the last word.
+        // Not as the pool's `init`, which would come before Laravel's settings.
         foreach ($init as $sql) {
-            preg_match(self::LARAVELS, $sql) === 1 && $pdo->exec($sql);
+            if (trim($sql, "; \t\r\n") !== '') {
+                $pdo->exec($sql);
+            }
         }
         self::$successors ??= new WeakMap();
         self::$successors[$pdo] = fn (): PDO => $this->borrow($config, $init);

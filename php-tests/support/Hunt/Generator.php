@@ -93,11 +93,12 @@ final class Generator
     private function action(): array
     {
         $slot = $this->pick(self::SLOTS);
-        return match ($this->pick(str_split('ssssssssssSSSeeptalu'))) {
+        return match ($this->pick(str_split('ssssssssssSSSoeeptalu'))) {
             's' => $this->statement($slot, ...$this->pick($this->statements)),
             'S' => $this->statement($slot, $this->draw(Catalog::settings()), false),
             // A USE that is executed again in another database is among the documented differences.
             'e' => preg_match('/^USE /i', $this->prepared[$slot] ?? 'USE ') ? [] : $this->execution($slot, false),
+            'o' => $this->statement($slot, $this->pick([...$this->lists[1], 'DO 0']), false),
             'p' => $this->preparation($slot, $this->pick($this->statements)[0]),
             't' => [new Step('$pdo', $this->pick(['beginTransaction', 'beginTransaction', 'commit', 'rollBack']))],
             'a' => [new Step('$pdo', 'setAttribute', [

@@ -68,12 +68,12 @@ final class Hunt
     {
         $dsn = fn (int $tenant) => $this->account->dsn(database: $this->databases[$tenant]) . ';charset=utf8mb4';
         $open = fn (int $tenant) => new PDO($dsn($tenant), null, null, $program->options);
-        $theirs = $this->run($program, false, $open, fn () => null);
+        $theirs = $this->run($program, false, $open, null);
         ini_set('rustpool.timeout', (string) $timeout = 120 + $this->generation);
         $options = $program->options + $poolOptions + ['timeout' => $timeout];
         $pool = fn (int $tenant) => new RustPool($dsn($tenant), 1, $options);
         $ours = $program->usesTakeover
-            ? $this->run($program, true, $open, fn () => null)
+            ? $this->run($program, true, $open, null)
             : $this->run($program, true, fn ($it) => $pool($it)->get(), fn ($it, $pdo) => $pool($it)->put($pdo));
         if (($index = array_key_first(array_diff_assoc($theirs, $ours))) === null) {
             return null;
@@ -84,7 +84,7 @@ final class Hunt
             . "\n  pdo_mysql: $theirs[$index]\n  rustpool:  $ours[$index]\n";
     }
 
-    private function run(Program $program, bool $isOurs, callable $open, callable $put): array
+    private function run(Program $program, bool $isOurs, callable $open, ?callable $put): array
     {
         [$own, $other] = $this->databases;
         $this->admin->exec("USE $other; " . Catalog::ROWS . "; UPDATE t SET u = 7; USE $own; " . Catalog::ROWS);

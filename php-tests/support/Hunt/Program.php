@@ -25,7 +25,7 @@ final class Program
     }
 
     /** All that each step shows, as text, and last the tables. */
-    public function run(callable $get, callable $put, callable $flush, array $tables): array
+    public function run(callable $get, ?callable $put, callable $flush, array $tables): array
     {
         [$objects, $seen, $warnings, $tenant] = [[], [], [], 0];
         set_error_handler(function (int $level, string $message) use (&$warnings) {
@@ -34,8 +34,11 @@ final class Program
         foreach ([...$this->steps, new Step(Step::FREE)] as $step) {
             [$shown, $warnings] = [null, []];
             if ($step->method === null) {
-                $step->target === Step::PUT && $objects && $put($tenant, $objects['$pdo']);
+                $isPut = $step->target === Step::PUT && $objects && $put;
+                $isPut && $put($tenant, $objects['$pdo']);
                 $tenant ^= (int) ($step->target === Step::TENANT);
+                // They live on while the next borrower works.
+                $outliving = $isPut ? $objects : ($step->target === Step::TENANT ? $outliving ?? [] : []);
                 $objects = [];
                 $step->target === Step::FLUSH && $flush();
             } elseif ($step->method === Step::UNSET) {
