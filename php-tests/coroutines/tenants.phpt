@@ -7,11 +7,12 @@ RustPool\Testing\Runtime::skipIfAbsent();
 ?>
 --FILE--
 <?php
-use RustPool\Testing\{Account, Runtime};
+use RustPool\Testing\{Account, Runtime, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
-$account = account();
+$server = Server::launch();
+$account = $server->account();
 $names = array_map($account->addDatabase(...), range(1, 3));
 $pool = fn (int $turn, array $options) => new RustPool($account->dsn(database: $names[$turn % 3]), 2, $options);
 $order = [];
@@ -27,6 +28,28 @@ $task = function (int $turn, array $options) use ($pool, $names, &$order) {
 $all = fn (array $options) => Runtime::run(...array_map(fn ($turn) => fn () => $task($turn, $options), range(0, 29)));
 same([count(array_unique($all(['host_max' => 1]))), $order], [1, range(0, 29)]);
 same(count(array_unique($all([]))) <= 3 * 2, true);
+
+// A warmer takes what another tenant returns meanwhile.
+$pool(0, ['host_max' => 1, 'timeout' => 60])->drain();
+[$busy, $cold] = [$pool(0, ['host_max' => 2]), $pool(1, ['host_max' => 2])];
+$held = [$busy->get(), $busy->get()];
+Runtime::run(fn () => $cold->warm(2), fn () => [Runtime::pause(), array_map($busy->put(...), $held)]);
+stats_become($cold, ['open' => 2, 'created' => 0]);
+$cold->drain();
+
+// Tenants that cannot share take turns at the permit, however busy one is.
+$server->admin()->exec("SET GLOBAL init_connect = 'DO 1'");
+[$busy, $other, $isServed] = [$pool(0, ['host_max' => 1]), $pool(1, ['host_max' => 1]), false];
+$loop = function () use ($busy, &$isServed) {
+    while (!$isServed) {
+        $busy->with(fn () => Runtime::pause());
+    }
+};
+Runtime::run($loop, $loop, function () use ($other, &$isServed) {
+    Runtime::pause();
+    $isServed = attempt(fn () => $other->with(id(...)));
+});
+same(is_int($isServed), true);
 
 // A password's closure may suspend. If it throws, the next waiter's is asked.
 $calls = 0;

@@ -55,12 +55,14 @@ $secret = 'hunter2-new';
 same(count([$pool->get(), $pool->get(), $pool->get()]), 3, 'no room was lost');
 
 // It may use its own pool, or drop it.
-$inner = null;
-$nested = $make('nested', function () use (&$nested, &$inner) {
-    [$inner, $nested] = [attempt(fn () => $nested->get(0.05)), null];
+$depth = 0;
+$nested = $make('nested', function () use (&$nested, &$depth) {
+    $depth++;
+    attempt(fn () => $nested->get(0.05));
+    $nested = null;
     return 'hunter2-new';
 });
-same([one($nested->get(), 'SELECT 1'), $inner::class], [1, RustPool\TimeoutException::class]);
+same([one($nested->get(), 'SELECT 1'), $depth], [1, 4]);
 
 // A cycle through it does not keep a connection.
 $owner = new stdClass();
@@ -69,6 +71,17 @@ $owner->pdo = $owner->pool->get();
 unset($owner);
 gc_collect_cycles();
 same(metric('connections{pool="cycle",state="in_use"}'), 0.0);
+
+// A PDO that outlives the closure and has to move gets the last password's error, once.
+$relay = new RustPool\Testing\Relay($account->server->port);
+$brief = fn () => new RustPool($account->dsn($relay->port), 1, ['name' => 'brief', 'password' => fn () => $secret]);
+$brief()->with(fn ($pdo) => $pdo->exec('SET NAMES latin1'));
+usleep(50000);
+$pdo = $brief()->get();
+$account->admin()->exec("ALTER USER $account->name IDENTIFIED BY 'third'");
+$relay->reset();
+throws(PDOException::class, '1045', fn () => id($pdo));
+same(metric('connect_errors_total{pool="brief"}'), 1.0);
 echo 'ok';
 ?>
 --EXPECT--

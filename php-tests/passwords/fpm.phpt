@@ -20,9 +20,15 @@ foreach (['$pool->get()', '$pool->warm()', '$pool->parallel([fn () => 1])'] as $
     same($request('exit("left")', $call), 'left');
     contains($request('str_repeat("x", 1 << 30)', $call), 'Allowed memory size');
 }
-same($request('echo "first"', '$pool->get()'), 'first 1');
-same($request('echo "second"', '$pool->get()'), ' 1');
-same($request('echo "third"', '$pool->drain(); $pool->get()'), 'third 2');
+$call = 'register_shutdown_function(function () use ($pool) {
+    $GLOBALS["isLate"] = true;
+    echo " logged ", $pool->get()->query("SELECT 1")->fetchColumn();
+    $pool->drain();
+}); $pool->get(30)';
+contains($request('isset($GLOBALS["isLate"]) || str_repeat("x", 1 << 30)', $call), ' logged 1');
+same($request('echo "first"', '$pool->get()'), 'first 2');
+same($request('echo "second"', '$pool->get()'), ' 2');
+same($request('echo "third"', '$pool->drain(); $pool->get()'), 'third 3');
 echo 'ok';
 ?>
 --EXPECT--

@@ -84,6 +84,7 @@ throws(ValueError::class, 'not taken from this pool', fn () => $large->put($held
 $small->put($held);
 $large->warm(3);
 stats_become($large, ['open' => 3, 'created' => 3]);
+throws(PDOException::class, '[1044]', $pool('mysql', 1, ['timeout' => 9])->warm(...));
 $small->drain();
 stats_become($large, ['open' => 0]);
 
@@ -96,6 +97,11 @@ foreach ([['timeout' => 20], ['timeout' => 20, 'host_max' => 1]] as $options) {
     same($pool($a, 1, $options)->stats()['created'], isset($options['host_max']) ? 2 : 1);
     same([$home($b), $home($a)], [$b, $a]);
 }
+$pool($a, 1, ['timeout' => 20, 'host_max' => 1])->drain();
+$options = ['host_max' => 2, 'connect_timeout' => 0.5];
+$held = $pool($a, 2, $options)->get();
+throws(RustPool\TimeoutException::class, 'host_max', fn () => $pool($b, 2, $options)->warm(2));
+same($pool($b, 2, $options)->stats()['created'], 1, 'it does not give up its own');
 echo 'ok';
 ?>
 --EXPECT--

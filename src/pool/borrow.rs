@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::backend::{Backend, Poolable};
 use super::census::Census;
 use super::group::Group;
-use super::idle::{Guard, Idle};
+use super::idle::Guard;
 use super::queue::Waiter;
 use super::share::{GRACE, Share};
 use super::state::{HostCap, Mode, State, reason, yields_permit};
@@ -216,6 +216,7 @@ impl<B: Backend> Pool<B> {
         let is_capped = self.config().host_max.is_some();
         let mut look_again = (patience == Patience::ServerOnly && is_capped).then(|| Instant::now() + GRACE);
         loop {
+            self.supply_password(waiter, (wait.scheduler, passwords))?;
             let outcome = wait.scheduler.wait(Until::signal(signal, wait::earlier(wait.deadline, look_again)));
             if outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
@@ -233,15 +234,18 @@ impl<B: Backend> Pool<B> {
                 }
                 None => {}
             }
-            drop(state);
-            self.supply_password(waiter, passwords)?;
         }
     }
 
     /// If logins wait for this caller's closure.
-    fn supply_password(&self, waiter: Waiter, passwords: &Passwords) -> Result<(), BorrowError> {
-        let is_asked = |share: &Share<_>| share.supplier == Some(waiter);
-        if !self.config().has_password_closure || !self.group.state.lock().find(&self.tenant).is_some_and(is_asked) {
+    fn supply_password(
+        &self,
+        waiter: Waiter,
+        (scheduler, passwords): (&dyn Scheduler, &Passwords),
+    ) -> Result<(), BorrowError> {
+        if !self.config().has_password_closure
+            || !self.group.update(|state| state.share(&self.tenant).asks(waiter, scheduler.blocks()))
+        {
             return Ok(());
         }
         let password = passwords()?;
@@ -291,9 +295,6 @@ impl<B: Backend> Pool<B> {
         let config = self.config();
         let count = count.min(config.max).min(config.host_max.unwrap_or(count));
         let (signal, mut open) = self.group.update(|state| {
-            let lacking = count.saturating_sub(state.share(&self.tenant).census.open());
-            let adopted: Vec<_> = std::iter::from_fn(|| state.take_from_others(&self.tenant)).take(lacking).collect();
-            adopted.into_iter().rev().for_each(Idle::keep);
             let share = state.share(&self.tenant);
             share.warm_to = share.warm_to.max(count);
             (share.warmers.join(waiter), share.census.open())
@@ -302,6 +303,7 @@ impl<B: Backend> Pool<B> {
         let timeout = config.connect_timeout.map(|limit| limit + GRACE);
         let mut deadline = wait::deadline(timeout);
         loop {
+            self.supply_password(waiter, (scheduler, passwords))?;
             let outcome = scheduler.wait(Until::signal(&signal, deadline));
             if self.is_inherited() || outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
@@ -314,19 +316,19 @@ impl<B: Backend> Pool<B> {
                 None if outcome.is_err() => return Err(timed_out(share, host_cap)),
                 None => {}
             }
-            drop(state);
-            self.supply_password(waiter, passwords)?;
         }
     }
 
-    pub(super) fn stop_warming(&self, waiter: Waiter) {
+    /// Tells whether other tenants' connections were taken, which have not entered this one's database yet.
+    pub(super) fn stop_warming(&self, waiter: Waiter) -> bool {
         self.group.update(|state| {
             let share = state.share(&self.tenant);
             share.warmers.leave(waiter);
             if share.warmers.is_empty() {
                 share.warm_to = 0;
             }
-        });
+            std::mem::take(&mut share.has_adopted)
+        })
     }
 }
 

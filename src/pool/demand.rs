@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use super::backend::Poolable;
 use super::census::Phase;
-use super::idle::Entry;
-use super::share::{GRACE, Login, Share};
+use super::idle::{Entry, Idle};
+use super::share::{Demand, GRACE, Login, Share};
 use super::state::{Action, HostCap, State};
 use super::tenant::Tenant;
 use crate::config::Secret;
@@ -18,13 +18,6 @@ use crate::sys::wait::earlier;
 /// More logins at once only slow each other down.
 const MOST_OPENING: usize = 32;
 
-/// Whom a new connection would be for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Demand {
-    Caller,
-    MinIdle,
-}
-
 impl<C: Poolable> State<C> {
     /// A tenant that has room and a use for one more connection.
     pub fn demand(&self, now: Instant) -> Option<(&Arc<Tenant>, Demand)> {
@@ -35,8 +28,7 @@ impl<C: Poolable> State<C> {
         let with_room = || self.shares.iter().filter(|share| share.has_room());
         let is_short =
             with_room().map(|share| share.unserved(now)).sum::<usize>() > self.shares.iter().map(spare).sum();
-        let is_cold = |share: &Share<C>| share.census.open() + share.census.opening() < share.warm_to;
-        let needy = with_room().filter(|share| is_short && share.unserved(now) > 0 || is_cold(share));
+        let needy = with_room().filter(|share| is_short && share.unserved(now) > 0 || share.is_cold());
         if let Some(share) = needy.min_by_key(|share| share.first_caller().map(|(waiter, _)| waiter)) {
             return Some((&share.tenant, Demand::Caller));
         }
@@ -67,14 +59,20 @@ impl<C: Poolable> State<C> {
 
     /// Takes the room for a login, unless the tenant has lost it to an idle connection of another's.
     pub fn plan_login(&mut self, tenant: Arc<Tenant>, demand: Demand, permit: Option<Permit>) {
-        let login = Login { tenant: tenant.clone(), permit, generation: self.generation.clone() };
+        let login = Login { tenant: tenant.clone(), demand, permit, generation: self.generation.clone() };
         if !self.share(&tenant).has_room() {
             return self.actions.push(Action::Cancel(vec![login]));
         }
         self.enter(&tenant, Phase::Opening);
         match demand {
             Demand::MinIdle => self.actions.push(Action::Open(login, None)),
-            Demand::Caller if self.config.has_password_closure => self.share(&tenant).logins.push(login),
+            Demand::Caller if self.config.has_password_closure => {
+                let share = self.share(&tenant);
+                share.logins.push(login);
+                // A caller that blocks the thread is the last to have come.
+                let signals = [share.waiters.last_signal(), share.warmers.last_signal()];
+                self.actions.extend(signals.into_iter().flatten().map(Action::Wake));
+            }
             Demand::Caller => self.actions.push(Action::Open(login, Some(self.config.server.password.clone()))),
         }
     }
@@ -88,7 +86,7 @@ impl<C: Poolable> State<C> {
         let first = share.first_caller().map(|(waiter, signal)| (waiter, signal.clone()));
         share.supplier = first.as_ref().map(|(waiter, _)| *waiter);
         let Some((_, signal)) = first else {
-            let logins = std::mem::take(&mut share.logins);
+            let logins = share.take_logins();
             logins.iter().for_each(|_| self.leave(tenant, Phase::Opening));
             return self.actions.push(Action::Cancel(logins));
         };
@@ -96,9 +94,7 @@ impl<C: Poolable> State<C> {
     }
 
     pub fn supply(&mut self, tenant: &Arc<Tenant>, password: Option<Secret>) {
-        let share = self.share(tenant);
-        share.supplier = None;
-        let logins = std::mem::take(&mut share.logins);
+        let logins = self.share(tenant).take_logins();
         self.actions.extend(logins.into_iter().map(|login| Action::Open(login, password.clone())));
     }
 
@@ -108,9 +104,29 @@ impl<C: Poolable> State<C> {
         }
     }
 
+    /// Gives warmers the idle connections of other tenants, which spares logins and permits.
+    pub fn adopt_for_warmers(&mut self) {
+        let warming = self.tenants(|share| !share.warmers.is_empty());
+        for tenant in &warming {
+            while self.share(tenant).is_cold()
+                && let Some(entry) = self.take_from_others(tenant, &warming)
+            {
+                self.share(tenant).has_adopted = true;
+                Idle::keep(entry);
+            }
+        }
+    }
+
+    fn tenants(&self, fits: impl Fn(&Share<C>) -> bool) -> Vec<Arc<Tenant>> {
+        self.shares.iter().filter(|share| fits(share)).map(|share| share.tenant.clone()).collect()
+    }
+
     /// A tenant that lacks a permit gets that of an idle connection which it cannot share.
     pub fn free_unshared_permit(&mut self) {
-        let is_unshared = |entry: &Entry<C>| entry.phase == Phase::Idle && !entry.connection.is_shareable();
+        let needy = self.tenants(Share::has_callers);
+        let is_unshared = |entry: &Entry<C>| {
+            entry.phase == Phase::Idle && !entry.connection.is_shareable() && !needy.contains(&entry.tenant)
+        };
         if self.census.closing() == 0
             && let Some(entry) = self.idle.take_first(is_unshared)
         {

@@ -10,11 +10,10 @@ use parking_lot::Mutex;
 
 use super::backend::{Backend, Poolable};
 use super::census::Phase;
-use super::demand::Demand;
 use super::housekeeper::{Counted, Housekeeper};
 use super::idle::{Entry, Fate, Guard, Idle};
 use super::recent::{self, Keeper, Part};
-use super::share::Login;
+use super::share::{Demand, Login};
 use super::state::{self, Action, HostCap, Mode, State, Timer, reason};
 use super::timers::Jitter;
 use crate::config::{Config, Secret};
@@ -185,7 +184,7 @@ impl<B: Backend> Group<B> {
     }
 
     fn open(self: &Arc<Self>, login: Login, password: Option<Secret>, scheduler: &dyn Scheduler) {
-        let (Login { tenant, permit, generation }, started) = (login, Instant::now());
+        let (Login { tenant, demand, permit, generation }, started) = (login, Instant::now());
         let panicked = || Err(Error::client(2000, "RustPool hit an internal error; the details are on stderr"));
         let outcome = contain(|| self.log_in(&tenant.config, password.as_ref(), scheduler)).unwrap_or_else(panicked);
         let (now, jitter, has_password) = (Instant::now(), Jitter::draw(), self.backend.has_password());
@@ -199,7 +198,7 @@ impl<B: Backend> Group<B> {
                     state.back_off(now, jitter);
                     state.has_password = has_password;
                     // The callers' own password may be a newer one.
-                    if password.is_some() || has_password {
+                    if demand == Demand::Caller || has_password {
                         state.fail_callers(&tenant, error, now);
                     }
                 });

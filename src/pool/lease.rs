@@ -127,7 +127,14 @@ impl Lease {
         let lease = Self::new(pool, passwords, site, Tenure::Waiting);
         LEASES.with(|leases| leases.borrow_mut().insert(lease.waiter, lease.clone()));
         lease.call.set(Call::Warming);
-        let outcome = pool.warm(lease.waiter, count, (scheduler, lease.passwords()));
+        let mut outcome = pool.warm(lease.waiter, count, (scheduler, lease.passwords()));
+        if outcome.is_ok() && pool.stop_warming(lease.waiter) {
+            // A database that a login would fail at must fail here too.
+            let enter = |held: &mut _| lease.acquire(held, scheduler, Instant::now(), Some(Duration::ZERO));
+            let entered = lease.entry.with(enter).expect("nobody else knows this lease");
+            lease.call.set(Call::Acquiring);
+            outcome = entered.or_else(|error| if let BorrowError::TimedOut(_) = error { Ok(()) } else { Err(error) });
+        }
         lease.release();
         outcome
     }
@@ -306,7 +313,7 @@ impl Lease {
         }
         match (self.call.replace(Call::None), entry) {
             (Call::Acquiring, entry) => self.pool.withdraw(self.waiter, entry),
-            (Call::Warming, _) => self.pool.stop_warming(self.waiter),
+            (Call::Warming, _) => _ = self.pool.stop_warming(self.waiter),
             (call, Some(mut entry)) => {
                 if call == Call::Running {
                     entry.connection.abandon();

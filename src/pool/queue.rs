@@ -51,6 +51,10 @@ impl<T> Queue<T> {
         self.waiting.first_key_value().map(|(waiter, signal)| (*waiter, signal))
     }
 
+    pub fn last_signal(&self) -> Option<Arc<Signal>> {
+        self.waiting.last_key_value().map(|(_, signal)| signal.clone())
+    }
+
     /// The signal says when something has been granted.
     pub fn join(&mut self, waiter: Waiter) -> Arc<Signal> {
         self.waiting.entry(waiter).or_default().clone()

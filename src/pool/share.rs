@@ -14,10 +14,20 @@ use crate::sys::wait::Signal;
 
 /// How long a returning connection is waited for before a new one is opened.
 pub const GRACE: Duration = Duration::from_millis(100);
+/// Ends the recursion of a closure that borrows from its own pool.
+const MOST_STAND_INS: usize = 3;
+
+/// Whom a new connection would be for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Demand {
+    Caller,
+    MinIdle,
+}
 
 /// A login for which there is room.
 pub struct Login {
     pub tenant: Arc<Tenant>,
+    pub demand: Demand,
     pub permit: Option<Permit>,
     pub generation: Generation,
 }
@@ -32,6 +42,10 @@ pub struct Share<C: Send + 'static> {
     /// They count as opening, and start once `supplier` has called the password's closure.
     pub logins: Vec<Login>,
     pub supplier: Option<Waiter>,
+    /// How many other callers have stood in for the supplier.
+    pub stand_ins: usize,
+    /// It has taken other tenants' connections for its warmers.
+    pub has_adopted: bool,
     /// Since its gauges were last set.
     pub has_changed: bool,
 }
@@ -46,6 +60,8 @@ impl<C: Send + 'static> Share<C> {
             warm_to: 0,
             logins: Vec::new(),
             supplier: None,
+            stand_ins: 0,
+            has_adopted: false,
             has_changed: true,
         }
     }
@@ -60,6 +76,24 @@ impl<C: Send + 'static> Share<C> {
 
     pub fn first_caller(&self) -> Option<(Waiter, &Arc<Signal>)> {
         self.waiters.first().or(self.warmers.first())
+    }
+
+    /// Whether this caller is to call the password's closure now.
+    pub fn asks(&mut self, waiter: Waiter, blocks: bool) -> bool {
+        // The supplier cannot run while this one blocks the thread, or after a fatal error.
+        let stands_in = blocks && self.supplier != Some(waiter) && self.stand_ins < MOST_STAND_INS;
+        let asks = !self.logins.is_empty() && (stands_in || self.supplier == Some(waiter));
+        self.stand_ins += usize::from(asks && stands_in);
+        asks
+    }
+
+    pub fn take_logins(&mut self) -> Vec<Login> {
+        (self.supplier, self.stand_ins) = (None, 0);
+        std::mem::take(&mut self.logins)
+    }
+
+    pub fn is_cold(&self) -> bool {
+        self.census.open() + self.census.opening() < self.warm_to
     }
 
     /// Then it can be forgotten.

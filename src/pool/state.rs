@@ -156,7 +156,7 @@ impl<C: Poolable> State<C> {
         let share = self.share(tenant);
         let mut entry = match share.census.idle() {
             _ if !share.waiters.is_empty() => None,
-            0 => self.take_from_others(tenant),
+            0 => self.take_from_others(tenant, &[]),
             _ => self.idle.take_first(|entry| entry.tenant == *tenant),
         }?;
         self.shift(&mut entry, Phase::InUse);
@@ -164,8 +164,9 @@ impl<C: Poolable> State<C> {
     }
 
     /// Another tenant's idle connection, if this one has room for it.
-    pub fn take_from_others(&mut self, tenant: &Arc<Tenant>) -> Option<Guard<C>> {
-        let is_on_offer = |entry: &Entry<C>| entry.tenant != *tenant && is_on_offer(entry);
+    pub fn take_from_others(&mut self, tenant: &Arc<Tenant>, spared: &[Arc<Tenant>]) -> Option<Guard<C>> {
+        let is_on_offer =
+            |entry: &Entry<C>| entry.tenant != *tenant && !spared.contains(&entry.tenant) && is_on_offer(entry);
         let mut entry = self.share(tenant).has_room().then(|| self.idle.take_first(is_on_offer))??;
         self.transfer(&mut entry, tenant);
         Some(entry)
@@ -181,6 +182,7 @@ impl<C: Poolable> State<C> {
             // Even if it is unwanted: a close alone would leave its last statement running.
             Progress::Stalled => self.settle(entry, now),
             _ if let Some(reason) = unwanted => self.close(entry, reason),
+            _ if self.owes_permit(&entry, now) => self.close(entry, Reason::HostMax),
             // Granting it now would serve the waiters in the order in which the replies come.
             Progress::Awaited if taker.is_some() => self.settle(entry, now),
             _ if let Some(tenant) = taker => {
@@ -200,6 +202,18 @@ impl<C: Poolable> State<C> {
                 if was_returning { self.idle.keep_in_order(entry) } else { Idle::keep(entry) }
             }
         }
+    }
+
+    /// Whether an earlier waiter of another tenant, which cannot share this connection, lacks a permit.
+    fn owes_permit(&self, entry: &Entry<C>, now: Instant) -> bool {
+        if self.host_cap == HostCap::HasRoom || entry.connection.is_shareable() || self.census.closing() > 0 {
+            return false;
+        }
+        let may_use = |share: &&Share<C>| share.tenant == entry.tenant || share.has_room() && share.unserved(now) > 0;
+        let first = self.shares.iter().filter(may_use).filter_map(|share| Some((share.waiters.first()?.0, share)));
+        let is_anothers =
+            first.min_by_key(|(waiter, _)| *waiter).is_some_and(|(_, share)| share.tenant != entry.tenant);
+        is_anothers && entry.phase != Phase::Opening && now >= cap::turn_ends(entry.opened, entry.idle_since)
     }
 
     /// The tenant of the first waiter that may have this connection.

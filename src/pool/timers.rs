@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::backend::Poolable;
 use super::census::Phase;
-use super::demand::Demand;
 use super::idle::Fate;
-use super::share::{GRACE, Share};
+use super::share::{Demand, GRACE, Share};
 use super::state::{Action, State, Timer, yields_permit};
 use super::tenant::Tenant;
 use crate::db::Progress;
@@ -44,6 +43,7 @@ impl<C: Poolable> State<C> {
         if self.shares.iter().any(may_be_served) {
             self.idle.take_all().into_iter().for_each(|entry| self.offer(entry, Instant::now()));
         }
+        self.adopt_for_warmers();
         while let Some(mut entry) = self.idle.next_discarded() {
             let Fate::Close(reason) = entry.fate else { unreachable!("r2d2 discards no other") };
             self.shift(&mut entry, Phase::Closing);
