@@ -38,7 +38,8 @@ final class Teller
                 $dice->getInt(1, self::ACCOUNTS),
                 $dice->getInt(1, 99),
             ];
-            same(run($pdo, 'SELECT ?, @mess', [$token])->fetch(PDO::FETCH_NUM), [$token, null], 'reply');
+            $reply = run($pdo, 'SELECT ?, @mess, @@time_zone', [$token])->fetch(PDO::FETCH_NUM);
+            same($reply, [$token, null, 'SYSTEM'], 'reply');
             run($pdo, 'UPDATE accounts SET balance = balance - ? WHERE id = ?', [$amount, $from]);
             run($pdo, 'INSERT INTO ledger VALUES (?, ?, ?, ?)', [$token, $from, $to, $amount]);
             match ($dice->getInt(0, 40)) {
@@ -50,6 +51,7 @@ final class Teller
             run($pdo, 'UPDATE accounts SET balance = balance + ? WHERE id = ?', [$amount, $to]);
         };
         try {
+            $dice->getInt(0, 3) || $this->pool->with(fn (PDO $pdo) => self::checkSettings($pdo, $dice->getInt(0, 2)));
             if ($dice->getInt(0, 19) > 0) {
                 $this->pool->transaction($work, 3);
                 return 'committed';
@@ -77,6 +79,15 @@ final class Teller
         $this->pool->drain();
         $held = array_map(fn () => $this->pool->get(30), range(1, self::MAX));
         return count(array_unique(array_map(id(...), $held)));
+    }
+
+    /** A borrower with one of three lists of settings. */
+    private static function checkSettings(PDO $pdo, int $list): void
+    {
+        $list === 0 && $pdo->exec('USE information_schema');
+        run($pdo, "SET time_zone = '+0$list:00'");
+        $seen = run($pdo, "SELECT @@time_zone, DATABASE() = 'information_schema'")->fetch(PDO::FETCH_NUM);
+        same($seen, ["+0$list:00", (int) ($list === 0)], 'settings');
     }
 
     /** By the kernel's count, not the pool's. A socket in both lists was open between the two looks. */
