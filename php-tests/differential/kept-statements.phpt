@@ -31,7 +31,7 @@ $pool->with(function (PDO $pdo) use ($typed) {
 $ask('SELECT ?', 1);
 $pool->with(function (PDO $pdo) use ($typed) {
     [$first, $second] = [$pdo->prepare('SELECT ?'), $pdo->prepare('SELECT ?')];
-    $pdo->exec('SET @a = 1');
+    $pdo->exec('SET lc_time_names = en_US');
     same([$typed($second, 2), $typed($first, '01')], [2, '01'], 'two holders');
 });
 
@@ -52,6 +52,22 @@ foreach (range(1, 5) as $request) {
     });
 }
 same($pool->stats()['statement_cache_misses'] - $misses, Server::isMySql() ? 1 : 0, 'like values keep it');
+
+// A prepare clears the warnings, on MariaDB only if it has a table. A skipped one must do the same.
+[$table, $none] = ['SELECT COUNT(*) FROM t', 'SELECT 1'];
+foreach ([[$table], [$none], [$table, $none], [$none, $table]] as $statements) {
+    foreach ([false, true] as $isExecuted) {
+        $warnings = function (PDO $pdo) use ($statements, $isExecuted) {
+            $pdo->exec('CREATE TABLE IF NOT EXISTS t (n INT)');
+            $held = array_map($pdo->prepare(...), $statements);
+            $isExecuted && end($held)->execute();
+            $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
+            return $pdo->query('SHOW WARNINGS')->fetchAll();
+        };
+        $pool->with($warnings);
+        same($pool->with($warnings), $warnings($pool->dedicated()), implode('; ', $statements));
+    }
+}
 
 if (!Server::isMySql()) {
     $admin->exec('CREATE TABLE v (n INT) WITH SYSTEM VERSIONING; INSERT INTO v VALUES (1); UPDATE v SET n = 2');
