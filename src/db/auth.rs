@@ -101,7 +101,14 @@ impl<'a> Authenticator<'a> {
             // Ends the `accept` if the crate could not connect.
             if_listening.upgrade().map(|listener| rustix::net::shutdown(listener, rustix::net::Shutdown::Both));
             let mut written = Vec::with_capacity(1024);
-            match serving.join().map_err(|_| io::ErrorKind::Other)??.read_to_end(&mut written) {
+            let mut stream = match (serving.join().map_err(|_| io::ErrorKind::Other)?, &outcome) {
+                // Our shutdown has ended it, and the crate knows the cause.
+                (Err(error), Some(cause)) if error.kind() == io::ErrorKind::InvalidInput => {
+                    return Err(io::Error::other(cause.to_string()));
+                }
+                (served, _) => served?,
+            };
+            match stream.read_to_end(&mut written) {
                 // The crate has stopped before the end of the packets.
                 Err(error) if error.kind() != io::ErrorKind::ConnectionReset => Err(error),
                 _ => Ok((written, outcome)),
