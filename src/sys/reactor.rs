@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::event::{EventfdFlags, eventfd};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
 use super::fork::Private;
 use super::wait::{Interest, Interrupted, Until};
@@ -20,6 +21,7 @@ pub type Token = u64;
 pub type Event = (Token, Result<(), Interrupted>);
 
 const BELL: Token = 0;
+const ALARM: Token = Token::MAX;
 const MOST_EVENTS: usize = 128;
 /// The most that the kernel takes. Whoever wants longer waits again.
 const LONGEST_WAIT: Duration = Duration::from_millis(i32::MAX as u64 - 1);
@@ -64,6 +66,8 @@ pub struct Reactor {
     bell: Arc<Bell>,
     deadlines: BTreeSet<(Instant, Token)>,
     last_token: Token,
+    alarm: Option<Private<OwnedFd>>,
+    alarm_due: Option<Instant>,
 }
 
 impl Reactor {
@@ -72,7 +76,7 @@ impl Reactor {
         let fd = Private::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
         epoll::add(&*epoll, &*fd, EventData::new_u64(BELL), EventFlags::IN)?;
         let bell = Arc::new(Bell { fd, rung: Mutex::default() });
-        Ok(Self { epoll, bell, deadlines: BTreeSet::new(), last_token: BELL })
+        Ok(Self { epoll, bell, deadlines: BTreeSet::new(), last_token: BELL, alarm: None, alarm_due: None })
     }
 
     /// Readable when `collect` has something other than a deadline to report.
@@ -116,6 +120,28 @@ impl Reactor {
         self.deadlines.first().map(|(deadline, _)| *deadline)
     }
 
+    /// Makes `fd` readable at the next deadline too, or sooner.
+    pub fn set_alarm(&mut self) -> io::Result<()> {
+        let Some(due) = self.next_deadline().filter(|due| self.alarm_due.is_none_or(|set| *due < set)) else {
+            return Ok(());
+        };
+        let alarm = match &self.alarm {
+            Some(alarm) => alarm,
+            None => {
+                let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
+                let alarm = Private::new(time::timerfd_create(TimerfdClockId::Monotonic, flags)?);
+                epoll::add(self.fd(), &*alarm, EventData::new_u64(ALARM), EventFlags::IN)?;
+                self.alarm.insert(alarm)
+            }
+        };
+        // Zero would turn it off.
+        let left = due.saturating_duration_since(Instant::now()).clamp(Duration::from_nanos(1), LONGEST_WAIT);
+        let once = Itimerspec { it_interval: Default::default(), it_value: left.try_into().expect("bounded above") };
+        time::timerfd_settime(&**alarm, TimerfdTimerFlags::empty(), &once)?;
+        self.alarm_due = Some(due);
+        Ok(())
+    }
+
     /// Appends what happens within `timeout`. Signals come in the order in which they were raised.
     pub fn collect(&mut self, timeout: Option<Duration>, events: &mut VecDeque<Event>) {
         let timeout = timeout.and_then(|timeout| timeout.min(LONGEST_WAIT).try_into().ok());
@@ -124,6 +150,10 @@ impl Reactor {
         for token in ready.iter().map(|event| { event.data }.u64()) {
             match token {
                 BELL => events.extend(self.bell.answer().into_iter().map(|token| (token, Ok(())))),
+                ALARM => {
+                    self.alarm.iter().for_each(|alarm| _ = rustix::io::read(&**alarm, &mut [0; 8]));
+                    self.alarm_due = None;
+                }
                 _ => events.push_back((token, Ok(()))),
             }
         }

@@ -169,6 +169,10 @@ fn listen(me: Option<&Coroutine>, token: Token, in_order: bool, process: Process
                 hub.reactor.bell().ring();
             }
         });
+        // Swoole resumes a coroutine twice, and crashes, if its event and its timeout fall into one turn of the loop.
+        if let Coroutine::Swoole(_) = me {
+            hub(|hub| hub.reactor.set_alarm()).map_err(unusable)?;
+        }
         me.poll(fd, stream, timeout.replace(Duration::ZERO))?;
         hub(|hub| hub.polling_until = None);
     }

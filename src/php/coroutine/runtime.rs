@@ -136,6 +136,7 @@ impl Coroutine {
     }
 
     /// Suspends until `fd` is readable or `timeout` has passed. `stream` gives it as a resource.
+    /// Swoole is given no timeout.
     pub(super) fn poll(&self, fd: RawFd, stream: fn() -> Php<Zval>, timeout: Option<Duration>) -> Php<()> {
         // Rounded up, as these loops count in milliseconds and take zero for "do not suspend".
         let millis = timeout.map(|timeout| timeout.as_millis().min(i32::MAX as u128) as i64 + 1);
@@ -144,7 +145,7 @@ impl Coroutine {
             Self::Task(_) => unreachable!("see can_poll"),
             Self::Scheduled { scheduler, .. } => call_method(scheduler, "poll", &[stream()?, value(seconds)]).map(drop),
             Self::Swoole(_) => {
-                let arguments = [value(fd), value(SWOOLE_EVENT_READ), value(seconds.unwrap_or(-1.0))];
+                let arguments = [value(fd), value(SWOOLE_EVENT_READ), value(-1.0)];
                 let failed = call_static(SWOOLE_SYSTEM.get(), "waitevent", &arguments)?.is_false();
                 if failed && call_static(SWOOLE.get(), "iscanceled", &[])?.is_true() { Err(Thrown) } else { Ok(()) }
             }
