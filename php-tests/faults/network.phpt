@@ -33,6 +33,8 @@ foreach ([$relay->reset(...), $relay->cutNextReply(...)] as $fault) {
     $pdo = $pool->get();
     $fault();
     $pool->put($pdo);
+    // Or the cut could hit the greeting of the next login instead of the ping's reply.
+    stats_become($pool, ['open' => 0]);
 }
 same(array_map(fn ($pdo) => one($pdo, 'SELECT 1'), [$pool->get(), $pool->get(), $pool->get()]), [1, 1, 1]);
 echo 'ok';
