@@ -18,6 +18,7 @@ final class Applications
     public function all(): void
     {
         $server = $this->account->server;
+        $this->measure('Capsule, 5 queries', 'capsule', $this->account, Installer::capsule(...), 25);
         $this->measure('Laravel, 5 queries', 'laravel', $this->account, Installer::laravel(...), 25);
         $this->measure('Tiny Tiny RSS, headlines', 'tt-rss', $server->account(), Installer::tinyTinyRss(...), 15);
         $this->measure('Roundcube, contacts', 'roundcube', $server->account(), Installer::roundcube(...), 25);

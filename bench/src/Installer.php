@@ -4,12 +4,44 @@ declare(strict_types=1);
 
 namespace RustPool\Bench;
 
+use Illuminate\Foundation\Providers\FoundationServiceProvider;
 use RustPool\Testing\{Account, Process};
 
 /** Sets an application up on a site and logs in. Each method gives the request to time, which checks its response. */
 final class Installer
 {
+    /** The whole framework, with its usual providers and its configuration cached, as in production. */
     public static function laravel(Site $site): \Closure
+    {
+        [$home, $name] = [temp_dir(), $site->account->name];
+        $providers = array_map(static fn (string $part): string => "Illuminate\\$part\\{$part}ServiceProvider", [
+            'Auth', 'Bus', 'Cache', 'Cookie', 'Database', 'Encryption', 'Filesystem', 'Mail', 'Pagination', 'Pipeline',
+            'Queue', 'Redis', 'Session', 'Translation', 'Validation', 'View',
+        ]);
+        $providers[] = FoundationServiceProvider::class;
+        $mysql = [
+            'driver' => 'mysql', 'host' => '127.0.0.1', 'port' => $site->relay->port,
+            'database' => $name, 'username' => $name, 'password' => Account::PASSWORD,
+            'charset' => 'utf8mb4', 'collation' => 'utf8mb4_unicode_ci', 'strict' => true,
+            'options' => [\PDO::ATTR_PERSISTENT => $site->contender === 'persistent'],
+        ];
+        $config = [
+            'app' => ['env' => 'production', 'providers' => $providers],
+            'database' => ['default' => 'mysql', 'connections' => ['mysql' => $mysql]],
+            'logging' => ['default' => 'fpm', 'channels' => ['fpm' => ['driver' => 'errorlog']]],
+        ];
+        mkdir("$home/bootstrap/cache", recursive: true);
+        file_put_contents("$home/bootstrap/cache/config.php", '<?php return ' . var_export($config, true) . ';');
+        $site->start(env: ['APP_BASE_PATH' => $home]);
+        return static function () use ($site): void {
+            $ids = array_map(static fn (): int => mt_rand(1, 1000), range(1, 5));
+            $users = json_decode($site->request(dirname(__DIR__) . '/scripts/laravel.php', ['ids' => $ids]), true);
+            same(array_column($users, 'name'), array_map(static fn (int $id): string => "user $id", $ids));
+        };
+    }
+
+    /** Laravel's database layer with nothing around it. */
+    public static function capsule(Site $site): \Closure
     {
         $site->start();
         $query = ['as' => $site->contender === 'persistent' ? 'laravel-stock native' : 'laravel-new native'];

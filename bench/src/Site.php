@@ -22,8 +22,12 @@ final class Site
         $this->relay = new Relay($account->server->port, 0.001);
     }
 
-    /** If we are root, the worker of an application that owns a `$root` runs as nobody: Tiny Tiny RSS insists. */
-    public function start(?string $root = null): void
+    /**
+     * If we are root, the worker of an application that owns a `$root` runs as nobody: Tiny Tiny RSS insists.
+     *
+     * @param array<string, string> $env
+     */
+    public function start(?string $root = null, array $env = []): void
     {
         [$dir, $settings] = [temp_dir(), []];
         // Tiny Tiny RSS checks that mysqli is loaded, but queries through PDO.
@@ -38,7 +42,7 @@ final class Site
         // The divisor is that of Debian's php.ini.
         $ini = ['session.gc_divisor' => 1000, 'rustpool.shared_dir' => $dir];
         $ini += $this->contender === 'takeover' ? ['rustpool.takeover' => 1] : [];
-        $env = ['DSN' => $this->account->dsn($this->relay->port), 'PHP_INI_SCAN_DIR' => $dir];
+        $env += ['DSN' => $this->account->dsn($this->relay->port), 'PHP_INI_SCAN_DIR' => $dir];
         $this->fpm = new Fpm(1, $env, $settings, $ini);
         $this->client = $this->fpm->connect();
     }
@@ -54,6 +58,7 @@ final class Site
             'REMOTE_ADDR' => '127.0.0.1',
             'HTTP_HOST' => 'localhost',
             'REQUEST_URI' => '/' . basename($script),
+            'SCRIPT_NAME' => '/' . basename($script),
             'HTTP_USER_AGENT' => 'Mozilla/5.0',
             'HTTP_ACCEPT_LANGUAGE' => 'en-US',
             'HTTP_ACCEPT_CHARSET' => 'utf-8',
