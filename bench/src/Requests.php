@@ -40,7 +40,7 @@ final class Requests
         $rush = self::throughput(new Fpm(1, ['DSN' => $dsn]), 1, 1, ['persistent emulated', 'pool native'], 100);
         $this->duel('1 ms link, 1 query, no pause', 'persistent emulated', $rush);
         $duel('10 queries with parallel()', 10, 'persistent emulated', 'parallel native');
-        $duel('Laravel, 5 queries', 5, 'laravel-stock native', 'laravel-pool native');
+        $duel('Capsule with our provider, 5 queries', 5, 'laravel-stock native', 'laravel-pool native');
     }
 
     public function saturated(): void
@@ -86,7 +86,7 @@ final class Requests
     /** @param array<string, Series> $both theirs, then ours */
     private function duel(string $workload, string $rival, array $both): void
     {
-        $label = ['new emulated' => 'new PDO', 'laravel-stock native' => 'stock Laravel, persistent'][$rival] ?? null;
+        $label = ['new emulated' => 'new PDO', 'laravel-stock native' => 'persistent PDO'][$rival] ?? null;
         $this->report->compare($workload, $label ?? str_replace(' ', ', ', $rival), ...array_values($both));
     }
 
