@@ -8,6 +8,7 @@ use RustPool\Bench\{Applications, Client, Report, Requests};
 use RustPool\Testing\Server;
 
 require __DIR__ . '/../php-tests/support/bootstrap.php';
+require __DIR__ . '/../php-tests/support/frameworks.php';
 array_map(static fn (string $path) => require $path, (array) glob(__DIR__ . '/src/*.php'));
 
 ini_set('memory_limit', '2G');

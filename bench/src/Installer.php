@@ -13,18 +13,14 @@ final class Installer
     /** The whole framework, with its usual providers and its configuration cached, as in production. */
     public static function laravel(Site $site): \Closure
     {
-        [$home, $name] = [temp_dir(), $site->account->name];
+        $home = temp_dir();
         $providers = array_map(static fn (string $part): string => "Illuminate\\$part\\{$part}ServiceProvider", [
             'Auth', 'Bus', 'Cache', 'Cookie', 'Database', 'Encryption', 'Filesystem', 'Mail', 'Pagination', 'Pipeline',
             'Queue', 'Redis', 'Session', 'Translation', 'Validation', 'View',
         ]);
         $providers[] = FoundationServiceProvider::class;
-        $mysql = [
-            'driver' => 'mysql', 'host' => '127.0.0.1', 'port' => $site->relay->port,
-            'database' => $name, 'username' => $name, 'password' => Account::PASSWORD,
-            'charset' => 'utf8mb4', 'collation' => 'utf8mb4_unicode_ci', 'strict' => true,
-            'options' => [\PDO::ATTR_PERSISTENT => $site->contender === 'persistent'],
-        ];
+        $mysql = laravel_settings($site->account->dsn($site->relay->port));
+        $mysql['options'] = [\PDO::ATTR_PERSISTENT => $site->contender === 'persistent'];
         $config = [
             'app' => ['env' => 'production', 'providers' => $providers],
             'database' => ['default' => 'mysql', 'connections' => ['mysql' => $mysql]],

@@ -20,18 +20,24 @@ function load_framework(string ...$packages): void
     });
 }
 
-/** Laravel's database layer with its stock MySQL settings, on a DSN in PDO's form. */
+/** Laravel's stock MySQL settings, on a DSN in PDO's form. */
+function laravel_settings(string $dsn): array
+{
+    parse_str(strtr(substr($dsn, strlen('mysql:')), ';', '&'), $parts);
+    return $parts + [
+        'driver' => 'mysql', 'database' => $parts['dbname'], 'username' => $parts['user'],
+        'charset' => 'utf8mb4', 'collation' => 'utf8mb4_unicode_ci', 'strict' => true,
+    ];
+}
+
+/** Laravel's database layer with its stock settings. */
 function laravel(string $dsn, bool $withProvider, array $config = []): Manager
 {
     load_framework('Illuminate/Database', 'Illuminate/Events');
-    parse_str(strtr(substr($dsn, strlen('mysql:')), ';', '&'), $parts);
     $capsule = new Manager($app = new Container());
     $capsule->setEventDispatcher($events = new Dispatcher($app));
     $app->instance('db', $capsule->getDatabaseManager());
-    $capsule->addConnection($config + $parts + [
-        'driver' => 'mysql', 'database' => $parts['dbname'], 'username' => $parts['user'],
-        'charset' => 'utf8mb4', 'collation' => 'utf8mb4_unicode_ci', 'strict' => true,
-    ]);
+    $capsule->addConnection($config + laravel_settings($dsn));
     if ($withProvider) {
         $provider = new ServiceProvider($app);
         $provider->register();
