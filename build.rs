@@ -1,8 +1,9 @@
-//! Generates bindings for the PHP being built for, and sets up the link.
+//! Generates bindings for the PHP being built for, sets up the link, and hashes the source.
 
-use std::env;
-use std::path::PathBuf;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 /// The types that ext-php-rs already defines, and whose safe methods we want.
 const SHARED_TYPES: &str =
@@ -23,7 +24,13 @@ fn main() {
     // Our thread and fork handlers outlive dlclose.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
     println!("cargo::rerun-if-env-changed=PHP_CONFIG");
-    println!("cargo::rerun-if-changed=build.rs");
+    // Only workers that were built from the same source read each other's sessions.
+    let mut source = DefaultHasher::new();
+    for path in ["build.rs", "Cargo.lock", "src"] {
+        println!("cargo::rerun-if-changed={path}");
+        hash_files(path.as_ref(), &mut source);
+    }
+    println!("cargo::rustc-env=SOURCE_HASH={:016x}", source.finish());
 
     let version: u32 = php_config("--vernum").parse().expect("php-config --vernum gives a number");
     assert!((80200..80600).contains(&version), "RustPool needs PHP 8.2 to 8.5, not {}", php_config("--version"));
@@ -74,6 +81,13 @@ fn main() {
         .expect("the PHP and PDO headers (php-dev) and libclang are installed");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
     bindings.write_to_file(out.join("bindings.rs")).expect("OUT_DIR is writable");
+}
+
+fn hash_files(path: &Path, hasher: &mut DefaultHasher) {
+    let Ok(entries) = fs::read_dir(path) else { return fs::read(path).ok().hash(hasher) };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths.iter().for_each(|path| hash_files(path, hasher));
 }
 
 fn php_config(flag: &str) -> String {

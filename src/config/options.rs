@@ -7,7 +7,7 @@ use super::tls::Attribute;
 use super::value::{Read, Value};
 
 /// The options that say nothing about the account, and so can be set in php.ini too.
-pub const POOL_OPTIONS: [&str; 15] = [
+pub const POOL_OPTIONS: [&str; 16] = [
     "name",
     "timeout",
     "connect_timeout",
@@ -23,6 +23,7 @@ pub const POOL_OPTIONS: [&str; 15] = [
     "leak_after",
     "writable",
     "host_max",
+    "multiplex",
 ];
 
 const PARAM_STR_NATL: i64 = 0x4000_0000;
@@ -97,6 +98,7 @@ fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<
         "writable" => config.writable = value.flag()?,
         "host_max" if *value == Value::Null => config.host_max = None,
         "host_max" => config.host_max = Some(value.count(1..=most)?),
+        "multiplex" => config.multiplex = value.flag()?,
         _ => return Ok(false),
     }
     Ok(true)

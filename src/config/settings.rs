@@ -32,6 +32,7 @@ pub struct Config {
     pub leak_after: Option<Duration>,
     pub writable: bool,
     pub host_max: Option<usize>,
+    pub multiplex: bool,
 }
 
 /// What shapes a connection on the server's side.
@@ -111,6 +112,7 @@ impl Config {
             leak_after: None,
             writable: false,
             host_max: None,
+            multiplex: false,
         }
     }
 }

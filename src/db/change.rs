@@ -28,6 +28,10 @@ impl Connection {
             self.config = config.clone();
             return Ok(false);
         }
+        // It has come from another process, in another tenant's database.
+        if !self.is_shareable() {
+            return Err(Unfit::Unresettable);
+        }
         let (base, from) = (Context::base(config), self.remembered.carried.clone());
         let to = Context { database: base.database.clone(), sets: from.sets.clone() };
         match base.database {
@@ -93,6 +97,7 @@ impl Connection {
             };
         }
         self.statements.note_reset();
+        self.belongings.unprepare();
         let (wanted, is_switch) = (self.wanted(&change.to), !Arc::ptr_eq(&change.config, &self.config));
         self.begin_change(|Self { channel, facts, session, .. }| {
             Setup::with_reset(channel, facts, session, change, wanted, is_switch)

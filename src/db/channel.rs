@@ -1,7 +1,7 @@
 //! Moves bytes between the codec and the transport. The first fault ends it for good.
 
 use std::io::ErrorKind::WouldBlock;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
 use super::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::sys::wait::{Interest, Interrupted, Wait};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Lost,
-    /// The pool's own commands went unanswered, and the borrower has sent nothing but settings and a plain read.
+    /// It was found dead, or the pool's own commands went unanswered, before the borrower could lose anything by that.
     PingFailed,
     /// It works, but cannot be given the borrower's settings. The borrower has sent nothing else.
     Unsuited,
@@ -70,6 +70,14 @@ impl Channel {
             self.transport = Transport::Tls(handshake.run(socket, wait)?);
         }
         Ok(self)
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.transport.as_fd()
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        matches!(self.transport, Transport::Tls(_))
     }
 
     /// Queues a command. It is written with the next flush or read.

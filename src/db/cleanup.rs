@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::belongings::Belongings;
 use super::channel::{Fault, Limit};
 use super::connection::{Activity, Connection};
 use super::error::Result;
@@ -28,7 +29,7 @@ pub enum Progress {
     Pinging,
     /// All is written, and the replies must be read before the connection is lent.
     Awaited,
-    /// The server gets no further, and may hold locks, until `advance` is called.
+    /// The server or the last borrower gets no further until `advance` is called.
     Stalled,
 }
 
@@ -61,7 +62,7 @@ impl Connection {
         let needs_reset = self.session.needs_reset() || self.config.always_reset;
         self.remembered.pass_on(needs_reset || self.has_reply());
         self.skipped.clear();
-        self.statements.pass_on();
+        self.belongings = Belongings::default();
         (self.session.is_all_or_nothing, self.has_served) = (false, true);
         let cleanup = match self.activity {
             // The borrower has sent nothing.
@@ -83,6 +84,7 @@ impl Connection {
 
     /// For an idle connection: queues a ping, or for a `writable` pool a look at `read_only`.
     pub fn keep_alive(&mut self) -> Fit<()> {
+        self.vacate()?;
         let queued = match self.activity {
             Activity::None if self.config.writable => self.look(),
             Activity::None => self.push_ping(Command::Ping),
@@ -94,15 +96,16 @@ impl Connection {
     pub fn progress(&self) -> Progress {
         match self.activity {
             Activity::None | Activity::Reading(_) if !self.channel.codec.has_unsent() => Progress::Done,
-            Activity::Draining => Progress::Stalled,
+            Activity::Draining | Activity::Saving => Progress::Stalled,
             _ if self.channel.codec.has_unsent() => Progress::Stalled,
             Activity::Pinging(_) if self.was_heard_recently() => Progress::Pinging,
             _ => Progress::Awaited,
         }
     }
 
-    /// Reads the replies that have come, and looks for a close behind them. Never waits.
+    /// Vacates it if need be, reads the replies that have come, and looks for a close behind them. Never waits.
     pub fn advance(&mut self) -> Fit<Progress> {
+        self.vacate()?;
         loop {
             let has_moved = match &mut self.activity {
                 Activity::None | Activity::Reading(_) => {
@@ -111,6 +114,7 @@ impl Connection {
                 }
                 Activity::Pinging(_) => self.read_ping()?,
                 Activity::Draining => self.drain()?,
+                Activity::Saving => self.go_on_saving()?,
                 Activity::Changing(setup) | Activity::Looking(setup) => {
                     match setup.advance(&mut self.channel, &mut self.statements) {
                         Ok(outcome) => outcome.map(|outcome| self.conclude(outcome)).transpose()?.is_some(),
@@ -165,7 +169,7 @@ impl Connection {
         }
     }
 
-    fn push_ping(&mut self, command: Command) -> Result<()> {
+    pub(super) fn push_ping(&mut self, command: Command) -> Result<()> {
         self.channel.push(command).map(|()| self.activity = Activity::Pinging(Instant::now()))
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::belongings::{Belongings, Held, Offer};
 use super::channel::{Channel, Fault, Limit};
 use super::error::{Error, Result};
 use super::infile;
@@ -28,7 +29,7 @@ const LEAST_ROOM: usize = 64 << 10;
 #[derive(Clone, Copy)]
 pub enum Request<'a> {
     Text(&'a [u8]),
-    Prepared(&'a Arc<Prepared>, &'a [Value]),
+    Prepared(&'a Held, &'a [Value]),
 }
 
 /// Whose replies are still to be read.
@@ -44,6 +45,8 @@ pub(super) enum Activity {
     Changing(Box<Setup>),
     /// The pool's look at whether the server is still writable.
     Looking(Box<Setup>),
+    /// The pool's query for the last borrower's `LAST_INSERT_ID()`.
+    Saving,
 }
 
 pub struct Connection {
@@ -52,6 +55,9 @@ pub struct Connection {
     pub(super) session: Session,
     pub(super) remembered: Remembered,
     pub(super) statements: StatementCache,
+    pub(super) belongings: Belongings,
+    /// While its borrower has no need of it.
+    pub(super) offer: Option<Offer>,
     /// Prepares that were answered from the cache while there were warnings.
     pub(super) skipped: Vec<(Arc<[u8]>, Intent)>,
     /// The reply to a setting, until `next_result` takes it.
@@ -121,13 +127,20 @@ impl Connection {
         {
             return Err(deadlock.clone());
         }
-        let (request, intent) = match request {
-            Request::Text(sql) => (request, Intent::of(sql, self.session.escaping)),
-            Request::Prepared(prepared, _) if prepared.intent.is_setting => {
-                (Request::Text(&prepared.sql), prepared.intent)
+        let (text, intent) = match request {
+            Request::Text(sql) => (None, Intent::of(sql, self.session.escaping)),
+            Request::Prepared(held, _) => {
+                let prepared = held.get();
+                (prepared.intent.is_setting.then(|| prepared.sql.clone()), prepared.intent)
             }
-            Request::Prepared(prepared, _) => (request, prepared.intent),
         };
+        let request = text.as_deref().map_or(request, Request::Text);
+        self.belongings.check(intent.reads)?;
+        self.hide_sequences(wait, intent)?;
+        self.catch_up(wait)?;
+        if intent.may_change_prepares() {
+            self.prepare_all_again(wait)?;
+        }
         if let (Request::Text(sql), true) = (request, intent.is_setting) {
             self.early_reply = self.run_setting(wait, sql, intent)?;
             if self.early_reply.is_some() {
@@ -136,15 +149,20 @@ impl Connection {
         }
         self.put_right(wait)?;
         self.remembered.end_opening();
-        let held = if let Request::Prepared(prepared, _) = request { Some(&**prepared) } else { None };
-        self.before_statement(wait, intent, held)?;
         let prepared = match request {
-            Request::Text(sql) => self.send(wait, Command::Query(sql), intent.effect).map(|()| None),
-            Request::Prepared(prepared, values) => {
-                self.execute(wait, prepared, values).map(|()| Some(prepared.clone()))
+            Request::Text(sql) => {
+                self.before_statement(wait, intent, None)?;
+                self.send(wait, Command::Query(sql), intent.effect).map(|()| None)
+            }
+            Request::Prepared(held, values) => {
+                let prepared = self.prepared_here(wait, held)?;
+                self.before_statement(wait, intent, Some(&prepared))?;
+                self.execute(wait, &prepared, values).map(|()| Some(prepared))
             }
         }?;
         self.session.will_run(intent, prepared.is_some());
+        self.belongings.will_run(intent);
+        self.belongings.server.get_or_insert_with(|| self.facts.clone());
         self.activity = Activity::Reading(prepared);
         Ok(())
     }
@@ -152,11 +170,8 @@ impl Connection {
     /// Makes the session what the statement would find on a connection that has had no other borrower.
     pub(super) fn before_statement(&mut self, wait: &Wait, intent: Intent, prepared: Option<&Prepared>) -> Result<()> {
         self.make_up_for_skipped(wait, prepared)?;
-        self.hide_sequences(wait, intent)?;
         self.hide_counts(wait, intent)?;
-        // Not before a statement that would see these prepares.
-        let sees_them = intent.reads.warnings || intent.reads.counts;
-        if self.session.resolves_at_prepare && intent.effect >= Effect::Unknown && !sees_them {
+        if self.session.resolves_at_prepare && intent.may_change_prepares() {
             self.renew_inherited(wait)?;
         }
         Ok(())
@@ -297,6 +312,7 @@ impl Connection {
             Ok(_) => {}
             Err(error) => self.session.failed(error),
         }
+        self.belongings.observe(event, self.session.last.filter(|_| self.has_reply()).unwrap_or(Effect::Nothing));
         if self.channel.codec.unanswered() == 0 {
             self.activity = Activity::None;
         }

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::channel::{Channel, Fault};
-use super::connection::{Activity, Connection, Request};
+use super::connection::{Activity, Connection};
 use super::context::Context;
 use super::error::{Error, Result};
+use super::kill::Trace;
 use super::login::log_in;
 use super::peer;
 use super::remembered::Remembered;
@@ -19,7 +20,6 @@ use super::setup::{Facts, Outcome, Setup};
 use super::statements::StatementCache;
 use super::tls::TlsClient;
 use super::transport::Address;
-use super::value::Cell;
 use crate::config::{Charset, Config, Endpoint, Invalid, Secret};
 use crate::protocol::handshake::Greeting;
 use crate::sys::resolve;
@@ -96,27 +96,41 @@ impl Connector {
         Err(error)
     }
 
-    /// Closes the connection, and stops a statement that may still be running on it.
-    pub fn close(&self, mut connection: Connection, scheduler: &dyn Scheduler) {
+    /// Logs in to kill what a process that has died may have left running. Fails only if the login does.
+    pub fn kill_orphan(
+        &self,
+        config: &Arc<Config>,
+        password: Option<&Secret>,
+        orphan: Trace,
+        scheduler: &dyn Scheduler,
+    ) -> Result<()> {
+        let mut other = self.open(config, password, scheduler)?;
+        let _best_effort =
+            other.kill_orphan(&Wait::until(scheduler, wait::deadline(Some(other.own_timeout()))), orphan);
+        quit(&mut other, scheduler);
+        Ok(())
+    }
+
+    /// Closes the connection, and stops a statement that may still be running on it. False if that could not be tried.
+    pub fn close(&self, mut connection: Connection, scheduler: &dyn Scheduler) -> bool {
+        connection.vacate_for_good(&Wait::until(scheduler, wait::deadline(Some(connection.own_timeout()))));
         if connection.has_reply() {
             connection.abandon();
         }
         if !matches!(connection.fault(), Some(Fault::TimedOut | Fault::Abandoned)) {
-            return quit(&mut connection, scheduler);
+            quit(&mut connection, scheduler);
+            return true;
         }
-        let Connection { channel, address, facts, id, opened, config, .. } = connection;
+        let (trace, Connection { channel, address, config, .. }) = (connection.trace(), connection);
         // First, so that no limit on connections is passed.
         drop(channel);
         let wait = Wait::until(scheduler, wait::deadline(config.connect_timeout));
         let Ok(mut other) = self.open_address(Account { config: &config, password: None }, &address, &wait) else {
-            return;
+            return false;
         };
-        // On another server, or after a restart, the same id is somebody else's.
-        let is_same_run = |uptime: u64| uptime + 1 >= opened.elapsed().as_secs();
-        if other.facts.identity == facts.identity && uptime(&mut other, &wait).is_some_and(is_same_run) {
-            let _best_effort = other.run(&wait, format!("KILL {id}").as_bytes(), |_| {});
-        }
+        let _best_effort = other.kill(&wait, trace);
         quit(&mut other, scheduler);
+        true
     }
 
     fn open_host(&self, account: Account, endpoint: &Endpoint, wait: &Wait) -> Result<Connection> {
@@ -163,6 +177,8 @@ impl Connector {
             remembered: Remembered::new(Context::base(config), session.escaping, opened),
             session,
             statements: StatementCache::default(),
+            belongings: Default::default(),
+            offer: None,
             skipped: Vec::new(),
             early_reply: None,
             refusal: None,
@@ -236,14 +252,6 @@ fn set_up(
 fn quit(connection: &mut Connection, scheduler: &dyn Scheduler) {
     let timeout = connection.config.connect_timeout.map_or(GOODBYE, |timeout| timeout.min(GOODBYE));
     connection.channel.quit(&Wait::until(scheduler, wait::deadline(Some(timeout))));
-}
-
-fn uptime(connection: &mut Connection, wait: &Wait) -> Option<u64> {
-    connection.start(wait, Request::Text(b"SHOW GLOBAL STATUS LIKE 'Uptime'")).ok()?;
-    let mut result = connection.next_result(wait).ok()??;
-    connection.buffer_rows(wait, &mut result, 1 << 20).ok()?;
-    result.advance();
-    result.with_cell(1, true, |cell| if let Cell::Text(seconds) = cell { btoi::btou(seconds).ok() } else { None })?
 }
 
 /// An equal part of the time that is left, so that a silent host leaves time for the others.

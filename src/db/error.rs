@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use crate::protocol::{ServerError, Violation};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Error {
     pub state: [u8; 5],
     pub code: u16,

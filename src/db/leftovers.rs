@@ -37,13 +37,9 @@ impl Connection {
             return Ok(());
         }
         self.await_ping(wait)?;
-        let held = self.statements.held();
-        self.remembered.next = self.remembered.carried.clone();
+        self.remembered.next = self.remembered.asked.context.clone();
         let queued = self.reset();
         self.await_change(wait, queued)?;
-        if let Some(refusal) = self.refusal.take() {
-            return Err(self.channel.fail(Fault::Lost, refusal));
-        }
-        held.iter().try_for_each(|prepared| self.adopt(wait, prepared))
+        self.refusal.take().map_or(Ok(()), |refusal| Err(self.channel.fail(Fault::Lost, refusal)))
     }
 }

@@ -1,6 +1,7 @@
 //! One server connection: log in, run statements, and clean it for the next borrower.
 
 mod auth;
+mod belongings;
 mod certificate;
 mod change;
 mod channel;
@@ -10,8 +11,12 @@ mod connector;
 mod context;
 mod error;
 mod infile;
+mod kill;
 mod leftovers;
 mod login;
+mod multiplex;
+mod packer;
+mod packing;
 mod parameters;
 mod peer;
 mod prepare;
@@ -25,19 +30,21 @@ mod tls;
 mod transport;
 mod value;
 
+pub use belongings::{Deposit, Held};
 pub use channel::Fault;
 pub use cleanup::{Cleanup, Progress, Unfit};
 pub use connection::{Connection, Request};
 pub use connector::Connector;
 pub use error::{Error, Result};
 pub use infile::set_file_guard;
+pub use kill::Trace;
+pub use packing::Mobility;
 pub use result::{ResultSet, buffered_bytes, forget_buffered_bytes};
 pub use setup::Facts;
-pub use statements::Prepared;
 pub use value::Cell;
 
 pub use crate::protocol::Value;
-pub use crate::sql::Escaping;
+pub use crate::sql::{Escaping, Pin};
 
 #[cfg(test)]
 mod scripted;

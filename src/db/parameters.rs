@@ -1,6 +1,7 @@
 //! MySQL gives a statement's parameters types at its prepare. It changes them for good when a value does
 //! not fit, and when a change to a table makes it prepare the statement again with the values at hand.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::ColumnType;
 
 use crate::protocol::Value;
@@ -9,7 +10,7 @@ use crate::protocol::Value;
 const MOST_DIGITS: usize = 18;
 
 /// Values of one kind have the same effect on a statement's types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Kind {
     Null,
     Bool,
@@ -28,7 +29,7 @@ pub enum Kind {
 }
 
 /// What executions have done to a statement's types.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Types {
     #[default]
     AsPrepared,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use parking_lot::Mutex;
 
 use super::channel::{Channel, Limit};
@@ -20,7 +21,7 @@ type Key = (Address, Vec<u8>);
 /// So that only a process's first login asks.
 static KNOWN: PerProcess<Mutex<HashMap<Key, Peer>>> = PerProcess::new();
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Peer {
     #[default]
     Server,

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::belongings::Held;
 use super::channel::{Fault, Limit};
 use super::connection::Connection;
+use super::context::Context;
 use super::error::{Error, Result};
 use super::session::{Intent, Residue, Session};
 use super::statements::{Prepared, Scope};
@@ -16,18 +18,97 @@ const MOST_SKIPPED: usize = 16;
 
 impl Connection {
     /// `None` when the server can run the statement only as text.
-    pub fn prepare(&mut self, wait: &Wait, sql: &[u8]) -> Result<Option<Arc<Prepared>>> {
+    pub fn prepare(&mut self, wait: &Wait, sql: &[u8]) -> Result<Option<Arc<Held>>> {
         self.finish_reply(wait)?;
+        self.catch_up(wait)?;
+        Ok(self.find_or_prepare(wait, sql)?.map(|prepared| self.belongings.hold(prepared)))
+    }
+
+    /// The statement as this connection has it, prepared again if need be.
+    pub(super) fn prepared_here(&mut self, wait: &Wait, held: &Held) -> Result<Arc<Prepared>> {
+        let former = held.get();
+        if former.id() != 0 {
+            return Ok(former);
+        }
+        let changed = || Error::client(2030, "The statement could not be prepared again under its own settings");
+        if former.scope.context != self.remembered.asked.context {
+            return Err(changed());
+        }
+        self.put_right(wait)?;
+        let prepared = match self.find_kept(&former.sql) {
+            Some(kept) => kept,
+            None => {
+                self.remembered.end_opening();
+                let statement = self.try_prepare(wait, &former.sql, former.intent)?.ok_or_else(changed)?;
+                self.keep(&former.sql, former.intent, statement)?
+            }
+        };
+        held.set(prepared.clone());
+        Ok(prepared)
+    }
+
+    /// After a move or a reset, prepares what cannot wait for its execution: the statements of earlier settings, and
+    /// those whose prepare would change what they show.
+    pub(super) fn catch_up(&mut self, wait: &Wait) -> Result<()> {
+        if !self.belongings.must_catch_up {
+            return Ok(());
+        }
+        let present = self.remembered.asked.context.clone();
+        let mut urgent = self.belongings.statements();
+        urgent.retain(|held| {
+            let Prepared { scope, intent, .. } = &*held.get();
+            scope.context != present || intent.reads.warnings || intent.reads.counts
+        });
+        let outcome = urgent.iter().try_for_each(|held| {
+            self.ask_for(held.get().scope.context.clone());
+            self.prepare_again(wait, held)
+        });
+        self.ask_for(present);
+        if !urgent.is_empty() {
+            outcome.and_then(|()| self.put_right(wait))?;
+        }
+        self.belongings.must_catch_up = false;
+        Ok(())
+    }
+
+    pub(super) fn prepare_all_again(&mut self, wait: &Wait) -> Result<()> {
+        if self.belongings.has_unprepared {
+            self.belongings.statements().iter().try_for_each(|held| self.prepare_again(wait, held))?;
+            self.belongings.has_unprepared = false;
+        }
+        Ok(())
+    }
+
+    /// A statement that can no longer be prepared fails when it is executed.
+    fn prepare_again(&mut self, wait: &Wait, held: &Held) -> Result<()> {
+        match self.prepared_here(wait, held) {
+            Err(error) if self.fault().is_some() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn ask_for(&mut self, context: Context) {
+        if self.remembered.asked.context != context {
+            self.remembered.asked.context = context;
+            self.session.escaping = self.remembered.escaping();
+        }
+    }
+
+    fn find_kept(&mut self, sql: &[u8]) -> Option<Arc<Prepared>> {
         let (context, session) = (&self.remembered.asked.context, &self.session);
         // A real prepare would refuse a write.
-        if self.remembered.is_right()
-            && !session.is_read_only_transaction
-            && self.skipped.len() < MOST_SKIPPED
-            && let Some(prepared) = self.statements.find(sql, context, session.epoch, session.resolves_at_prepare)
-        {
-            self.skipped.extend(session.has_diagnostics.then(|| (prepared.sql.clone(), prepared.intent)));
-            self.remembered.end_opening();
-            return Ok(Some(prepared));
+        if !self.remembered.is_right() || session.is_read_only_transaction || self.skipped.len() >= MOST_SKIPPED {
+            return None;
+        }
+        let prepared = self.statements.find(sql, context, session.epoch, session.resolves_at_prepare)?;
+        self.skipped.extend(session.has_diagnostics.then(|| (prepared.sql.clone(), prepared.intent)));
+        self.remembered.end_opening();
+        Some(prepared)
+    }
+
+    fn find_or_prepare(&mut self, wait: &Wait, sql: &[u8]) -> Result<Option<Arc<Prepared>>> {
+        if let Some(kept) = self.find_kept(sql) {
+            return Ok(Some(kept));
         }
         let mut intent = Intent::of(sql, self.session.escaping);
         let is_clean = !self.session.needs_reset() && !self.session.has_diagnostics;
@@ -42,7 +123,9 @@ impl Connection {
                 return as_text(self.scope());
             }
             // That may bring the statement back too.
-            _ if !self.remembered.is_right() => return self.put_right(wait).and_then(|()| self.prepare(wait, sql)),
+            _ if !self.remembered.is_right() => {
+                return self.put_right(wait).and_then(|()| self.find_or_prepare(wait, sql));
+            }
             Some(_) => {}
             None => self.remembered.end_opening(),
         }
@@ -51,11 +134,15 @@ impl Connection {
             return self.channel.push(Command::Close(statement.id)).and_then(|()| as_text(self.scope()));
         }
         intent.is_setting = false;
+        self.keep(sql, intent, statement).map(Some)
+    }
+
+    fn keep(&mut self, sql: &[u8], intent: Intent, statement: Statement) -> Result<Arc<Prepared>> {
         let is_reusable = statement.warnings == 0 && intent.is_reusable();
         let prepared = Prepared::new(sql.into(), intent, self.scope(), statement);
         self.statements.add(prepared.clone(), is_reusable, self.session.residue < Residue::Syntax);
         self.statements.keep_at_most(self.config.session.statement_cache);
-        self.close_retired(false).map(|()| Some(prepared))
+        self.close_retired(false).map(|()| prepared)
     }
 
     fn scope(&self) -> Scope {
@@ -64,6 +151,8 @@ impl Connection {
 
     /// The borrower's prepare, on the server.
     fn try_prepare(&mut self, wait: &Wait, sql: &[u8], intent: Intent) -> Result<Option<Statement>> {
+        // Later, that would clear an error or a warning of this prepare.
+        self.restore_insert_id(wait)?;
         self.make_up_for_skipped(wait, None)?;
         self.hide_counts(wait, intent)?;
         self.close_retired(false)?;
@@ -81,7 +170,7 @@ impl Connection {
         }
         // Only a kept statement is sure not to look at them.
         if let Some(next) = next.filter(|next| next.intent.is_reusable()) {
-            self.session.has_diagnostics = !Session::is_cleared_by(next.intent, &next.on_server().1);
+            self.session.has_diagnostics = !Session::is_cleared_by(next.intent.effect, &next.columns());
             self.skipped.retain(|(sql, _)| self.session.has_diagnostics && *sql != next.sql);
         }
         for (sql, intent) in std::mem::take(&mut self.skipped) {
@@ -95,17 +184,6 @@ impl Connection {
         Ok(())
     }
 
-    /// A statement that can no longer be prepared fails when it is executed.
-    pub(super) fn adopt(&mut self, wait: &Wait, prepared: &Arc<Prepared>) -> Result<()> {
-        let statement = match self.prepare_on_server(wait, &prepared.sql, prepared.intent) {
-            Err(error) if self.fault().is_some() => return Err(error),
-            outcome => outcome.unwrap_or_default(),
-        };
-        prepared.replace(statement);
-        self.statements.retire(prepared.clone());
-        Ok(())
-    }
-
     /// These have no reply, and go out with the next command.
     pub(super) fn close_retired(&mut self, held_too: bool) -> Result<()> {
         self.statements.take_retired(held_too).try_for_each(|id| self.channel.push(Command::Close(id)))
@@ -113,9 +191,9 @@ impl Connection {
 
     /// Before the session changes: afterwards the same text could be another statement.
     pub(super) fn renew_inherited(&mut self, wait: &Wait) -> Result<()> {
-        for prepared in self.statements.held().iter().filter(|prepared| prepared.is_inherited()) {
+        for prepared in self.belongings.statements().iter().map(|held| held.get()).filter(|it| it.is_inherited()) {
             // The execution will meet the same error.
-            if let Err(error) = self.renew(wait, prepared)
+            if let Err(error) = self.renew(wait, &prepared)
                 && self.fault().is_some()
             {
                 return Err(error);
@@ -132,7 +210,7 @@ impl Connection {
             }
             prepared.note_types(values);
         }
-        let (id, columns) = prepared.on_server();
+        let (id, columns) = (prepared.id(), prepared.columns());
         let command = |strings_sent| Command::Execute { id, values, columns: &columns, strings_sent };
         if self.fits(&command(false)) {
             return self.send(wait, command(false), prepared.intent.effect);

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::context::{Context, Sets};
+use super::packer::{Packer, Unpacker};
 use crate::sql::{Escaping, Setting};
 
 /// A borrower's settings beyond this call for a reset.
@@ -23,6 +24,13 @@ pub struct Asked {
     opening: Option<Context>,
     count: usize,
     bytes: usize,
+}
+
+impl Asked {
+    /// On a connection that the borrower has not used yet.
+    pub fn anew(self) -> Self {
+        Self { opening: None, ..self }
+    }
 }
 
 pub struct Remembered {
@@ -176,6 +184,27 @@ impl Remembered {
             None if needs_reset => opening,
             None => context,
         };
+    }
+
+    /// Between two borrowers.
+    pub fn pack(&self, packer: &mut Packer) {
+        [&self.base, &self.carried, &self.next].into_iter().for_each(|context| packer.context(context));
+        packer.put(&self.base_escaping);
+        packer.time(self.database_accepted);
+        packer.put(&self.known.len());
+        for (sets, accepted) in &self.known {
+            packer.sets(sets);
+            packer.time(*accepted);
+        }
+        packer.put(&self.history.len());
+        self.history.iter().flatten().for_each(|context| packer.context(context));
+    }
+
+    pub fn unpack(from: &mut Unpacker) -> Option<Self> {
+        let (base, carried, next) = (from.context()?, from.context()?, from.context()?);
+        let new = Self::new(base, from.get()?, from.time()?);
+        let known = from.list(|from| Some((from.sets()?, from.time()?)))?;
+        Some(Self { carried, next, known, history: from.list(|from| Some([from.context()?, from.context()?]))?, ..new })
     }
 
     #[cfg(test)]

@@ -1,20 +1,23 @@
 //! What the server remembers for a borrower, as far as the statements and their replies show.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::StatusFlags;
 use mysql_common::packets::Column;
 
 use super::error::Error;
 use crate::protocol::{Change, Statement, Status};
-use crate::sql::{self, Charset, Effect, Escaping, Reads, SqlMode, Syntax};
+use crate::sql::{self, Charset, Effect, Escaping, Pin, Reads, SqlMode, Syntax};
 
 /// What a statement's text says that it may do.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Intent {
     pub effect: Effect,
     pub reads: Reads,
     pub is_setting: bool,
+    pub is_select: bool,
     ends_transaction: bool,
     syntax: Syntax,
+    pin: Option<Pin>,
 }
 
 impl Intent {
@@ -24,8 +27,10 @@ impl Intent {
             effect,
             reads,
             ends_transaction: effect == Effect::Transaction && sql::ends_transaction(sql),
+            is_select: effect == Effect::PlainRead || sql::is_select(sql),
             is_setting: effect >= Effect::Unknown && sql::setting(sql).is_some(),
             syntax: if effect == Effect::Syntax { sql::syntax(sql, escaping) } else { Syntax::default() },
+            pin: sql::pin(sql, effect, escaping),
         }
     }
 
@@ -34,10 +39,16 @@ impl Intent {
     pub fn is_reusable(self) -> bool {
         self.effect < Effect::State && !self.reads.warnings && !self.reads.counts
     }
+
+    /// Whether the borrower's statements are to be prepared before it, as their texts may mean something else
+    /// afterwards. Not if it would see those prepares.
+    pub fn may_change_prepares(self) -> bool {
+        self.effect >= Effect::Unknown && !self.reads.warnings && !self.reads.counts
+    }
 }
 
 /// What has been left on the connection, from least to most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub enum Residue {
     #[default]
     Nothing,
@@ -51,14 +62,14 @@ pub enum Residue {
 }
 
 /// Whether the server reports changes to the session. Proxies often do not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Tracker {
     On,
     #[default]
     Off,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Session {
     pub residue: Residue,
     /// Counts the statements after which a prepare may give another outcome than before.
@@ -94,6 +105,13 @@ pub struct Session {
     pub deadlock: Option<Error>,
     /// After that deadlock, statements fail too instead of committing one by one.
     pub is_all_or_nothing: bool,
+    /// `LAST_INSERT_ID()` may be another than the borrower has brought along.
+    pub has_new_insert_id: bool,
+    /// It has been given the one that the borrower has brought along.
+    pub has_old_insert_id: bool,
+    /// What keeps the borrower here until it ends, and through its next statement.
+    lasting_pin: Option<Pin>,
+    passing_pin: Option<Pin>,
     tracker: Tracker,
     /// Of the last statement that was sent.
     syntax: Syntax,
@@ -108,7 +126,7 @@ impl Session {
     /// For the next borrower, if there is no reset.
     pub fn pass_on(&mut self, escaping: Escaping) {
         self.is_inherited |= self.strongest.take().is_some();
-        self.has_run_since_commit = false;
+        (self.has_run_since_commit, self.has_new_insert_id, self.has_old_insert_id) = (false, false, false);
         (self.residue, self.has_own_counts, self.escaping) = (Residue::Nothing, false, escaping);
     }
 
@@ -118,6 +136,7 @@ impl Session {
             return false;
         }
         (self.residue, self.epoch) = (before.residue, before.epoch);
+        (self.lasting_pin, self.has_new_insert_id) = (before.lasting_pin, before.has_new_insert_id);
         self.has_run_since_commit = before.has_run_since_commit;
         if is_opening {
             (self.strongest, self.has_own_counts) = (before.strongest, before.has_own_counts);
@@ -126,9 +145,9 @@ impl Session {
     }
 
     /// Whether its prepare, and so its execution too, is sure to clear the warnings.
-    pub fn is_cleared_by(intent: Intent, columns: &[Column]) -> bool {
+    pub fn is_cleared_by(effect: Effect, columns: &[Column]) -> bool {
         // MariaDB clears them only for a statement that uses a table.
-        matches!(intent.effect, Effect::Write | Effect::InsertId) && columns.is_empty()
+        matches!(effect, Effect::Write | Effect::InsertId) && columns.is_empty()
             || columns.iter().any(|column| !column.schema_ref().is_empty())
     }
 
@@ -138,11 +157,16 @@ impl Session {
             self.leave(Residue::Unknown);
         }
         self.has_prepare_warning |= statement.warnings > 0;
-        self.has_diagnostics &= !Self::is_cleared_by(intent, &statement.columns);
-        self.has_diagnostics |= statement.warnings > 0;
+        self.has_diagnostics &= !Self::is_cleared_by(intent.effect, &statement.columns);
+        if statement.warnings > 0 {
+            (self.has_diagnostics, self.passing_pin) = (true, Some(Pin::Warning));
+        }
     }
 
-    pub fn will_run(&mut self, Intent { effect, syntax, ends_transaction, .. }: Intent, is_prepared: bool) {
+    pub fn will_run(&mut self, Intent { effect, syntax, ends_transaction, pin, .. }: Intent, is_prepared: bool) {
+        self.passing_pin = pin.filter(|pin| *pin == Pin::FoundRows);
+        self.lasting_pin = self.lasting_pin.or(pin.filter(|pin| *pin != Pin::FoundRows));
+        self.has_new_insert_id |= effect >= Effect::InsertId && effect != Effect::Transaction;
         self.has_run_since_commit = !ends_transaction;
         (self.syntax, self.has_own_counts) = (syntax, true);
         (self.last, self.strongest) = (Some(effect), self.strongest.max(Some(effect)));
@@ -175,7 +199,13 @@ impl Session {
         self.in_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS);
         self.is_autocommit_off = !status.flags.contains(StatusFlags::SERVER_STATUS_AUTOCOMMIT);
         self.is_read_only_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS_READONLY);
-        self.has_diagnostics |= status.warnings > 0;
+        if status.warnings > 0 {
+            (self.has_diagnostics, self.passing_pin) = (true, Some(Pin::Warning));
+        }
+        if !status.changes.is_empty() {
+            self.lasting_pin.get_or_insert(Pin::Variable);
+        }
+        self.has_new_insert_id |= status.insert_id != 0;
         // A trigger or a view has set something.
         if self.resolves_at_prepare && !status.changes.is_empty() && self.last < Some(Effect::State) {
             self.epoch = self.epoch.wrapping_add(1);
@@ -211,6 +241,7 @@ impl Session {
     pub fn failed(&mut self, error: &Error) {
         self.leave(Residue::Unknown);
         (self.has_failed, self.has_diagnostics, self.has_own_counts) = (true, true, true);
+        self.passing_pin = Some(Pin::Error);
         self.saw_read_only |= matches!(error.code, Error::READ_ONLY | Error::READ_ONLY_MODE);
         if error.code == Error::DEADLOCK {
             self.deadlock = Some(error.clone());
@@ -219,6 +250,16 @@ impl Session {
 
     pub fn may_be_in_transaction(&self) -> bool {
         self.in_transaction || self.is_autocommit_off && self.has_run_since_commit
+    }
+
+    pub fn pin(&self) -> Option<Pin> {
+        let transaction = (self.may_be_in_transaction() || self.is_all_or_nothing).then_some(Pin::Transaction);
+        self.lasting_pin.or(transaction).or(self.passing_pin)
+    }
+
+    pub fn restore_insert_id(&mut self) {
+        self.has_old_insert_id = true;
+        self.leave(Residue::InsertId);
     }
 
     pub fn needs_reset(&self) -> bool {

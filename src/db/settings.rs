@@ -1,45 +1,17 @@
 //! Answers a borrower's settings from memory, and makes the connection carry them before anything else runs.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::channel::{Fault, Limit};
 use super::cleanup::{Progress, Unfit};
 use super::connection::Connection;
 use super::error::{Error, Result};
-use super::remembered::Asked;
 use super::session::Intent;
-use super::statements::Prepared;
 use crate::protocol::{Command, Event, Status};
-use crate::sql::{self, Effect, Escaping, Setting};
+use crate::sql::{self, Effect, Setting};
 use crate::sys::wait::{Interrupted, Wait};
 
-/// What a borrower takes along to another connection.
-pub struct Belongings {
-    asked: Asked,
-    /// What it may have quoted text by.
-    base_escaping: Escaping,
-    statements: Vec<Arc<Prepared>>,
-}
-
 impl Connection {
-    pub fn belongings(&self) -> Belongings {
-        let (asked, base_escaping) = (self.remembered.asked.clone(), self.remembered.base_escaping);
-        Belongings { asked, base_escaping, statements: self.statements.held() }
-    }
-
-    /// For a borrower whose connection has failed before it ran anything but settings.
-    pub fn take_in(&mut self, wait: &Wait, belongings: &Belongings) -> Result<()> {
-        if self.remembered.base_escaping != belongings.base_escaping {
-            return Err(self.channel.fail(Fault::Lost, Error::gone_away()));
-        }
-        self.remembered.asked.context = belongings.asked.context.clone();
-        self.session.escaping = self.remembered.escaping();
-        self.put_right(wait)?;
-        self.remembered.asked = belongings.asked.clone();
-        belongings.statements.iter().try_for_each(|prepared| self.adopt(wait, prepared))
-    }
-
     /// Gives its whole reply. `None` if it cannot be remembered, and so is to be run as any other statement.
     pub(super) fn run_setting(&mut self, wait: &Wait, sql: &[u8], intent: Intent) -> Result<Option<Status>> {
         let setting = sql::setting(sql).expect("its intent says so");
@@ -73,15 +45,15 @@ impl Connection {
         Ok(Some(status))
     }
 
-    /// Makes the connection carry what the borrower has asked for, and nothing else.
+    /// Makes the connection carry what the borrower has asked for or brought along, and nothing else.
     pub(super) fn put_right(&mut self, wait: &Wait) -> Result<()> {
-        if self.remembered.is_right() {
-            return Ok(());
+        if !self.remembered.is_right() {
+            let queued = self.change_to(self.remembered.asked.context.clone());
+            self.await_change(wait, queued)?;
+            // The borrower was told that its settings had succeeded, and must not go on without them.
+            self.refusal.take().map_or(Ok(()), |refusal| Err(self.channel.fail(Fault::Lost, refusal)))?;
         }
-        let queued = self.change_to(self.remembered.asked.context.clone());
-        self.await_change(wait, queued)?;
-        // The borrower was told that its settings had succeeded, and must not go on without them.
-        self.refusal.take().map_or(Ok(()), |refusal| Err(self.channel.fail(Fault::Lost, refusal)))
+        self.restore_insert_id(wait)
     }
 
     fn answer(&mut self, wait: &Wait, setting: &Setting, sql: &[u8]) -> Result<bool> {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::packets::Column;
 
 use super::channel::{Channel, Fault, Limit};
@@ -35,7 +36,7 @@ const LOOK: &str = "SELECT @@version, @@max_allowed_packet, CONCAT(@@hostname, '
     COALESCE(/*!80000 CURRENT_ROLE(), */ /*M! CURRENT_ROLE(), */ '') LIMIT 1";
 
 /// What a connection showed when it was set up.
-#[derive(Default)]
+#[derive(Default, BorshSerialize, BorshDeserialize)]
 pub struct Facts {
     pub version: String,
     /// As `PDO::ATTR_CONNECTION_STATUS` words it.
@@ -54,7 +55,7 @@ pub struct Facts {
     pub(super) role: Option<Vec<u8>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct Origin {
     /// What follows `SET NAMES`.
     names: String,

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hashlink::LinkedHashMap;
 use hashlink::linked_hash_map::RawEntryMut;
@@ -12,9 +11,10 @@ use mysql_common::packets::Column;
 use parking_lot::Mutex;
 
 use super::context::Context;
+use super::packer::{Packer, Unpacker};
 use super::parameters::{self, Types};
 use super::session::Intent;
-use crate::protocol::{Statement, Value};
+use crate::protocol::{self, Statement, Value};
 
 /// A larger statement is not kept. The server needs about 500 bytes for each placeholder.
 const MOST_SQL_BYTES: usize = 16 << 10;
@@ -40,9 +40,7 @@ pub struct Prepared {
     pub(super) intent: Intent,
     /// The session's, when it was prepared.
     pub(super) scope: Scope,
-    parameter_count: usize,
-    /// The last borrowing that has asked for it. An earlier borrower's PDOStatement may still hold it.
-    borrowing: AtomicU64,
+    pub(super) parameter_count: usize,
     on_server: Mutex<OnServer>,
 }
 
@@ -51,6 +49,8 @@ struct OnServer {
     /// No statement has the id 0.
     id: u32,
     columns: Arc<[Column]>,
+    /// The columns as another process has sent them, until they are needed.
+    packed_columns: Vec<u8>,
     /// The parameters' types at the prepare, and what has become of them. Followed on MySQL only.
     parameters: Vec<ColumnType>,
     types: Types,
@@ -63,20 +63,28 @@ struct OnServer {
 impl Prepared {
     pub(super) fn new(sql: Arc<[u8]>, intent: Intent, scope: Scope, statement: Statement) -> Arc<Self> {
         let parameter_count = statement.parameters.len();
-        let prepared =
-            Self { sql, intent, scope, parameter_count, borrowing: AtomicU64::default(), on_server: Mutex::default() };
+        let prepared = Self { sql, intent, scope, parameter_count, on_server: Mutex::default() };
         prepared.replace(statement);
         prepared.into()
     }
 
-    pub fn parameter_count(&self) -> usize {
-        self.parameter_count
+    /// A copy that no server has.
+    pub(super) fn unprepared(&self) -> Arc<Self> {
+        Arc::new(Self { sql: self.sql.clone(), scope: self.scope.clone(), on_server: Mutex::default(), ..*self })
     }
 
-    /// Its id and its columns as last received.
-    pub(super) fn on_server(&self) -> (u32, Arc<[Column]>) {
-        let on_server = self.on_server.lock();
-        (on_server.id, on_server.columns.clone())
+    pub(super) fn id(&self) -> u32 {
+        self.on_server.lock().id
+    }
+
+    /// As last received.
+    pub(super) fn columns(&self) -> Arc<[Column]> {
+        let mut on_server = self.on_server.lock();
+        if !on_server.packed_columns.is_empty() {
+            let packed = std::mem::take(&mut on_server.packed_columns);
+            on_server.columns = protocol::read_columns(&packed).unwrap_or_default().into();
+        }
+        on_server.columns.clone()
     }
 
     pub(super) fn set_columns(&self, columns: Arc<[Column]>) {
@@ -120,6 +128,22 @@ impl Prepared {
         self.sql.len() <= MOST_SQL_BYTES
             && self.parameter_count + self.on_server.lock().columns.len() <= MOST_PARAMETERS_AND_COLUMNS
     }
+
+    fn pack(&self, packer: &mut Packer) {
+        let OnServer { id, columns, packed_columns, parameters, types, has_strayed, .. } = &*self.on_server.lock();
+        let mut packed_columns = packed_columns.clone();
+        protocol::write_columns(columns, &mut packed_columns);
+        let parameters: Vec<_> = parameters.iter().map(|kind| *kind as u8).collect();
+        packer.put(&(self.scope.epoch, id, packed_columns, parameters, types, has_strayed));
+    }
+
+    fn unpack(from: &mut Unpacker, (context, sql): &Key, intent: Intent) -> Option<Arc<Self>> {
+        let (epoch, id, packed_columns, parameters, types, has_strayed): (_, _, _, Vec<u8>, _, _) = from.get()?;
+        let parameters: Vec<_> = parameters.into_iter().map(|kind| kind.try_into().ok()).collect::<Option<_>>()?;
+        let (scope, parameter_count) = (Scope { context: context.clone(), epoch }, parameters.len());
+        let on_server = OnServer { id, packed_columns, parameters, types, has_strayed, ..OnServer::default() };
+        Some(Arc::new(Self { sql: sql.clone(), intent, scope, parameter_count, on_server: on_server.into() }))
+    }
 }
 
 /// A statement to prepare again behind a reset.
@@ -129,6 +153,8 @@ pub struct Wanted {
     intent: Intent,
     score: u32,
 }
+
+type Key = (Context, Arc<[u8]>);
 
 struct Kept {
     intent: Intent,
@@ -141,10 +167,11 @@ struct Kept {
 #[derive(Default)]
 pub struct StatementCache {
     /// Least recently used first.
-    kept: LinkedHashMap<(Context, Arc<[u8]>), Kept, foldhash::fast::RandomState>,
+    kept: LinkedHashMap<Key, Kept, foldhash::fast::RandomState>,
     /// Not kept, and to be closed once nobody holds them.
     retired: Vec<Arc<Prepared>>,
-    borrowing: u64,
+    /// The ids of those that another process had no room to send.
+    unsent: Vec<u32>,
     hits: u64,
     misses: u64,
 }
@@ -168,30 +195,19 @@ impl StatementCache {
         let is_free = |copy: &&Arc<Prepared>| !has_lasting_types || copy.parameter_count == 0 || !is_held(copy);
         let prepared = kept.copies.iter().find(is_free)?;
         prepared.on_server.lock().is_inherited = prepared.parameter_count > 0;
-        prepared.borrowing.store(self.borrowing, Relaxed);
         self.hits += 1;
         Some(prepared.clone())
     }
 
     /// Takes in a statement that `find` did not have. One that is not restorable lasts until the next reset.
     pub fn add(&mut self, prepared: Arc<Prepared>, is_reusable: bool, is_restorable: bool) {
-        prepared.borrowing.store(self.borrowing, Relaxed);
         if !is_reusable || !prepared.is_small() {
-            return self.retire(prepared);
+            return self.retired.push(prepared);
         }
         let first = || Kept { intent: prepared.intent, copies: Vec::new(), score: SCORE, is_restorable };
         let kept = self.kept.entry((prepared.scope.context.clone(), prepared.sql.clone())).or_insert_with(first);
         kept.is_restorable |= is_restorable;
         if kept.copies.len() < MOST_COPIES { &mut kept.copies } else { &mut self.retired }.push(prepared);
-    }
-
-    pub fn retire(&mut self, prepared: Arc<Prepared>) {
-        prepared.borrowing.store(self.borrowing, Relaxed);
-        self.retired.push(prepared);
-    }
-
-    pub fn pass_on(&mut self) {
-        self.borrowing += 1;
     }
 
     pub fn keep_at_most(&mut self, count: usize) {
@@ -202,20 +218,14 @@ impl StatementCache {
 
     /// Forgets the retired statements that nobody holds, or all, and gives their ids.
     pub fn take_retired(&mut self, held_too: bool) -> impl Iterator<Item = u32> {
-        self.retired.extract_if(.., move |prepared| held_too || !is_held(prepared)).map(|it| it.on_server().0)
-    }
-
-    /// The statements that the present borrower holds.
-    pub fn held(&self) -> Vec<Arc<Prepared>> {
-        let all = self.kept.values().flat_map(|kept| &kept.copies).chain(&self.retired);
-        all.filter(|prepared| is_held(prepared) && prepared.borrowing.load(Relaxed) == self.borrowing)
-            .cloned()
-            .collect()
+        let retired = self.retired.extract_if(.., move |prepared| held_too || !is_held(prepared));
+        retired.map(|prepared| prepared.id()).chain(self.unsent.drain(..))
     }
 
     /// The server has dropped them all. Their texts and scores stay.
     pub fn note_reset(&mut self) {
         self.retired.clear();
+        self.unsent.clear();
         self.kept.retain(|_, kept| {
             kept.copies.clear();
             kept.is_restorable
@@ -242,6 +252,38 @@ impl StatementCache {
     pub fn restore(&mut self, Wanted { sql, intent, score }: Wanted, context: &Context, statement: Statement) {
         let copies = vec![Prepared::new(sql.clone(), intent, Scope { context: context.clone(), epoch: 0 }, statement)];
         self.kept.insert((context.clone(), sql), Kept { intent, copies, score: score / 2, is_restorable: true });
+    }
+
+    /// Writes the most recently used first, and only the ids of those that would take the bytes beyond `room`.
+    pub fn pack(&self, packer: &mut Packer, room: usize) {
+        let mut unsent: Vec<_> = self.retired.iter().map(|it| it.id()).chain(self.unsent.iter().copied()).collect();
+        let room = room.saturating_sub(8 + size_of::<u32>() * (unsent.len() + MOST_COPIES * self.kept.len()));
+        let mut is_full = false;
+        for ((context, sql), kept) in self.kept.iter().rev() {
+            let start = packer.bytes.len();
+            if !is_full {
+                packer.put(&true);
+                packer.context(context);
+                packer.put(&(sql, kept.intent, kept.score, kept.is_restorable, kept.copies.len()));
+                kept.copies.iter().for_each(|copy| copy.pack(packer));
+                is_full = packer.bytes.len() > room;
+            }
+            if is_full {
+                packer.bytes.truncate(start);
+                unsent.extend(kept.copies.iter().map(|copy| copy.id()));
+            }
+        }
+        packer.put(&(false, unsent));
+    }
+
+    pub fn unpack(from: &mut Unpacker) -> Option<Self> {
+        let mut all = Vec::new();
+        while from.get()? {
+            let (key, (intent, score, is_restorable)) = ((from.context()?, from.get()?), from.get()?);
+            let copies = from.list(|from| Prepared::unpack(from, &key, intent))?;
+            all.push((key, Kept { intent, copies, score, is_restorable }));
+        }
+        Some(Self { kept: all.into_iter().rev().collect(), unsent: from.get()?, ..Self::default() })
     }
 
     pub fn count_hit(&mut self) {

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use openssl::error::ErrorStack;
 use openssl::ssl::SslStream;
 
@@ -11,7 +12,7 @@ use super::error::{Error, Result};
 use crate::sys::socket::Socket;
 use crate::sys::wait::Wait;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Address {
     Tcp { host: String, ip: IpAddr, port: u16 },
     Unix(String),

@@ -1,79 +1,53 @@
 //! `host_max`: a cap on connections over all processes of one user, with no daemon.
 //!
 //! A permit is a numbered file lock, which the kernel frees when its holder dies. That alone is the
-//! cap, and its file has no content that could differ between versions. The order of turns lives in
-//! shared memory, where each pool has a row. Nothing there is ever locked and all of it expires,
-//! so a process that is killed or stopped at any instant holds nobody up.
+//! cap, and its file has no content that could differ between versions. Each permit has a descriptor of its own,
+//! so that it can go to another process, and a record in shared memory, which outlasts its holder.
 
-use std::collections::BTreeSet;
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::directory::open_shared;
-use crate::config::Server;
-use crate::sys::shared::{Directory, Doorbell, Locks, Words, clock};
+use super::queue::{Queue, Waiter, is_due};
+use crate::config::{MAX_CONNECTIONS, Server};
+use crate::sys::shared::{Directory, Locks, Words};
 
-/// How often a waiter looks for the permits of dead processes, and shows that it is alive.
-pub const HEARTBEAT: Duration = Duration::from_millis(50);
-/// A waiter that has been silent this long is passed over.
-const STALE_MICROS: u64 = 300_000;
-/// A permit that was promised and has not come by then is asked for again.
-const PROMISE_MICROS: u64 = 100_000;
-/// Under contention a connection is kept this long while it is busy, to be worth its handshake…
-const TURN: Duration = Duration::from_millis(20);
-/// …and no longer than this between two borrowers.
-const LINGER: Duration = Duration::from_millis(2);
-
-/// Part of the file names. Raise it when the words below change their meaning.
+/// Part of the records' file name. Raise it when the words below change their meaning.
 const LAYOUT: u32 = 1;
-const MAX_ROWS: usize = 16_384;
-const ROW_WORDS: usize = 8;
-// The header, which takes the room of one row.
-const ROWS_USED: usize = 0;
-const LAST_POSITION: usize = 1;
-const WANTED_AT: usize = 2;
-// A row. Times are `clock()`, and zero is none.
-const POSITION: usize = 0;
-const ALIVE_AT: usize = 1;
-const LIMIT: usize = 2;
-const STARVED: usize = 3;
-const PROMISED_AT: usize = 4;
-const IDLE_SINCE: usize = 5;
+const RECORD_WORDS: usize = 8;
+// The header, which takes the room of one record.
+const AUDITED_AT: usize = 0;
+const SALT: usize = 1;
+// A record. Builds without hand-over keep none, and a holder that has died leaves its own.
+const HOLDER: usize = 0;
+const PIN: usize = 1;
+const TRACE: usize = 2;
 
-/// When a connection that others wait for has to be given up.
-pub fn turn_ends(opened: Instant, idle_since: Instant) -> Instant {
-    (opened + TURN).min(idle_since + LINGER)
-}
+/// What tells a connection on its server, in words that the holder chooses. The first is never zero.
+pub type Trace = [u64; 4];
 
 pub struct Cap {
-    pub doorbell: Doorbell,
-    directory: Directory,
-    queue_name: String,
-    permits: Locks,
-    held: Mutex<BTreeSet<usize>>,
-    words: Words,
-    row: usize,
-    _row_lock: Locks,
-    limit: usize,
+    pub queue: Queue,
+    /// A hash of the servers and the user.
+    pub(super) account: String,
+    pub(super) limit: usize,
+    permits_name: String,
+    /// Holds no lock.
+    probe: Locks,
+    records: Words,
 }
 
 /// Room for one connection under the cap.
 pub struct Permit {
-    cap: Arc<Cap>,
-    index: usize,
-}
-
-#[derive(Clone, Copy)]
-struct Waiter {
-    row: usize,
-    position: u64,
-    limit: usize,
+    pub(super) cap: Arc<Cap>,
+    pub(super) index: usize,
+    /// `None` once it has gone to another process.
+    lock: Option<Locks>,
 }
 
 impl Cap {
@@ -82,228 +56,260 @@ impl Cap {
     }
 
     fn open(directory: Directory, server: &Server, limit: usize) -> io::Result<Arc<Self>> {
-        let hosts: BTreeSet<_> = server.endpoints.iter().map(ToString::to_string).collect();
+        let hosts: std::collections::BTreeSet<_> = server.endpoints.iter().map(ToString::to_string).collect();
         let digest = Sha256::digest(Vec::from_iter(hosts).join("\0") + "\0\0" + &server.user);
-        let account = u128::from_be_bytes(*digest.first_chunk().expect("32 bytes"));
-        let queue_name = format!("queue-v{LAYOUT}-{account:032x}");
-        let words = directory.words(&queue_name, MAX_ROWS * ROW_WORDS)?;
-        let rows = directory.locks(&queue_name)?;
-        let row =
-            (1..MAX_ROWS).find(|row| rows.try_lock(*row)).ok_or_else(|| io::Error::other("too many pools share it"))?;
-        rows.allocate(0..(row + 1) * ROW_WORDS)?;
-        let cap = Self {
-            doorbell: directory.doorbell(&format!("{queue_name}.{row}"))?,
-            permits: directory.locks(&format!("places-{account:032x}"))?,
-            held: Mutex::default(),
-            words,
-            _row_lock: rows,
-            directory,
-            queue_name,
-            row,
-            limit,
-        };
-        (0..ROW_WORDS).for_each(|word| cap.mine(word).store(0, SeqCst));
-        cap.mine(LIMIT).store(limit as u64, SeqCst);
-        cap.words[ROWS_USED].fetch_max(row as u64, SeqCst);
-        Ok(Arc::new(cap))
+        let account = format!("{:032x}", u128::from_be_bytes(*digest.first_chunk().expect("32 bytes")));
+        let (permits_name, records_name) = (format!("places-{account}"), format!("permits-v{LAYOUT}-{account}"));
+        let records = directory.words(&records_name, (1 + MAX_CONNECTIONS as usize) * RECORD_WORDS)?;
+        directory.locks(&records_name)?.allocate(0..(1 + limit) * RECORD_WORDS)?;
+        let (probe, queue) = (directory.locks(&permits_name)?, Queue::join(directory, &account, limit)?);
+        Ok(Arc::new(Self { queue, account, limit, permits_name, probe, records }))
     }
 
-    /// A free permit, if nobody ahead could use it. Otherwise, with `queue`, takes or keeps a turn:
-    /// call again when the doorbell rings, and every `HEARTBEAT`.
-    pub fn take(self: &Arc<Self>, queue: bool) -> Option<Permit> {
-        if queue {
-            self.mine(ALIVE_AT).store(clock(), SeqCst);
-            if self.mine(POSITION).load(SeqCst) == 0 {
-                self.mine(POSITION).store(self.words[LAST_POSITION].fetch_add(1, SeqCst) + 1, SeqCst);
+    /// A free permit, if nobody ahead could use it. Otherwise, with `waits`, takes or keeps a turn:
+    /// call again when the doorbell rings, and every `HEARTBEAT`. `before_asking` runs before any holder is asked.
+    pub fn take(self: &Arc<Self>, waits: bool, before_asking: impl FnOnce()) -> io::Result<Option<Permit>> {
+        let queue = &self.queue;
+        let position = if waits { queue.stand() } else { u64::MAX };
+        let has_audited = self.audit();
+        let mut is_starved = true;
+        if self.may_have_room() {
+            let ahead = || queue.waiters().filter(|other| other.position < position);
+            let spoken_for = ahead().map(|other| other.limit).max().unwrap_or(0);
+            if let Some(permit) = self.lock_free(spoken_for)? {
+                if queue.leave() {
+                    queue.ring_first(0);
+                }
+                return Ok(Some(permit));
+            }
+            // Only a permit that is really lacking costs somebody a connection.
+            is_starved = spoken_for < self.limit || ahead().any(|other| queue.is_starved(other.row));
+        }
+        if waits {
+            before_asking();
+            queue.want(is_starved);
+            if queue.is_unserved(queue.row) {
+                self.ask_for_idle(queue.row, has_audited);
             }
         }
-        let position = if queue { self.mine(POSITION).load(SeqCst) } else { u64::MAX };
-        let ahead = || self.waiters().filter(|other| other.position < position);
-        let spoken_for = ahead().map(|other| other.limit).max().unwrap_or(0);
-        let mut held = self.held.lock();
-        if let Some(index) =
-            (spoken_for..self.limit).find(|index| !held.contains(index) && self.permits.try_lock(*index))
-        {
-            held.insert(index);
-            self.withdraw();
-            return Some(Permit { cap: self.clone(), index });
-        }
-        if queue {
-            self.words[WANTED_AT].store(clock(), SeqCst);
-        }
-        // Only a permit that is really lacking costs somebody a connection.
-        if queue && (spoken_for < self.limit || ahead().any(|other| self.word(other.row, STARVED).load(SeqCst) != 0)) {
-            self.mine(STARVED).store(1, SeqCst);
-            if clock() > self.mine(PROMISED_AT).load(SeqCst) + PROMISE_MICROS {
-                self.ask_for_an_idle_permit();
-            }
-        }
-        None
+        Ok(None)
     }
 
     /// Gives up the turn, if one was taken.
     pub fn withdraw(&self) {
-        if self.mine(POSITION).swap(0, SeqCst) != 0 {
-            self.mine(STARVED).store(0, SeqCst);
-            self.mine(PROMISED_AT).store(0, SeqCst);
-            self.ring_first_in_line(0);
+        let must_look_again = |next: Waiter| !self.queue.is_starved(next.row) || self.may_have_room();
+        if self.queue.leave() && self.queue.first(|_| true).is_some_and(must_look_again) {
+            self.queue.ring_first(0);
         }
     }
 
-    /// Whether anybody may be waiting. No system call.
-    pub fn is_wanted(&self) -> bool {
-        clock() < self.words[WANTED_AT].load(SeqCst) + STALE_MICROS
+    /// For a pool that may have been rung for an idle connection which it no longer has.
+    pub fn ask_elsewhere(&self) {
+        self.first_unserved(0, true).inspect(|waiter| self.ask_for_idle(waiter.row, false));
     }
 
-    pub fn advertise_idle(&self, has_idle: bool) {
-        if has_idle != (self.mine(IDLE_SINCE).load(SeqCst) != 0) {
-            self.mine(IDLE_SINCE).store(if has_idle { clock() } else { 0 }, SeqCst);
+    /// What the holders have given to `Permit::set_pin`, other than zero.
+    pub fn pins(&self) -> impl Iterator<Item = u64> {
+        let held = (0..self.limit).filter(|index| self.holder(*index) != 0);
+        held.map(|index| self.record(index, PIN).load(SeqCst)).filter(|pin| *pin != 0)
+    }
+
+    /// Random, and the same for all who share the cap.
+    pub(super) fn salt(&self) -> Option<u64> {
+        let mut bytes = [0; 8];
+        openssl::rand::rand_bytes(&mut bytes).ok()?;
+        let _the_first_one_stays = self.records[SALT].compare_exchange(0, u64::from_ne_bytes(bytes), SeqCst, SeqCst);
+        Some(self.records[SALT].load(SeqCst))
+    }
+
+    /// For a lock that has just been taken, or has come from another process.
+    pub(super) fn own(self: &Arc<Self>, index: usize, lock: Locks) -> Permit {
+        self.record(index, HOLDER).store(self.queue.row as u64, SeqCst);
+        self.record(index, PIN).store(0, SeqCst);
+        Permit { cap: self.clone(), index, lock: Some(lock) }
+    }
+
+    /// The first in line of those that only a holder can serve. No system call.
+    fn first_unserved(&self, permit: usize, may_be_own: bool) -> Option<Waiter> {
+        let queue = &self.queue;
+        let fits = |it: &Waiter| it.limit > permit && (may_be_own || it.row != queue.row) && queue.is_unserved(it.row);
+        queue.is_wanted().then(|| queue.first(fits))?
+    }
+
+    fn may_have_room(&self) -> bool {
+        (0..self.limit).any(|index| self.holder(index) == 0)
+    }
+
+    fn lock_free(self: &Arc<Self>, first: usize) -> io::Result<Option<Permit>> {
+        let mut free: Vec<_> = (first..self.limit).filter(|index| self.holder(*index) == 0).collect();
+        if free.is_empty() {
+            return Ok(None);
         }
+        // Those of dead holders first, whose statements may still run.
+        free.sort_by_cached_key(|index| self.record(*index, TRACE).load(SeqCst) == 0);
+        let lock = self.queue.directory.locks(&self.permits_name)?;
+        Ok(free.into_iter().find(|index| lock.try_lock(*index)).map(|index| self.own(index, lock)))
     }
 
-    fn word(&self, row: usize, word: usize) -> &AtomicU64 {
-        &self.words[row * ROW_WORDS + word]
-    }
-
-    fn mine(&self, word: usize) -> &AtomicU64 {
-        self.word(self.row, word)
-    }
-
-    fn rows(&self) -> impl Iterator<Item = usize> {
-        1..=(self.words[ROWS_USED].load(SeqCst) as usize).min(MAX_ROWS - 1)
-    }
-
-    fn waiters(&self) -> impl Iterator<Item = Waiter> {
-        let now = clock();
-        self.rows().filter_map(move |row| {
-            let [position, alive_at, limit] = [POSITION, ALIVE_AT, LIMIT].map(|word| self.word(row, word).load(SeqCst));
-            (position != 0 && now.abs_diff(alive_at) < STALE_MICROS).then_some(Waiter {
-                row,
-                position,
-                limit: limit as usize,
-            })
-        })
-    }
-
-    fn ring(&self, row: usize) -> bool {
-        self.directory.ring(&format!("{}.{row}", self.queue_name))
-    }
-
-    fn ring_first_in_line(&self, permit: usize) {
-        // A waiter that does not answer to its bell is dead; the rest need not wait for that to show.
-        while let Some(first) = self.waiters().filter(|other| other.limit > permit).min_by_key(|other| other.position)
-            && !self.ring(first.row)
-        {
-            let _raced_with_a_new_owner =
-                self.word(first.row, POSITION).compare_exchange(first.position, 0, SeqCst, SeqCst);
+    /// Looks for the permits of dead processes, unless somebody has just done so.
+    fn audit(&self) -> bool {
+        if !is_due(&self.records[AUDITED_AT]) {
+            return false;
         }
-    }
-
-    /// Rings the pool that has been idle longest. Taking down its notice sends the next asker elsewhere.
-    fn ask_for_an_idle_permit(&self) {
-        let idle_since = |row| self.word(row, IDLE_SINCE);
-        let has_idle = |row: &usize| *row != self.row && idle_since(*row).load(SeqCst) != 0;
-        while let Some(row) = self.rows().filter(has_idle).min_by_key(|row| idle_since(*row).load(SeqCst)) {
-            if idle_since(row).swap(0, SeqCst) != 0 && self.ring(row) {
-                return;
+        for index in 0..self.limit {
+            let holder = self.holder(index) as u64;
+            if holder != 0
+                && !self.probe.is_held_elsewhere(index)
+                && self.record(index, HOLDER).compare_exchange(holder, 0, SeqCst, SeqCst).is_ok()
+            {
+                self.queue.ring_first(index);
             }
         }
+        true
+    }
+
+    fn ask_for_idle(&self, waiter: usize, is_thorough: bool) {
+        // A holder without a record may be in any row.
+        if is_thorough || self.may_have_room() {
+            self.queue.ring_idle(waiter, self.queue.rows());
+        } else {
+            self.queue.ring_idle(waiter, (0..self.limit).map(|index| self.holder(index)));
+        }
+    }
+
+    fn holder(&self, index: usize) -> usize {
+        self.record(index, HOLDER).load(SeqCst) as usize
+    }
+
+    fn record(&self, index: usize, word: usize) -> &AtomicU64 {
+        &self.records[(1 + index) * RECORD_WORDS + word]
     }
 }
 
 impl Permit {
-    /// Commits this permit to a waiter that has none coming. The caller must then close its connection.
-    pub fn promise(&self) -> bool {
-        let cap = &self.cap;
-        if !cap.is_wanted() {
-            return false;
-        }
-        let now = clock();
-        let promised_at = |waiter: &Waiter| cap.word(waiter.row, PROMISED_AT);
-        let is_open = |at: u64| now > at + PROMISE_MICROS;
-        let can_use = |other: &Waiter| other.row != cap.row && other.limit > self.index;
-        let lacks =
-            |other: &Waiter| cap.word(other.row, STARVED).load(SeqCst) != 0 && is_open(promised_at(other).load(SeqCst));
-        while let Some(first) = cap.waiters().filter(can_use).filter(lacks).min_by_key(|other| other.position) {
-            if promised_at(&first).fetch_update(SeqCst, SeqCst, |at| is_open(at).then_some(now)).is_ok() {
-                return true;
-            }
-        }
-        false
+    /// Whom it is owed to. With `may_be_own`, that can be its own pool.
+    pub fn first_unserved(&self, may_be_own: bool) -> Option<Waiter> {
+        self.cap.first_unserved(self.index, may_be_own)
+    }
+
+    /// The connection that was last opened under it, unless that is known to have ended.
+    pub fn trace(&self) -> Option<Trace> {
+        let trace: Trace = std::array::from_fn(|word| self.cap.record(self.index, TRACE + word).load(SeqCst));
+        (trace[0] != 0).then_some(trace)
+    }
+
+    pub fn set_trace(&self, trace: Option<Trace>) {
+        let word = |word| self.cap.record(self.index, TRACE + word);
+        // The first word last, so that a death in between leaves no mix of two.
+        word(0).store(0, SeqCst);
+        trace.unwrap_or_default().into_iter().enumerate().rev().for_each(|(at, value)| word(at).store(value, SeqCst));
+    }
+
+    /// Why its connection cannot be given up, for the messages of those who wait.
+    pub fn set_pin(&self, pin: u64) {
+        self.cap.record(self.index, PIN).store(pin, SeqCst);
+    }
+
+    pub(super) fn fd(&self) -> BorrowedFd<'_> {
+        self.lock.as_ref().expect("taken only with the permit").as_fd()
+    }
+
+    /// Closes this process's descriptor. The lock stays with the one that was sent.
+    pub(super) fn let_go(&mut self) {
+        self.lock = None;
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut held = self.cap.held.lock();
-        self.cap.permits.unlock(self.index);
-        held.remove(&self.index);
-        drop(held);
-        self.cap.ring_first_in_line(self.index);
+        let Some(lock) = &self.lock else { return };
+        self.cap.record(self.index, HOLDER).store(0, SeqCst);
+        // A close would not do while a stopped sender still has its copy.
+        lock.unlock(self.index);
+        self.cap.queue.ring_first(self.index);
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::sys::wait::{self, Interest};
 
     /// Rows stand in for processes: their locks conflict within one process too.
-    fn caps<const N: usize>(limits: [usize; N]) -> (tempfile::TempDir, [Arc<Cap>; N]) {
+    pub fn caps<const N: usize>(limits: [usize; N]) -> (tempfile::TempDir, [Arc<Cap>; N]) {
         let parent = tempfile::tempdir().unwrap();
         let join = |limit| Cap::join(parent.path(), &Server::default(), limit).unwrap();
         let caps = limits.map(join);
         (parent, caps)
     }
 
+    pub fn take(cap: &Arc<Cap>) -> Option<Permit> {
+        cap.take(true, || ()).unwrap()
+    }
+
     fn was_rung(cap: &Cap) -> bool {
-        let rung = wait::poll(cap.doorbell.fd(), Interest::Read, Some(Duration::ZERO));
-        cap.doorbell.silence();
+        let rung = wait::poll(cap.queue.doorbell.fd(), Interest::Read, Some(Duration::ZERO));
+        cap.queue.doorbell.silence();
         rung
     }
 
     /// Keeps a slow test machine from making a waiter look dead.
     fn refresh(caps: &[&Arc<Cap>]) {
-        caps.iter().for_each(|cap| assert!(cap.take(true).is_none()));
+        caps.iter().for_each(|cap| assert!(take(cap).is_none()));
     }
 
     #[test]
     fn a_freed_permit_goes_to_the_first_in_line() {
         let (_parent, [holder, first, second]) = caps([1, 1, 1]);
-        let permit = holder.take(true).unwrap();
+        let permit = take(&holder).unwrap();
         refresh(&[&first, &second]);
         drop(permit);
         assert_eq!((was_rung(&first), was_rung(&second)), (true, false));
-        assert!(second.take(true).is_none() && holder.take(false).is_none());
-        assert!(first.take(true).is_some());
+        assert!(take(&second).is_none() && holder.take(false, || ()).unwrap().is_none());
+        assert!(take(&first).is_some());
     }
 
     #[test]
     fn one_waiter_costs_one_connection() {
         let (_parent, [a, b, waiter]) = caps([2, 2, 2]);
-        let permits = [a.take(true).unwrap(), b.take(true).unwrap()];
-        assert!(!permits[0].promise());
-        a.advertise_idle(true);
+        let permits = [take(&a).unwrap(), take(&b).unwrap()];
+        let promise = |permit: &Permit| permit.first_unserved(true).is_some_and(|it| a.queue.promise(it.row));
+        assert!(!promise(&permits[0]));
+        a.queue.advertise_idle(true);
         refresh(&[&waiter]);
         assert!(was_rung(&a));
-        assert_eq!(permits.each_ref().map(Permit::promise), [true, false]);
+        assert_eq!(permits.each_ref().map(promise), [true, false]);
     }
 
     #[test]
     fn a_stopped_waiter_is_passed_over() {
         let (_parent, [holder, stopped, next]) = caps([1, 1, 1]);
-        let permit = holder.take(true).unwrap();
+        let permit = take(&holder).unwrap();
         refresh(&[&stopped, &next]);
+        stopped.queue.pass_over(permit.first_unserved(true).unwrap());
         drop(permit);
-        stopped.mine(ALIVE_AT).fetch_sub(STALE_MICROS, SeqCst);
-        assert!(next.take(true).is_some());
+        assert!(take(&next).is_some());
     }
 
     #[test]
     fn a_waiter_with_a_smaller_limit_does_not_block_permits_it_cannot_use() {
         let (_parent, [holder, small, large]) = caps([1, 1, 2]);
-        let _permit = holder.take(true).unwrap();
+        let _permit = take(&holder).unwrap();
         refresh(&[&small]);
-        assert_eq!(large.take(true).map(|permit| permit.index), Some(1));
+        assert_eq!(take(&large).map(|permit| permit.index), Some(1));
+    }
+
+    #[test]
+    fn the_permit_of_a_dead_holder_is_taken_first_and_tells_its_connection() {
+        let (_parent, [dead, next]) = caps([3, 3]);
+        let [first, mut second] = [(); 2].map(|()| take(&dead).unwrap());
+        second.set_trace(Some([7, 0, 8, 9]));
+        second.let_go();
+        drop((first, second));
+        next.records[AUDITED_AT].store(0, SeqCst);
+        let permits = [(); 2].map(|()| take(&next).unwrap());
+        assert_eq!(permits.map(|it| (it.index, it.trace())), [(1, Some([7, 0, 8, 9])), (0, None)]);
     }
 }

@@ -29,11 +29,11 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(pool: &Pool, timeout: Option<Duration>) -> Php<Self> {
+    pub fn new(caller: Caller, pool: &Pool, timeout: Option<Duration>) -> Php<Self> {
         let (room, waiting) = pool.vacancy();
         let first_pause =
             if waiting == 0 { PERIOD } else { timeout.map_or(LONGEST_PAUSE, |it| LONGEST_PAUSE.min(it / 2)) };
-        let collector = Self { caller: Caller::current()?, first_pause, next_look: Cell::default() };
+        let collector = Self { caller, first_pause, next_look: Cell::default() };
         if room <= waiting { collector.collect() } else { Ok(()) }.map(|()| collector)
     }
 

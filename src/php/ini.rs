@@ -76,7 +76,7 @@ pub fn options() -> Vec<(Cow<'static, str>, Value)> {
         let text = engine::ini(setting)?;
         let is_off = is_off(&text);
         let value = match key {
-            "ping_on_return" | "writable" if is_off => Value::Bool(false),
+            "ping_on_return" | "writable" | "multiplex" if is_off => Value::Bool(false),
             "statement_cache" | "min_idle" if is_off => Value::Int(0),
             _ if is_off => Value::Null,
             _ => Value::Text(text),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ext_php_rs::types::Zval;
 
+use super::coroutine::Caller;
 use super::garbage::Collector;
 use super::options::{Options, PdoAttributes};
 use super::pdo::{self, Handle, Pdo};
@@ -66,7 +67,8 @@ impl Lender {
         timeout: Option<Duration>,
         site: Site,
     ) -> Php<Result<Rc<Lease>, BorrowError>> {
-        Ok(Lease::borrow(source, &Collector::new(source, timeout)?, self.passwords.clone(), timeout, site))
+        let collector = Collector::new(Caller::current()?, source, timeout)?;
+        Ok(Lease::borrow(source, &collector, self.passwords.clone(), timeout, site))
     }
 
     /// A new `RustPool\Connection` on the lease.

@@ -1,28 +1,40 @@
 //! What the pool needs of the things that it holds. `db` describes each call.
 
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
+use std::time::Instant;
 
 use crate::config::{Config, Secret};
-use crate::db::{self, Cleanup, Connection, Connector, Progress, Unfit};
+use crate::db::{self, Cleanup, Connection, Connector, Mobility, Progress, Trace, Unfit};
+use crate::sys::socket::Socket;
 use crate::sys::wait::{Interrupted, Scheduler, Wait};
 
 pub trait Backend: Send + Sync + 'static {
     type Connection: Poolable;
 
     fn has_password(&self) -> bool;
+    /// First kills `orphan`.
     fn open(
         &self,
         config: &Arc<Config>,
         password: Option<&Secret>,
+        orphan: Option<Trace>,
         scheduler: &dyn Scheduler,
     ) -> db::Result<Self::Connection>;
-    fn close(&self, connection: Self::Connection, scheduler: &dyn Scheduler);
+    fn close(&self, connection: Self::Connection, scheduler: &dyn Scheduler) -> bool;
 }
 
-/// Only `progress` and `is_shareable` are called under the pool's lock.
-pub trait Poolable: Send + 'static {
+/// Those that only show a field, down to `is_offered`, are called under the pool's lock too.
+pub trait Poolable: Sized + Send + 'static {
     fn progress(&self) -> Progress;
     fn is_shareable(&self) -> bool;
+    fn mobility(&self) -> Mobility;
+    fn opened(&self) -> Instant;
+    fn is_offered(&self) -> bool;
+    fn vacate(&mut self) -> Result<(), Unfit>;
+    fn trace(&self) -> Option<Trace>;
+    fn pack(&self, room: usize) -> (BorrowedFd<'_>, Vec<u8>);
+    fn unpack(config: &Arc<Config>, socket: Socket, bytes: &[u8]) -> Option<Self>;
     fn switch(&mut self, config: &Arc<Config>) -> Result<bool, Unfit>;
     fn take_refusal(&mut self) -> Option<db::Error>;
     fn unfit(&self) -> Option<Unfit>;
@@ -45,13 +57,15 @@ impl Backend for Connector {
         &self,
         config: &Arc<Config>,
         password: Option<&Secret>,
+        orphan: Option<Trace>,
         scheduler: &dyn Scheduler,
     ) -> db::Result<Connection> {
+        orphan.map_or(Ok(()), |orphan| self.kill_orphan(config, password, orphan, scheduler))?;
         self.open(config, password, scheduler)
     }
 
-    fn close(&self, connection: Connection, scheduler: &dyn Scheduler) {
-        self.close(connection, scheduler);
+    fn close(&self, connection: Connection, scheduler: &dyn Scheduler) -> bool {
+        self.close(connection, scheduler)
     }
 }
 
@@ -62,6 +76,34 @@ impl Poolable for Connection {
 
     fn is_shareable(&self) -> bool {
         self.is_shareable()
+    }
+
+    fn mobility(&self) -> Mobility {
+        self.mobility()
+    }
+
+    fn opened(&self) -> Instant {
+        self.opened()
+    }
+
+    fn is_offered(&self) -> bool {
+        self.is_offered()
+    }
+
+    fn vacate(&mut self) -> Result<(), Unfit> {
+        self.vacate()
+    }
+
+    fn trace(&self) -> Option<Trace> {
+        Some(self.trace())
+    }
+
+    fn pack(&self, room: usize) -> (BorrowedFd<'_>, Vec<u8>) {
+        self.pack(room)
+    }
+
+    fn unpack(config: &Arc<Config>, socket: Socket, bytes: &[u8]) -> Option<Self> {
+        Self::unpack(config, socket, bytes)
     }
 
     fn switch(&mut self, config: &Arc<Config>) -> Result<bool, Unfit> {

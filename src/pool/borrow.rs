@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use super::backend::{Backend, Poolable};
 use super::census::Census;
+use super::contention::Attendant;
 use super::group::Group;
 use super::idle::Guard;
 use super::queue::Waiter;
 use super::share::{GRACE, Share};
-use super::state::{HostCap, Mode, State, reason, yields_permit};
+use super::state::{HostCap, Mode, State, reason};
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
 use crate::db::{self, Cleanup, Connector, Progress, Unfit};
@@ -131,10 +132,17 @@ impl<B: Backend> Pool<B> {
         };
         let wait = Wait::until(scheduler, limit.map(|limit| started + limit));
         loop {
-            let entry = held.insert(match self.group.update(|state| self.take_turn(state, waiter, patience))? {
+            let turn = self.group.update(|state| {
+                state.contention.note_borrowing(started);
+                self.take_turn(state, waiter, patience, scheduler)
+            });
+            let entry = held.insert(match turn? {
                 Turn::Now(entry) => entry,
                 Turn::Later(signal) => self.await_grant(waiter, &signal, &wait, passwords, patience)?,
             });
+            if entry.connection.is_offered() {
+                entry.idle_since = Instant::now();
+            }
             let (since, outcome) = (entry.idle_since, self.make_ready(entry, &wait));
             let mut take = || held.take().expect("inserted above");
             match outcome {
@@ -152,7 +160,7 @@ impl<B: Backend> Pool<B> {
 
     /// After a failed switch, the connection is its last tenant's again.
     fn hand_back(&self, mut entry: Guard<B::Connection>, unfit: Option<Unfit>) {
-        self.tenant.meter.add(Stat::ConnectErrors, 1);
+        self.tenant.note_failed_login();
         self.group.update(|state| {
             if let Some(former) = entry.former.take().filter(|former| state.share(former).has_room()) {
                 state.transfer(&mut entry, &former);
@@ -174,6 +182,10 @@ impl<B: Backend> Pool<B> {
                 return Err(Setback::Refused(error, progress.err()));
             }
             if matches!(progress.map_err(Setback::Unfit)?, Progress::Awaited | Progress::Stalled) {
+                // This coroutine may not run for a while, and the last borrower would wait for it.
+                if connection.is_offered() && !wait.scheduler.blocks() {
+                    return Err(Setback::Late);
+                }
                 match connection.ready(&Wait { deadline: wait::earlier(wait.deadline, limit), ..*wait }) {
                     Ok(()) => {}
                     Err(Interrupted::TimedOut) => return Err(Setback::Late),
@@ -193,6 +205,7 @@ impl<B: Backend> Pool<B> {
         state: &mut State<B::Connection>,
         waiter: Waiter,
         patience: Patience,
+        scheduler: &dyn Scheduler,
     ) -> Result<Turn<B::Connection>, BorrowError> {
         if let Some(entry) = state.lend(&self.tenant) {
             return Ok(Turn::Now(entry));
@@ -201,7 +214,16 @@ impl<B: Backend> Pool<B> {
         if patience == Patience::ServerOnly && share.census.in_use() + share.waiters.len() >= self.config().max {
             return Err(timed_out(share, host_cap));
         }
-        Ok(Turn::Later(share.waiters.join(waiter)))
+        let signal = share.waiters.join(waiter);
+        if self.may_attend(state, scheduler) {
+            state.contention.attendant = Some(Attendant { waiter, is_awake: true });
+        }
+        Ok(Turn::Later(signal))
+    }
+
+    /// A password's closure may run for long, and the timer would not be asking meanwhile.
+    fn may_attend(&self, state: &State<B::Connection>, scheduler: &dyn Scheduler) -> bool {
+        state.contention.hand_over().is_some() && scheduler.blocks() && !self.config().has_password_closure
     }
 
     fn await_grant(
@@ -217,14 +239,25 @@ impl<B: Backend> Pool<B> {
         let mut look_again = (patience == Patience::ServerOnly && is_capped).then(|| Instant::now() + GRACE);
         loop {
             self.supply_password(waiter, (wait.scheduler, passwords))?;
-            let outcome = wait.scheduler.wait(Until::signal(signal, wait::earlier(wait.deadline, look_again)));
+            let until = Until::signal(signal, wait::earlier(wait.deadline, look_again));
+            let attended = is_capped.then(|| self.group.state.lock()).and_then(|state| {
+                self.may_attend(&state, wait.scheduler).then(|| state.contention.hand_over().cloned())?
+            });
+            let outcome = match &attended {
+                Some(hand_over) => self.group.attend(waiter, hand_over, wait.scheduler, until),
+                None => wait.scheduler.wait(until),
+            };
             if outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
             }
             let mut state = self.group.state.lock();
             let (host_cap, share) = (state.host_cap, state.share(&self.tenant));
             match share.waiters.collect(waiter) {
-                Some(granted) => return granted.map_err(BorrowError::Connect),
+                Some(granted) => {
+                    drop(state);
+                    attended.inspect(|_| self.group.update(|state| state.contention.attendant = None));
+                    return granted.map_err(BorrowError::Connect);
+                }
                 None if outcome.is_err() => {
                     let is_late = wait.deadline.is_some_and(|deadline| deadline <= Instant::now());
                     if is_late || look_again.is_none() || host_cap == HostCap::Full {
@@ -258,26 +291,35 @@ impl<B: Backend> Pool<B> {
 
     /// Leaves the queue after a failed `acquire`, and passes on what it had or was just granted.
     pub(super) fn withdraw(&self, waiter: Waiter, held: Option<Guard<B::Connection>>) {
-        self.group.update(|state| {
+        let attended = self.group.update(|state| {
             if let Some(entry) = held.or(state.share(&self.tenant).waiters.leave(waiter).and_then(Result::ok)) {
                 state.offer(entry, Instant::now());
             }
+            state
+                .contention
+                .attendant
+                .take_if(|it| it.waiter == waiter)
+                .and_then(|_| state.contention.hand_over().cloned())
         });
+        // A fatal error may have ended its wait.
+        attended.inspect(|hand_over| self.group.stop_watching(hand_over));
     }
 
-    /// Writes the connection's cleanup, and never waits for the server.
+    /// Writes the connection's cleanup unless it is only offered, and never waits for the server.
     pub(super) fn give_back(&self, mut entry: Guard<B::Connection>, now: Instant) {
         (entry.idle_since, entry.checked) = (now, now);
         let cleaned = match entry.connection.unfit() {
             Some(unfit) => Err(reason(unfit)),
-            None if entry.connection.has_work_running() => entry.connection.clean().map_err(reason),
-            None if self.group.mode == Mode::Dedicated => Err(Reason::Dedicated),
-            None if yields_permit(&entry, now) => Err(Reason::HostMax),
+            None if self.group.mode == Mode::Dedicated && !entry.connection.has_work_running() => {
+                Err(Reason::Dedicated)
+            }
+            None if entry.connection.is_offered() => Ok(Cleanup::Nothing),
             None => entry.connection.clean().map_err(reason),
         };
         self.tenant.meter.add(Stat::Resets, (cleaned == Ok(Cleanup::Reset)).into());
         self.group.update(|state| {
             state.refill_as(&self.tenant);
+            state.contention.last_return = Some(now);
             match cleaned {
                 Ok(_) => state.offer(entry, now),
                 Err(reason) => state.close(entry, reason),

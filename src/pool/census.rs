@@ -10,6 +10,7 @@ pub enum Phase {
     InUse,
     /// The housekeeper awaits its replies, which have been due since then.
     Returning(Instant),
+    /// Or on its way to another process.
     Closing,
 }
 

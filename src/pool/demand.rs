@@ -11,8 +11,9 @@ use super::state::{Action, HostCap, State};
 use super::tenant::Tenant;
 use crate::config::Secret;
 use crate::db::Error;
-use crate::host::cap::{HEARTBEAT, Permit};
+use crate::host::cap::Permit;
 use crate::host::meter::Reason;
+use crate::host::queue::HEARTBEAT;
 use crate::sys::wait::earlier;
 
 /// More logins at once only slow each other down.
@@ -41,12 +42,13 @@ impl<C: Poolable> State<C> {
     /// When the timer next has to decide about opening a connection.
     pub fn next_opening(&self) -> Option<Instant> {
         let is_content = !self.shares.iter().any(Share::has_callers) && self.census.unused() >= self.min_idle();
-        if is_content && self.host_cap == HostCap::HasRoom {
+        let attendant = self.contention.attendant;
+        if is_content && self.host_cap == HostCap::HasRoom || attendant.is_some_and(|it| it.is_awake) {
             return None;
         }
         let now = Instant::now();
         match (self.host_cap, self.demand(now).map(|(_, demand)| demand)) {
-            (HostCap::Full, Some(Demand::Caller)) => Some(now + HEARTBEAT),
+            (HostCap::Full, Some(Demand::Caller)) => attendant.is_none().then(|| now + HEARTBEAT),
             (HostCap::Full, _) | (_, Some(Demand::Caller)) => Some(now),
             (HostCap::HasRoom, demand) => {
                 let may_grow = self.shares.iter().any(|share| !share.waiters.is_empty() && share.has_room());

@@ -1,5 +1,6 @@
 //! Connections that do what a test tells them, in a real pool with the real housekeeper.
 
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak, mpsc};
 use std::time::{Duration, Instant};
@@ -14,7 +15,8 @@ use super::idle::Guard;
 use super::queue::Waiter;
 use super::state::Mode;
 use crate::config::{Config, Dialect, Environment, Secret, Spec};
-use crate::db::{self, Cleanup, Progress, Unfit};
+use crate::db::{self, Cleanup, Mobility, Progress, Trace, Unfit};
+use crate::sys::socket::Socket;
 use crate::sys::wait::{Blocking, Interrupted, Scheduler, Signal, Until, Wait};
 
 /// Only ends a test that has failed.
@@ -71,7 +73,13 @@ impl Backend for Fake {
         true
     }
 
-    fn open(&self, _: &Arc<Config>, _: Option<&Secret>, scheduler: &dyn Scheduler) -> db::Result<Connection> {
+    fn open(
+        &self,
+        _: &Arc<Config>,
+        _: Option<&Secret>,
+        _: Option<Trace>,
+        scheduler: &dyn Scheduler,
+    ) -> db::Result<Connection> {
         let (number, login) = (self.begun.fetch_add(1, SeqCst) + 1, self.logins.lock().pop());
         let _the_test_may_be_over = self.events.send(Event::Opening(number));
         match login {
@@ -84,10 +92,11 @@ impl Backend for Fake {
         Ok(Connection { number, unfit: None, after_clean: Progress::Done, panics: false, progress, pool })
     }
 
-    fn close(&self, connection: Connection, _: &dyn Scheduler) {
+    fn close(&self, connection: Connection, _: &dyn Scheduler) -> bool {
         connection.call();
         let _the_test_may_be_over = self.events.send(Event::Closed(connection.number));
         assert!(!connection.panics, "scripted");
+        true
     }
 }
 
@@ -98,6 +107,34 @@ impl Poolable for Connection {
 
     fn is_shareable(&self) -> bool {
         true
+    }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::Never
+    }
+
+    fn opened(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn is_offered(&self) -> bool {
+        false
+    }
+
+    fn vacate(&mut self) -> Result<(), Unfit> {
+        unreachable!("it is never offered")
+    }
+
+    fn trace(&self) -> Option<Trace> {
+        None
+    }
+
+    fn pack(&self, _: usize) -> (BorrowedFd<'_>, Vec<u8>) {
+        unreachable!("it cannot move")
+    }
+
+    fn unpack(_: &Arc<Config>, _: Socket, _: &[u8]) -> Option<Self> {
+        None
     }
 
     fn switch(&mut self, _: &Arc<Config>) -> Result<bool, Unfit> {

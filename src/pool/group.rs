@@ -10,16 +10,20 @@ use parking_lot::Mutex;
 
 use super::backend::{Backend, Poolable};
 use super::census::Phase;
+use super::contention::Moves;
 use super::housekeeper::{Counted, Housekeeper};
-use super::idle::{Entry, Fate, Guard, Idle};
+use super::idle::{Entry, Fate, Generation, Guard, Idle};
 use super::recent::{self, Keeper, Part};
 use super::share::{Demand, Login};
 use super::state::{self, Action, HostCap, Mode, State, Timer, reason};
+use super::tenant::Tenant;
 use super::timers::Jitter;
 use crate::config::{Config, Secret};
-use crate::db::{self, Connector, Error, Progress, Unfit};
-use crate::host::cap::{Cap, HEARTBEAT};
+use crate::db::{self, Connector, Error, Progress, Trace, Unfit};
+use crate::host::cap::{Cap, Permit};
+use crate::host::kind::{self, Kind};
 use crate::host::meter::{Reason, Stat, Timing};
+use crate::host::queue::HEARTBEAT;
 use crate::sys::fork::Process;
 use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, Wait};
 
@@ -43,6 +47,10 @@ pub struct Group<B: Backend = Connector> {
     /// As it was made. The state has the present one.
     pub mode: Mode,
     pub process: Process,
+    /// Of its connections, once there has been contention.
+    pub kind: OnceCell<Option<Kind>>,
+    /// Held by the one thread that acts on the group's turn under `host_max`.
+    pub asking: Mutex<()>,
     shared_dir: PathBuf,
     backend: B,
     housekeeper: &'static Housekeeper,
@@ -54,7 +62,8 @@ impl<B: Backend> Group<B> {
         let state =
             State::new(config.clone(), mode, Idle::new(config.max, housekeeper.thread.clone()), backend.has_password());
         let (state, process, shared_dir) = (state.into(), Process::current(), shared_dir.into());
-        let group = Self { config, state, mode, process, shared_dir, backend, housekeeper };
+        let (kind, asking) = Default::default();
+        let group = Self { config, state, mode, process, kind, asking, shared_dir, backend, housekeeper };
         // Only to report at once that it cannot be joined.
         group.join_cap().map(|_| group.into())
     }
@@ -64,6 +73,7 @@ impl<B: Backend> Group<B> {
             state.mode = Mode::ShuttingDown;
             state.retire_all(Reason::Shutdown);
         });
+        self.job(Self::collect_last_mail);
     }
 
     /// Every change of state goes through here. Its actions are carried out after the lock.
@@ -71,8 +81,8 @@ impl<B: Backend> Group<B> {
         let mut state = self.state.lock();
         let outcome = change(&mut state);
         state.conclude();
-        if let Some(cap) = &state.cap {
-            cap.advertise_idle(state.census.idle() > 0);
+        if let Some(cap) = &state.contention.cap {
+            cap.queue.advertise_idle(state.census.idle() > 0 && !state.contention.is_lingering);
         }
         let actions = std::mem::take(&mut state.actions);
         drop(state);
@@ -93,6 +103,15 @@ impl<B: Backend> Group<B> {
             Action::KeepAlive(entry) => {
                 self.job(move |group, scheduler| group.settle(entry, Poolable::keep_alive, None, scheduler))
             }
+            Action::Vacate(mut entry) => {
+                let (outcome, now) = (entry.connection.vacate(), Instant::now());
+                entry.checked = now;
+                self.update(|state| match outcome {
+                    Ok(()) => state.offer(entry, now),
+                    Err(unfit) => state.close(entry, reason(unfit)),
+                });
+            }
+            Action::Send(entry, waiter) => self.send(entry, waiter),
             Action::Kept(part, used) => recent::note(self, part, used),
             Action::Close(entry, reason) => {
                 entry.tenant.meter.closed(reason);
@@ -101,7 +120,7 @@ impl<B: Backend> Group<B> {
         }
     }
 
-    fn job(self: &Arc<Self>, job: impl FnOnce(&Arc<Self>, &dyn Scheduler) + Send + 'static) {
+    pub(super) fn job(self: &Arc<Self>, job: impl FnOnce(&Arc<Self>, &dyn Scheduler) + Send + 'static) {
         let group = self.clone();
         self.housekeeper.spawn_awaited(move |scheduler| job(&group, scheduler));
     }
@@ -116,35 +135,48 @@ impl<B: Backend> Group<B> {
         self.housekeeper.spawn(move |scheduler| {
             let run = |group: Arc<Self>| {
                 let after_panic = || Timer::AsleepUntil(wait::deadline(Some(HEARTBEAT)));
-                (contain(|| group.run_timers()).unwrap_or_else(after_panic), group.state.lock().cap.clone())
+                (contain(|| group.run_timers()).unwrap_or_else(after_panic), group.state.lock().contention.cap.clone())
             };
             while let Some((Timer::AsleepUntil(deadline), cap)) = weak.upgrade().map(run) {
-                let socket = cap.as_ref().map(|cap| (cap.doorbell.fd(), Interest::Read));
+                let socket = cap.as_ref().map(|cap| (cap.queue.doorbell.fd(), Interest::Read));
                 // The kernel can refuse to watch the doorbell, and this job must still yield.
                 if scheduler.wait(Until { socket, signal: Some(&signal), deadline }) == Err(Interrupted::Cancelled) {
                     let _elapsed = scheduler.wait(Until::elapsed(HEARTBEAT));
                 }
-                cap.iter().for_each(|cap| cap.doorbell.silence());
+                cap.iter().for_each(|cap| cap.queue.doorbell.silence());
             }
         });
     }
 
     /// Gives what the timer does next.
     fn run_timers(self: &Arc<Self>) -> Timer {
+        let contention = {
+            let mut state = self.state.lock();
+            state.timer = Timer::Running;
+            state.contention.cap.clone().map(|cap| (cap, state.contention.moves.clone()))
+        };
+        match &contention {
+            Some((cap, Moves::Undecided)) if cap.queue.is_wanted() => self.decide_moves(cap),
+            Some((_, Moves::By(hand_over))) => self.collect_mail(hand_over, Some(Instant::now())),
+            _ => {}
+        }
         let (now, has_password) = (Instant::now(), self.backend.has_password());
         let has_leaks = self.update(|state| {
-            (state.timer, state.has_password) = (Timer::Running, has_password);
+            state.has_password = has_password;
             state.visit_idle(now);
             state.take_leaks(now)
         });
         LEAK_ALARM.get().filter(|_| has_leaks).inspect(|alarm| alarm());
-        let host_cap = self.open_on_demand(now);
+        self.open_on_demand(now);
+        // One that is on its way back may still serve the waiter that has rung.
+        if let Some((cap, _)) = contention.filter(|_| self.state.lock().census.returning().is_empty()) {
+            cap.ask_elsewhere();
+        }
         let (timer, _closed_outside_the_lock) = self.update(|state| {
-            state.host_cap = host_cap;
             if state.stops_at().is_some_and(|at| at <= Instant::now()) {
                 (state.timer, state.visit_due) = (Timer::Stopped, None);
                 state.idle.shrink();
-                return (Timer::Stopped, state.cap.take());
+                return (Timer::Stopped, Some(std::mem::take(&mut state.contention)));
             }
             state.timer = Timer::AsleepUntil(state.timer_due());
             (state.timer, None)
@@ -152,47 +184,66 @@ impl<B: Backend> Group<B> {
         timer
     }
 
-    /// Only the timer opens connections, and joins the cap.
-    fn open_on_demand(self: &Arc<Self>, now: Instant) -> HostCap {
-        let mut cap = self.state.lock().cap.clone();
-        while let Some((tenant, demand)) = self.update(|state| state.due_demand(now)) {
-            match cap.map_or_else(|| self.join_cap(), |cap| Ok(Some(cap))) {
-                Ok(joined) => cap = joined,
-                Err(why) => {
-                    let (error, jitter) = (Error::client(Error::CANNOT_CONNECT, why), Jitter::draw());
-                    self.update(|state| (state.back_off(now, jitter), state.fail_callers(&tenant, error, now)));
-                    cap = None;
-                    continue;
+    /// For the timer, which alone joins the cap, and for an attendant.
+    pub(super) fn open_on_demand(self: &Arc<Self>, now: Instant) {
+        let _one_at_a_time = self.asking.lock();
+        let mut cap = self.state.lock().contention.cap.clone();
+        loop {
+            let Some((tenant, demand)) = self.state.lock().due_demand(now) else { break };
+            match self.take_permit(&mut cap, &tenant.config, demand) {
+                Ok(None) if cap.is_some() && demand == Demand::Caller => {
+                    return self.update(|state| {
+                        (state.host_cap, state.contention.last_tenant) = (HostCap::Full, Some(tenant));
+                        state.free_unshared_permit();
+                    });
                 }
-            }
-            self.state.lock().cap.clone_from(&cap);
-            // Filling up to min_idle takes no permit from anybody.
-            match cap.as_ref().map(|cap| cap.take(demand == Demand::Caller)) {
-                Some(None) if demand == Demand::Caller => {
-                    self.update(State::free_unshared_permit);
-                    return HostCap::Full;
-                }
-                Some(None) => {
+                Ok(None) if cap.is_some() => {
                     let jitter = Jitter::draw();
                     self.update(|state| state.back_off(now, jitter));
                 }
-                permit => self.update(|state| state.plan_login(tenant, demand, permit.flatten())),
+                Ok(permit) => self.update(|state| state.plan_login(tenant, demand, permit)),
+                Err(why) => {
+                    let (error, jitter) = (Error::client(Error::CANNOT_CONNECT, why), Jitter::draw());
+                    self.update(|state| (state.back_off(now, jitter), state.fail_callers(&tenant, error, now)));
+                }
             }
         }
         cap.iter().for_each(|cap| cap.withdraw());
-        HostCap::HasRoom
+        self.update(|state| state.host_cap = HostCap::HasRoom);
+    }
+
+    /// `None` also without `host_max`.
+    fn take_permit(
+        &self,
+        cap: &mut Option<Arc<Cap>>,
+        config: &Config,
+        demand: Demand,
+    ) -> Result<Option<Permit>, String> {
+        if cap.is_none() {
+            *cap = self.join_cap()?;
+            self.state.lock().contention.cap.clone_from(cap);
+        }
+        let Some(cap) = cap else { return Ok(None) };
+        let before_asking = || {
+            self.decide_moves(cap);
+            cap.queue.set_database(kind::database_word(config));
+        };
+        // Filling up to min_idle takes no permit from anybody.
+        cap.take(demand == Demand::Caller, before_asking).map_err(|why| format!("host_max cannot take a permit: {why}"))
     }
 
     fn open(self: &Arc<Self>, login: Login, password: Option<Secret>, scheduler: &dyn Scheduler) {
         let (Login { tenant, demand, permit, generation }, started) = (login, Instant::now());
         let panicked = || Err(Error::client(2000, "RustPool hit an internal error; the details are on stderr"));
-        let outcome = contain(|| self.log_in(&tenant.config, password.as_ref(), scheduler)).unwrap_or_else(panicked);
+        let orphan = permit.as_ref().and_then(Permit::trace).and_then(Trace::from_words);
+        let log_in = || self.log_in(&tenant.config, password.as_ref(), orphan, scheduler);
+        let outcome = contain(log_in).unwrap_or_else(panicked);
         let (now, jitter, has_password) = (Instant::now(), Jitter::draw(), self.backend.has_password());
         let connection = match outcome {
             Ok(connection) => connection,
             Err(error) => {
                 drop(permit);
-                tenant.meter.add(Stat::ConnectErrors, 1);
+                tenant.note_failed_login();
                 return self.update(|state| {
                     state.leave(&tenant, Phase::Opening);
                     state.back_off(now, jitter);
@@ -206,23 +257,44 @@ impl<B: Backend> Group<B> {
         };
         tenant.meter.add(Stat::Created, 1);
         tenant.meter.time(Timing::Connect, now - started);
-        let entry = Entry {
+        permit.as_ref().inspect(|permit| permit.set_trace(connection.trace().map(Trace::to_words)));
+        self.update(|state| {
+            (state.backoff, state.has_password) = (None, has_password);
+            state.refill_as(&tenant);
+        });
+        self.admit(self.entry(connection, tenant, permit, generation), scheduler);
+    }
+
+    /// One that counts as opening.
+    pub(super) fn entry(
+        &self,
+        connection: B::Connection,
+        tenant: Arc<Tenant>,
+        permit: Option<Permit>,
+        generation: Generation,
+    ) -> Box<Entry<B::Connection>> {
+        let now = Instant::now();
+        Box::new(Entry {
+            expires: self.config.max_lifetime.map(|lifetime| connection.opened() + Jitter::draw().of(lifetime)),
             connection,
-            tenant: tenant.clone(),
+            tenant,
             former: None,
             permit,
             phase: Phase::Opening,
             fate: Fate::Keep,
             generation,
-            opened: now,
-            expires: self.config.max_lifetime.map(|lifetime| now + jitter.of(lifetime)),
+            turn_began: now,
             idle_since: now,
             checked: now,
-        };
-        self.update(|state| {
-            (state.backoff, state.has_password) = (None, has_password);
-            state.refill_as(&tenant);
-            state.idle.add(entry);
+        })
+    }
+
+    /// Has r2d2 take it in, and offers it.
+    pub(super) fn admit(self: &Arc<Self>, entry: Box<Entry<B::Connection>>, scheduler: &dyn Scheduler) {
+        let now = Instant::now();
+        self.update(|state| match state.idle.fill(entry) {
+            Ok(entry) => state.offer(entry, now),
+            Err(entry) => state.idle.add(entry),
         });
         while self.state.lock().idle.is_adding() {
             let _next_turn = scheduler.wait(Until::elapsed(Duration::ZERO));
@@ -234,11 +306,12 @@ impl<B: Backend> Group<B> {
         &self,
         config: &Arc<Config>,
         password: Option<&Secret>,
+        orphan: Option<Trace>,
         scheduler: &dyn Scheduler,
     ) -> db::Result<B::Connection> {
         let give_up = Instant::now() + ACCOUNT_LAG;
         loop {
-            match self.backend.open(config, password, scheduler) {
+            match self.backend.open(config, password, orphan, scheduler) {
                 // A killed process frees its permit before the server has noticed its death.
                 Err(error)
                     if config.host_max.is_some()
@@ -292,8 +365,8 @@ impl<B: Backend> Group<B> {
     /// Its room and its permit stay taken meanwhile, so a connection that stops its statement passes no limit.
     fn close(self: &Arc<Self>, entry: Entry<B::Connection>, scheduler: &dyn Scheduler) {
         let Entry { connection, tenant, permit, .. } = entry;
-        contain(|| self.backend.close(connection, scheduler));
-        drop(permit);
+        let has_ended = contain(|| self.backend.close(connection, scheduler)) == Some(true);
+        permit.filter(|_| has_ended).inspect(|permit| permit.set_trace(None));
         self.update(|state| state.leave(&tenant, Phase::Closing));
     }
 }

@@ -3,8 +3,12 @@
 //! Its `connect` only takes in a connection that has logged in already. So logins run side by side,
 //! their errors keep their type, and its retry loop never runs. What its hooks discard comes back
 //! here, to be closed outside the pool's lock.
+//!
+//! Only the housekeeper can make r2d2 take in a connection. So the guard of one that goes to another
+//! process is kept, vacant, and the next to come gets it at once.
 
 use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -37,47 +41,65 @@ pub struct Entry<C> {
     pub phase: Phase,
     pub fate: Fate,
     pub generation: Generation,
-    pub opened: Instant,
+    /// When it came to this process, or had its last turn under `host_max` renewed.
+    pub turn_began: Instant,
     pub expires: Option<Instant>,
     pub idle_since: Instant,
     /// When the server was last known to be there.
     pub checked: Instant,
 }
 
-pub type Guard<C> = r2d2::PooledConnection<Manager<C>>;
-
+type Slot<C> = Option<Box<Entry<C>>>;
 type Entries<C> = Arc<Mutex<VecDeque<Box<Entry<C>>>>>;
+
+/// A connection that is out of r2d2.
+pub struct Guard<C: Send + 'static>(r2d2::PooledConnection<Manager<C>>);
+
+impl<C: Send + 'static> Deref for Guard<C> {
+    type Target = Entry<C>;
+
+    fn deref(&self) -> &Entry<C> {
+        self.0.as_ref().expect("a vacant guard stays in `Idle`")
+    }
+}
+
+impl<C: Send + 'static> DerefMut for Guard<C> {
+    fn deref_mut(&mut self) -> &mut Entry<C> {
+        self.0.as_mut().expect("a vacant guard stays in `Idle`")
+    }
+}
 
 pub struct Manager<C> {
     arriving: Entries<C>,
 }
 
 impl<C: Send + 'static> r2d2::ManageConnection for Manager<C> {
-    type Connection = Box<Entry<C>>;
+    type Connection = Slot<C>;
     type Error = io::Error;
 
     fn connect(&self) -> io::Result<Self::Connection> {
-        Ok(self.arriving.lock().pop_front().expect("one for each that r2d2 was asked to make"))
+        Ok(Some(self.arriving.lock().pop_front().expect("one for each that r2d2 was asked to make")))
     }
 
     /// Refuses a drained connection. Any other counts as broken until it is handed back in order,
     /// so that a guard which a panic drops does not make it idle.
-    fn is_valid(&self, entry: &mut Self::Connection) -> io::Result<()> {
+    fn is_valid(&self, slot: &mut Self::Connection) -> io::Result<()> {
+        let entry = slot.as_mut().expect("r2d2 keeps no vacant one");
         let retired = entry.generation.get();
         entry.fate = Fate::Close(retired.copied().unwrap_or(Reason::Broken));
         retired.map_or(Ok(()), |_| Err(io::ErrorKind::ConnectionAborted.into()))
     }
 
-    fn has_broken(&self, entry: &mut Self::Connection) -> bool {
-        matches!(entry.fate, Fate::Close(_))
+    fn has_broken(&self, slot: &mut Self::Connection) -> bool {
+        slot.as_ref().is_none_or(|entry| matches!(entry.fate, Fate::Close(_)))
     }
 }
 
 struct Discard<C>(Entries<C>);
 
-impl<C: Send + 'static> r2d2::CustomizeConnection<Box<Entry<C>>, io::Error> for Discard<C> {
-    fn on_release(&self, entry: Box<Entry<C>>) {
-        self.0.lock().push_back(entry);
+impl<C: Send + 'static> r2d2::CustomizeConnection<Slot<C>, io::Error> for Discard<C> {
+    fn on_release(&self, slot: Slot<C>) {
+        self.0.lock().extend(slot);
     }
 }
 
@@ -94,15 +116,31 @@ pub struct Idle<C: Send + 'static> {
     thread: Arc<ScheduledThreadPool>,
     arriving: Entries<C>,
     discarded: Entries<C>,
+    vacant: Vec<Guard<C>>,
 }
 
 impl<C: Send + 'static> Idle<C> {
     pub fn new(max: usize, thread: Arc<ScheduledThreadPool>) -> Self {
-        Self { pool: None, max, thread, arriving: Arc::default(), discarded: Arc::default() }
+        Self { pool: None, max, thread, arriving: Arc::default(), discarded: Arc::default(), vacant: Vec::new() }
+    }
+
+    /// For a connection that leaves this process alive.
+    pub fn remove(&mut self, mut guard: Guard<C>) -> Box<Entry<C>> {
+        let entry = guard.0.take().expect("a vacant guard stays in `Idle`");
+        self.vacant.push(guard);
+        entry
+    }
+
+    /// Puts it behind a vacant guard, or gives it back for `add`.
+    pub fn fill(&mut self, mut entry: Box<Entry<C>>) -> Result<Guard<C>, Box<Entry<C>>> {
+        let Some(mut guard) = self.vacant.pop() else { return Err(entry) };
+        entry.fate = Fate::Close(Reason::Broken);
+        *guard.0 = Some(entry);
+        Ok(guard)
     }
 
     /// On the housekeeper, which is r2d2's thread too. r2d2 takes it in before the next turn.
-    pub fn add(&mut self, entry: Entry<C>) {
+    pub fn add(&mut self, entry: Box<Entry<C>>) {
         let pool = self.pool.get_or_insert_with(|| {
             r2d2::Pool::builder()
                 .max_size(self.max as u32)
@@ -114,14 +152,15 @@ impl<C: Send + 'static> Idle<C> {
                 .connection_customizer(Box::new(Discard(self.discarded.clone())))
                 .build_unchecked(Manager { arriving: self.arriving.clone() })
         });
-        self.arriving.lock().push_back(entry.into());
+        self.arriving.lock().push_back(entry);
         // r2d2 makes a connection only when it is asked for one and has none.
-        let others: Vec<_> = std::iter::from_fn(|| pool.get_timeout(Duration::ZERO).ok()).collect();
+        let others: Vec<_> = std::iter::from_fn(|| pool.get_timeout(Duration::ZERO).ok().map(Guard)).collect();
         others.into_iter().rev().for_each(Self::keep);
     }
 
     /// Once the last connection has closed.
     pub fn shrink(&mut self) {
+        self.vacant.clear();
         self.pool = None;
     }
 
@@ -131,7 +170,7 @@ impl<C: Send + 'static> Idle<C> {
 
     /// The connection that was kept last.
     pub fn take(&self) -> Option<Guard<C>> {
-        self.pool.as_ref()?.try_get()
+        self.pool.as_ref()?.try_get().map(Guard)
     }
 
     /// Of those that fit, the one that was kept last.

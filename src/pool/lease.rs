@@ -1,7 +1,7 @@
 //! One borrowing, on PHP's thread. A register owns every lease, because a fatal error skips stack
 //! frames and a suspended coroutine may never resume.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
@@ -11,12 +11,11 @@ use std::time::{Duration, Instant};
 use super::borrow::{BorrowError, Passwords, Pool};
 use super::idle::Guard;
 use super::queue::Waiter;
-use crate::db::{self, Connection, Escaping, Facts, Fault};
+use crate::config::Config;
+use crate::db::{self, Connection, Deposit, Escaping, Facts, Fault, Pin};
 use crate::host::meter::{Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
 use crate::sys::wait::{Scheduler, Wait};
-
-const SITES_SHOWN: usize = 5;
 
 thread_local! {
     // Never dropped: at exit, a forked child's copy must not touch the parent's pools.
@@ -40,7 +39,20 @@ impl fmt::Display for Site {
 pub enum LeaseError {
     /// The caller's mistake, to be thrown whatever the error mode.
     Misuse(String),
+    /// Under `multiplex`, no connection has come for the call. Holds what the pool was doing.
+    TimedOut(String, Arc<Config>),
     Db(db::Error),
+}
+
+impl LeaseError {
+    fn of(error: BorrowError, config: &Arc<Config>) -> Self {
+        match error {
+            BorrowError::TimedOut(doing) if config.multiplex => Self::TimedOut(doing, config.clone()),
+            BorrowError::TimedOut(_) => Self::Db(db::Error::gone_away()),
+            BorrowError::Cancelled => Self::Db(db::Error::cancelled()),
+            BorrowError::Connect(error) => Self::Db(error),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +61,8 @@ enum Tenure {
     Held {
         since: Instant,
     },
+    /// Under `multiplex`: it has a session, and needs no connection just now.
+    Between,
     /// The connection had a fault, and has gone back.
     Lost,
     Returned,
@@ -67,16 +81,24 @@ enum Call {
 }
 
 pub struct Lease {
+    pub(super) site: Site,
+    pub(super) leak_reported: Cell<bool>,
     pool: Arc<Pool>,
-    waiter: Waiter,
-    site: Site,
+    /// Its key in the register.
+    id: Waiter,
+    /// Its place in the queue, when it last asked for a connection.
+    waiter: Cell<Waiter>,
     passwords: Option<Rc<Passwords>>,
     entry: Reclaimable<Option<Guard<Connection>>>,
+    /// Where its session waits between two connections.
+    deposit: OnceCell<Arc<Deposit>>,
     tenure: Cell<Tenure>,
     call: Cell<Call>,
     release_after_call: Cell<bool>,
-    leak_reported: Cell<bool>,
+    /// How it has quoted text while it had no connection.
+    quoted_by: Cell<Option<Escaping>>,
     // As of the last call, and so still there when the connection is busy or gone.
+    pub(super) pin: Cell<Option<Pin>>,
     facts: RefCell<Option<Arc<Facts>>>,
     in_transaction: Cell<bool>,
     escaping: Cell<Option<Escaping>>,
@@ -91,22 +113,23 @@ impl Lease {
         site: Site,
     ) -> Result<Rc<Self>, BorrowError> {
         let lease = Self::new(pool, passwords, site, Tenure::Waiting);
-        LEASES.with(|leases| leases.borrow_mut().insert(lease.waiter, lease.clone()));
-        let started = Instant::now();
-        let outcome = lease.entry.with(|held| lease.acquire(held, scheduler, started, timeout));
-        let now = Instant::now();
-        if let Err(error) = outcome.expect("nobody else knows this lease yet") {
-            lease.release();
-            let BorrowError::TimedOut(doing) = error else { return Err(error) };
-            pool.tenant.meter.add(Stat::Timeouts, 1);
-            pool.tenant.meter.time(Timing::Wait, now - started);
-            return Err(BorrowError::TimedOut(doing + &borrowers(pool)));
+        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
+        if let Some((facts, escaping)) = pool.config().multiplex.then(|| pool.tenant.last_seen.lock().clone()).flatten()
+        {
+            lease.facts.replace(Some(facts));
+            lease.escaping.set(Some(escaping));
+            lease.tenure.set(Tenure::Between);
+            return Ok(lease);
         }
-        lease.tenure.set(Tenure::Held { since: now });
-        pool.tenant.meter.add(Stat::Acquired, 1);
-        pool.tenant.meter.time(Timing::Wait, now - started);
-        if let Some(deadline) = lease.leak_deadline() {
-            pool.group.update(|state| state.leak_deadlines.insert(deadline));
+        let started = Instant::now();
+        let acquire = |held: &mut _| lease.acquire(held, scheduler, started, timeout).map(|()| lease.note(held));
+        let outcome = lease.entry.with(acquire).expect("nobody else knows this lease yet");
+        if outcome.is_err() {
+            lease.release();
+        }
+        lease.count_wait(started, outcome)?;
+        if pool.config().multiplex {
+            lease.end(Tenure::Between);
         }
         Ok(lease)
     }
@@ -125,14 +148,13 @@ impl Lease {
         site: Site,
     ) -> Result<(), BorrowError> {
         let lease = Self::new(pool, passwords, site, Tenure::Waiting);
-        LEASES.with(|leases| leases.borrow_mut().insert(lease.waiter, lease.clone()));
+        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
         lease.call.set(Call::Warming);
-        let mut outcome = pool.warm(lease.waiter, count, (scheduler, lease.passwords()));
-        if outcome.is_ok() && pool.stop_warming(lease.waiter) {
+        let mut outcome = pool.warm(lease.id, count, (scheduler, lease.passwords()));
+        if outcome.is_ok() && pool.stop_warming(lease.id) {
             // A database that a login would fail at must fail here too.
             let enter = |held: &mut _| lease.acquire(held, scheduler, Instant::now(), Some(Duration::ZERO));
             let entered = lease.entry.with(enter).expect("nobody else knows this lease");
-            lease.call.set(Call::Acquiring);
             outcome = entered.or_else(|error| if let BorrowError::TimedOut(_) = error { Ok(()) } else { Err(error) });
         }
         lease.release();
@@ -144,12 +166,17 @@ impl Lease {
     }
 
     fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, site: Site, tenure: Tenure) -> Rc<Self> {
+        let id = Waiter::next();
         Rc::new(Self {
             pool: pool.clone(),
-            waiter: Waiter::next(),
+            id,
+            waiter: id.into(),
             site,
             passwords,
             entry: Reclaimable::new(None),
+            deposit: OnceCell::new(),
+            quoted_by: Cell::default(),
+            pin: Cell::default(),
             tenure: Cell::new(tenure),
             call: Cell::new(Call::None),
             release_after_call: Cell::new(false),
@@ -172,7 +199,17 @@ impl Lease {
         self.tenure.get() == Tenure::Returned || self.pool.is_inherited()
     }
 
+    /// Whether its session is alive, as far as it knows.
     pub fn is_connected(&self) -> bool {
+        self.is_holding() || self.is_between() && !self.deposit.get().is_some_and(|deposit| deposit.is_lost())
+    }
+
+    /// Whether its next call has to take a connection.
+    pub fn is_between(&self) -> bool {
+        self.tenure.get() == Tenure::Between
+    }
+
+    fn is_holding(&self) -> bool {
         matches!(self.tenure.get(), Tenure::Held { .. })
     }
 
@@ -186,6 +223,11 @@ impl Lease {
 
     pub fn escaping(&self) -> Option<Escaping> {
         self.escaping.get()
+    }
+
+    /// It has quoted text by `escaping`, so that it must not get a connection that reads text otherwise.
+    pub fn note_quoting(&self) {
+        self.quoted_by.set(self.quoted_by.get().or(self.escaping()));
     }
 
     /// Fails if the holder has no right to the server just now.
@@ -211,41 +253,89 @@ impl Lease {
     ) -> Result<R, LeaseError> {
         self.check()?;
         let wait = Wait { scheduler, deadline: None, timeout: self.pool.config().read_timeout };
-        let mut is_lost = false;
-        let outcome = self.entry.with(|held| {
-            let connection = &mut held.as_mut().ok_or_else(db::Error::gone_away)?.connection;
-            if self.call.replace(Call::Running) != Call::None {
-                connection.abandon();
-            }
-            let mut outcome = work(connection, &wait);
-            if connection.fault().is_some_and(Fault::lets_move) {
-                outcome = self.run_on_another(held, &wait, &mut work);
-            }
-            match held.as_ref().filter(|_| self.call.get() == Call::Running) {
-                Some(entry) => {
-                    self.note(&entry.connection);
-                    is_lost = entry.connection.fault().is_some();
-                    if entry.connection.fault() == Some(Fault::TimedOut) && self.pool.config().is_read_timeout_mysqlnds
-                    {
-                        outcome = Err(db::Error::gone_away());
-                    }
-                }
-                None => is_lost = true,
-            }
-            outcome
-        });
-        if self.release_after_call.get() {
-            self.release();
-        } else if is_lost {
-            // At once, so that the statement is stopped and its room refilled while the PDO lives on.
-            self.end(Tenure::Lost);
+        let outcome = self.entry.with(|held| self.run(held, &wait, &mut work)).expect("checked above");
+        match outcome.1 {
+            _ if self.release_after_call.get() => self.release(),
+            // At once, so that a statement is stopped and its room refilled while the PDO lives on.
+            Some(next) => self.end(next),
+            None => {}
         }
-        outcome.expect("checked above").map_err(LeaseError::Db)
+        outcome.0
     }
 
     /// Gives the connection back: now, or as soon as the call that is using it ends.
     pub fn release(&self) {
         self.end(Tenure::Returned);
+    }
+
+    /// Also gives the tenure that follows, unless it keeps its connection.
+    fn run<R>(
+        &self,
+        held: &mut Option<Guard<Connection>>,
+        wait: &Wait,
+        work: &mut dyn FnMut(&mut Connection, &Wait) -> db::Result<R>,
+    ) -> (Result<R, LeaseError>, Option<Tenure>) {
+        let (config, gone) = (self.pool.config(), || (Err(LeaseError::Db(db::Error::gone_away())), Some(Tenure::Lost)));
+        loop {
+            if held.is_none() {
+                match self.take_again(held, wait.scheduler) {
+                    Ok(true) => {}
+                    Ok(false) => return gone(),
+                    Err(error) => {
+                        let next = if config.multiplex { Tenure::Between } else { Tenure::Lost };
+                        return (Err(LeaseError::of(error, config)), Some(next));
+                    }
+                }
+            }
+            let connection = &mut held.as_mut().expect("it has one").connection;
+            if self.call.replace(Call::Running) != Call::None {
+                connection.abandon();
+            }
+            let outcome = work(connection, wait).map_err(LeaseError::Db);
+            let fault = connection.fault();
+            if fault.is_some_and(Fault::lets_move) {
+                // The borrower has sent nothing that must not run twice.
+                connection.leave(self.deposit());
+                self.pool.give_back(held.take().expect("it has one"), Instant::now());
+                continue;
+            }
+            self.note(held);
+            return match fault {
+                Some(Fault::TimedOut) if config.is_read_timeout_mysqlnds => gone(),
+                Some(_) => (outcome, Some(Tenure::Lost)),
+                None => (outcome, (config.multiplex && self.pin.get().is_none()).then_some(Tenure::Between)),
+            };
+        }
+    }
+
+    /// Finds a connection for its session. False if the session is lost.
+    fn take_again(&self, held: &mut Option<Guard<Connection>>, scheduler: &dyn Scheduler) -> Result<bool, BorrowError> {
+        if self.tenure.get() == Tenure::Lost {
+            return Ok(false);
+        }
+        let (started, timeout, deposit) = (Instant::now(), self.pool.config().timeout, self.deposit());
+        *held = self.pool.take_back(deposit, Some(started));
+        let is_resumed = held.is_some();
+        let mut find_another = || {
+            if self.is_between() {
+                self.waiter.set(Waiter::next());
+            }
+            self.pool.await_deposit(deposit, scheduler, started, timeout)?;
+            if deposit.is_lost() {
+                return Ok(false);
+            }
+            self.acquire(held, scheduler, started, timeout)?;
+            Ok(held.as_mut().expect("acquired").connection.take_in(deposit, self.quoted_by.get()).is_ok())
+        };
+        let outcome = if is_resumed { Ok(true) } else { find_another() };
+        if outcome == Ok(true) {
+            self.call.set(Call::None);
+        }
+        if self.is_between() && outcome != Ok(false) { self.count_wait(started, outcome) } else { outcome }
+    }
+
+    fn deposit(&self) -> &Arc<Deposit> {
+        self.deposit.get_or_init(Arc::default)
     }
 
     fn acquire(
@@ -256,51 +346,52 @@ impl Lease {
         timeout: Option<Duration>,
     ) -> Result<(), BorrowError> {
         self.call.set(Call::Acquiring);
-        self.pool.acquire(self.waiter, held, (scheduler, self.passwords()), started, timeout)?;
+        self.pool.acquire(self.waiter.get(), held, (scheduler, self.passwords()), started, timeout)?;
         let connection = &held.as_ref().expect("acquired").connection;
         self.facts.replace(Some(connection.facts().clone()));
-        self.note(connection);
+        if self.pool.config().multiplex {
+            *self.pool.tenant.last_seen.lock() = connection.escaping().map(|it| (connection.facts().clone(), it));
+        }
         Ok(())
     }
 
-    /// Ends a call.
-    fn note(&self, connection: &Connection) {
-        self.call.set(Call::None);
-        self.in_transaction.set(connection.in_transaction());
-        self.escaping.set(connection.escaping());
+    /// Ends a wait for a connection. After a success it holds one.
+    fn count_wait<R>(&self, started: Instant, outcome: Result<R, BorrowError>) -> Result<R, BorrowError> {
+        let (meter, now) = (&self.pool.tenant.meter, Instant::now());
+        match outcome {
+            Ok(_) => meter.add(Stat::Acquired, 1),
+            Err(BorrowError::TimedOut(_)) => meter.add(Stat::Timeouts, 1),
+            Err(_) => return outcome,
+        }
+        meter.time(Timing::Wait, now - started);
+        if let Err(BorrowError::TimedOut(doing)) = outcome {
+            return Err(BorrowError::TimedOut(doing + &Self::describe_holders(&self.pool)));
+        }
+        self.tenure.set(Tenure::Held { since: now });
+        if let Some(deadline) = self.leak_deadline() {
+            self.pool.group.update(|state| state.leak_deadlines.insert(deadline));
+        }
+        outcome
     }
 
-    /// The borrower has run nothing but settings, which go along, so it loses nothing.
-    #[cold]
-    fn run_on_another<R>(
-        &self,
-        held: &mut Option<Guard<Connection>>,
-        wait: &Wait,
-        work: &mut dyn FnMut(&mut Connection, &Wait) -> db::Result<R>,
-    ) -> db::Result<R> {
-        let belongings = held.as_ref().expect("it has just failed").connection.belongings();
-        loop {
-            let now = Instant::now();
-            self.pool.give_back(held.take().expect("it has just failed"), now);
-            self.acquire(held, wait.scheduler, now, self.pool.config().timeout).map_err(|error| match error {
-                BorrowError::Connect(error) => error,
-                BorrowError::TimedOut(_) => db::Error::gone_away(),
-                BorrowError::Cancelled => db::Error::cancelled(),
-            })?;
-            self.call.set(Call::Running);
-            let connection = &mut held.as_mut().expect("acquired").connection;
-            let outcome = connection.take_in(wait, &belongings).and_then(|()| work(connection, wait));
-            if !connection.fault().is_some_and(Fault::lets_move) {
-                return outcome;
-            }
+    /// Ends a call.
+    fn note(&self, held: &Option<Guard<Connection>>) {
+        let entry = held.as_ref().expect("the call had one");
+        self.call.set(Call::None);
+        self.in_transaction.set(entry.connection.in_transaction());
+        self.escaping.set(entry.connection.escaping());
+        if self.pool.config().multiplex {
+            self.pin.set(entry.connection.pin());
+            entry.permit.as_ref().inspect(|permit| permit.set_pin(self.pin.get().map_or(0, Pin::number)));
         }
     }
 
+    /// Gives up its connection, or its place in the queue.
     fn end(&self, next: Tenure) {
         let Some(entry) = self.entry.with(Option::take) else { return self.release_after_call.set(true) };
         let leak_deadline = self.leak_deadline();
         let tenure = self.tenure.replace(next);
-        let _registered = LEASES.with(|leases| leases.borrow_mut().remove(&self.waiter));
+        let _registered = (next != Tenure::Between).then(|| LEASES.with(|leases| leases.borrow_mut().remove(&self.id)));
         if self.pool.is_inherited() {
             return std::mem::forget((entry, self.pool.clone()));
         }
@@ -312,8 +403,8 @@ impl Lease {
             self.pool.tenant.meter.time(Timing::Hold, now - since);
         }
         match (self.call.replace(Call::None), entry) {
-            (Call::Acquiring, entry) => self.pool.withdraw(self.waiter, entry),
-            (Call::Warming, _) => _ = self.pool.stop_warming(self.waiter),
+            (Call::Acquiring, entry) => self.pool.withdraw(self.waiter.get(), entry),
+            (Call::Warming, _) => _ = self.pool.stop_warming(self.id),
             (call, Some(mut entry)) => {
                 if call == Call::Running {
                     entry.connection.abandon();
@@ -322,9 +413,19 @@ impl Lease {
                 self.pool.tenant.meter.add(Stat::Resets, resets);
                 self.pool.tenant.meter.add(Stat::CacheHits, hits);
                 self.pool.tenant.meter.add(Stat::CacheMisses, misses);
+                if next == Tenure::Between {
+                    entry.connection.offer(self.deposit());
+                } else if self.pin.take().is_some() {
+                    entry.permit.as_ref().inspect(|permit| permit.set_pin(0));
+                }
                 self.pool.give_back(entry, now);
             }
-            (_, None) => {}
+            (_, None) => {
+                let deposit = self.deposit.get().filter(|_| next != Tenure::Between);
+                if let Some(entry) = deposit.and_then(|deposit| self.pool.take_back(deposit, None)) {
+                    self.pool.give_back(entry, now);
+                }
+            }
         }
     }
 
@@ -337,50 +438,13 @@ impl Lease {
         }
     }
 
-    /// One line for each connection that has now been held for `leak_after`.
-    pub fn take_leak_reports() -> Vec<String> {
-        let now = Instant::now();
-        let report = |lease: &Rc<Self>| {
-            let is_due = lease.leak_deadline().is_some_and(|(deadline, _)| deadline <= now);
-            if !is_due || lease.pool.is_inherited() || lease.leak_reported.replace(true) {
-                return None;
-            }
-            lease.pool.tenant.meter.add(Stat::Leaks, 1);
-            let (name, after) = (&lease.pool.config().name, lease.pool.config().leak_after?.as_secs_f64());
-            let line = format!(
-                "RustPool {name}: possible leak: the connection taken at {} has been held for over {after} s",
-                lease.site
-            );
-            let escape =
-                |letter: char| if letter.is_control() { letter.escape_default().collect() } else { letter.to_string() };
-            Some(line.chars().map(escape).collect())
-        };
-        LEASES.with(|leases| leases.borrow().values().filter_map(report).collect())
-    }
-
-    fn leak_deadline(&self) -> Option<(Instant, Waiter)> {
+    pub(super) fn leak_deadline(&self) -> Option<(Instant, Waiter)> {
         let Tenure::Held { since } = self.tenure.get() else { return None };
-        Some((since + self.pool.config().leak_after?, self.waiter))
+        Some((since + self.pool.config().leak_after?, self.id))
     }
-}
 
-/// Where this pool's borrowed connections were taken, for a timeout's message.
-fn borrowers(pool: &Arc<Pool>) -> String {
-    let lent = pool.look(|census, _| census.in_use());
-    let mut sites = BTreeMap::<Site, usize>::new();
-    LEASES.with(|leases| {
-        let is_holder = |lease: &&Rc<Lease>| Arc::ptr_eq(&lease.pool, pool) && lease.tenure.get() != Tenure::Waiting;
-        // Holders are older than waiters, so this stops before it has walked a long queue.
-        leases
-            .borrow()
-            .values()
-            .filter(is_holder)
-            .take(lent)
-            .for_each(|lease| *sites.entry(lease.site.clone()).or_default() += 1);
-    });
-    let describe =
-        |(site, count): (&Site, &usize)| if *count == 1 { site.to_string() } else { format!("{site} ({count} times)") };
-    let mut shown: Vec<_> = sites.iter().take(SITES_SHOWN).map(describe).collect();
-    shown.extend((sites.len() > SITES_SHOWN).then(|| format!("and {} more places", sites.len() - SITES_SHOWN)));
-    if shown.is_empty() { String::new() } else { format!("; taken at {}", shown.join(", ")) }
+    /// Shows the leases that hold a connection, oldest first.
+    pub(super) fn with_holders<R>(look: impl FnOnce(&mut dyn Iterator<Item = &Rc<Self>>) -> R) -> R {
+        LEASES.with(|leases| look(&mut leases.borrow().values().filter(|lease| lease.is_holding())))
+    }
 }

@@ -4,14 +4,18 @@
 mod backend;
 mod borrow;
 mod census;
+mod contention;
 mod demand;
+mod exchange;
 mod group;
 mod housekeeper;
 mod idle;
 mod lease;
+mod multiplex;
 mod queue;
 mod recent;
 pub mod registry;
+mod reports;
 mod semaphore;
 mod share;
 mod state;

@@ -89,7 +89,7 @@ pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>,
 
 /// A pool of one with the same settings, whose connection closes when it is returned.
 pub fn dedicated(like: &Config, shared_dir: &Path) -> Result<Arc<Pool>, Refusal> {
-    let config = Arc::new(Config { max: 1, min_idle: 0, leak_after: None, ..like.clone() });
+    let config = Arc::new(Config { max: 1, min_idle: 0, leak_after: None, multiplex: false, ..like.clone() });
     let group = new_group(config.clone(), &like.name, Mode::Dedicated, shared_dir)?;
     Ok(Pool::new(config, group, shared_dir))
 }

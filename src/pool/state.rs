@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::backend::Poolable;
 use super::census::{Census, Phase};
+use super::contention::{Claim, Contention, long_turn_ends};
 use super::idle::{Entry, Fate, Generation, Guard, Idle};
 use super::queue::Waiter;
 use super::recent::Part;
@@ -14,12 +15,9 @@ use super::share::{GRACE, Login, Share};
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
 use crate::db::{self, Progress, Unfit};
-use crate::host::cap::{self, Cap};
 use crate::host::meter::Reason;
+use crate::host::queue;
 use crate::sys::wait::{Signal, earlier};
-
-/// A group that has given up its last permit will most likely soon want one again, so it stays in the cap this long.
-const CAP_LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -55,6 +53,9 @@ pub enum Action<C: Poolable> {
     /// Wait for the replies to the pool's own commands.
     Settle(Guard<C>),
     KeepAlive(Guard<C>),
+    /// Ends the borrowing of the one that has offered it.
+    Vacate(Guard<C>),
+    Send(Box<Entry<C>>, queue::Waiter),
     /// A connection that was last used then has become idle.
     Kept(Part, Instant),
     Close(Box<Entry<C>>, Reason),
@@ -64,15 +65,16 @@ pub struct State<C: Poolable> {
     /// What its tenants have in common.
     pub config: Arc<Config>,
     pub mode: Mode,
-    pub cap: Option<Arc<Cap>>,
     pub host_cap: HostCap,
-    pub stays_in_cap_until: Option<Instant>,
+    pub contention: Contention,
     /// The sum over `shares`.
     pub census: Census,
     /// Of the tenants that have a connection or a caller.
     pub shares: Vec<Share<C>>,
     pub idle: Idle<C>,
     pub generation: Generation,
+    /// The one before, and when it ended. Older connections may still come from other processes.
+    pub retired: Option<(Generation, Instant)>,
     /// The tenant that logs in for `min_idle`: the last one that has had a connection.
     pub refiller: Option<Arc<Tenant>>,
     /// There is a password for that, which the server has not refused.
@@ -94,13 +96,13 @@ impl<C: Poolable> State<C> {
         Self {
             config,
             mode,
-            cap: None,
             host_cap: HostCap::HasRoom,
-            stays_in_cap_until: None,
+            contention: Contention::default(),
             census: Census::default(),
             shares: Vec::new(),
             idle,
             generation: Generation::default(),
+            retired: None,
             refiller: None,
             has_password,
             backoff: None,
@@ -157,7 +159,10 @@ impl<C: Poolable> State<C> {
         let mut entry = match share.census.idle() {
             _ if !share.waiters.is_empty() => None,
             0 => self.take_from_others(tenant, &[]),
-            _ => self.idle.take_first(|entry| entry.tenant == *tenant),
+            _ => {
+                let unclaimed = self.idle.take_first(|entry| entry.tenant == *tenant && !entry.connection.is_offered());
+                unclaimed.or_else(|| self.idle.take_first(|entry| entry.tenant == *tenant))
+            }
         }?;
         self.shift(&mut entry, Phase::InUse);
         Some(entry)
@@ -165,9 +170,8 @@ impl<C: Poolable> State<C> {
 
     /// Another tenant's idle connection, if this one has room for it.
     pub fn take_from_others(&mut self, tenant: &Arc<Tenant>, spared: &[Arc<Tenant>]) -> Option<Guard<C>> {
-        let is_on_offer =
-            |entry: &Entry<C>| entry.tenant != *tenant && !spared.contains(&entry.tenant) && is_on_offer(entry);
-        let mut entry = self.share(tenant).has_room().then(|| self.idle.take_first(is_on_offer))??;
+        let fits = |entry: &Entry<C>| entry.tenant != *tenant && !spared.contains(&entry.tenant) && is_for_all(entry);
+        let mut entry = self.share(tenant).has_room().then(|| self.idle.take_first(fits))??;
         self.transfer(&mut entry, tenant);
         Some(entry)
     }
@@ -178,13 +182,30 @@ impl<C: Poolable> State<C> {
         // A new one serves once, however short its life.
         let is_too_old = entry.expires.is_some_and(|expires| expires <= now) && entry.phase != Phase::Opening;
         let unwanted = entry.generation.get().copied().or(is_too_old.then_some(Reason::Lifetime));
-        match entry.connection.progress() {
+        let (progress, is_offered) = (entry.connection.progress(), entry.connection.is_offered());
+        let claim = match unwanted {
             // Even if it is unwanted: a close alone would leave its last statement running.
-            Progress::Stalled => self.settle(entry, now),
-            _ if let Some(reason) = unwanted => self.close(entry, reason),
-            _ if self.owes_permit(&entry, now) => self.close(entry, Reason::HostMax),
+            _ if progress == Progress::Stalled => return self.settle(entry, now),
+            Some(reason) => return self.close(entry, reason),
+            None if self.owes_permit(&entry, now) => Claim::Close,
+            None => self.contention.claim(&mut entry, taker.is_some(), now),
+        };
+        self.contention.is_lingering = matches!(claim, Claim::From(_));
+        if let Claim::From(then) = claim {
+            self.visit_due = earlier(self.visit_due, Some(then));
+        }
+        match claim {
+            Claim::Close => self.close(entry, Reason::HostMax),
+            Claim::Move(waiter) => {
+                self.shift(&mut entry, Phase::Closing);
+                self.actions.push(Action::Send(self.idle.remove(entry), waiter));
+            }
+            Claim::Unready if is_offered => self.vacate(entry, now),
+            Claim::Unready => self.settle(entry, now),
+            // A waiter may not run for a while, and the last borrower would wait for it.
+            _ if taker.is_some() && is_offered => self.vacate(entry, now),
             // Granting it now would serve the waiters in the order in which the replies come.
-            Progress::Awaited if taker.is_some() => self.settle(entry, now),
+            _ if taker.is_some() && progress == Progress::Awaited => self.settle(entry, now),
             _ if let Some(tenant) = taker => {
                 self.transfer(&mut entry, &tenant);
                 self.shift(&mut entry, Phase::InUse);
@@ -192,10 +213,10 @@ impl<C: Poolable> State<C> {
                 self.actions.extend(signal.ok().map(Action::Wake));
             }
             _ if self.mode == Mode::Dedicated => self.close(entry, Reason::Dedicated),
-            progress => {
+            _ => {
                 let was_returning = matches!(entry.phase, Phase::Returning(_));
                 self.shift(&mut entry, Phase::Idle);
-                self.plan_visit(&entry, progress, now);
+                self.plan_visit(&entry, progress);
                 if self.config.min_idle == 0 {
                     self.actions.push(Action::Kept(part(&entry), entry.idle_since));
                 }
@@ -213,7 +234,7 @@ impl<C: Poolable> State<C> {
         let first = self.shares.iter().filter(may_use).filter_map(|share| Some((share.waiters.first()?.0, share)));
         let is_anothers =
             first.min_by_key(|(waiter, _)| *waiter).is_some_and(|(_, share)| share.tenant != entry.tenant);
-        is_anothers && entry.phase != Phase::Opening && now >= cap::turn_ends(entry.opened, entry.idle_since)
+        is_anothers && entry.phase != Phase::Opening && now >= long_turn_ends(entry)
     }
 
     /// The tenant of the first waiter that may have this connection.
@@ -232,11 +253,16 @@ impl<C: Poolable> State<C> {
         self.actions.push(Action::Settle(entry));
     }
 
+    pub fn vacate(&mut self, mut entry: Guard<C>, now: Instant) {
+        self.shift(&mut entry, Phase::Returning(now));
+        self.actions.push(Action::Vacate(entry));
+    }
+
     pub fn close(&mut self, mut entry: Guard<C>, reason: Reason) {
         self.shift(&mut entry, Phase::Closing);
         entry.fate = Fate::Close(reason);
         if reason == Reason::HostMax {
-            self.stays_in_cap_until = Some(Instant::now() + CAP_LINGER);
+            self.contention.stay();
         }
         // The others lead to the same former primary.
         if reason == Reason::ReadOnly && self.config.writable && entry.generation.get().is_none() {
@@ -246,7 +272,8 @@ impl<C: Poolable> State<C> {
 
     /// Closes the idle connections now, and all others when they next pass through.
     pub fn retire_all(&mut self, reason: Reason) {
-        std::mem::take(&mut self.generation).get_or_init(|| reason);
+        self.generation.get_or_init(|| reason);
+        self.retired = Some((std::mem::take(&mut self.generation), Instant::now()));
         // r2d2 goes through them all, and finds none valid.
         self.idle.take();
     }
@@ -266,20 +293,16 @@ impl<C: Poolable> State<C> {
         if self.mode == Mode::Pooling { self.config.min_idle } else { 0 }
     }
 
-    fn plan_visit(&mut self, entry: &Entry<C>, progress: Progress, now: Instant) {
+    fn plan_visit(&mut self, entry: &Entry<C>, progress: Progress) {
         self.idle_timeout_due =
             earlier(self.idle_timeout_due, self.config.idle_timeout.map(|after| entry.idle_since + after));
         let idle_timeout = if self.has_spare() { self.idle_timeout_due.take() } else { None };
-        let turn_ends = cap::turn_ends(entry.opened, entry.idle_since);
-        let is_contended = self.cap.as_ref().is_some_and(|cap| cap.is_wanted());
         self.visit_due = [
             self.visit_due,
             entry.expires,
             (progress != Progress::Done).then(|| entry.idle_since + GRACE),
             self.config.keepalive.map(|every| entry.checked + every),
             idle_timeout,
-            // Once the turn is over, a waiter rings for the permit.
-            (is_contended && now < turn_ends).then_some(turn_ends),
         ]
         .into_iter()
         .flatten()
@@ -288,20 +311,12 @@ impl<C: Poolable> State<C> {
 }
 
 /// Whether any tenant may take this one from r2d2, which holds a new connection for a moment before it is offered.
-fn is_on_offer<C: Poolable>(entry: &Entry<C>) -> bool {
+fn is_for_all<C: Poolable>(entry: &Entry<C>) -> bool {
     entry.phase == Phase::Idle && entry.connection.is_shareable()
 }
 
 pub fn part<C: Poolable>(entry: &Entry<C>) -> Part {
     if entry.connection.is_shareable() { Part::Shared } else { Part::Of(Arc::as_ptr(&entry.tenant).addr()) }
-}
-
-/// Whether a process that waits for `host_max` gets this connection's permit. If so, it must close.
-pub fn yields_permit<C>(entry: &Entry<C>, now: Instant) -> bool {
-    entry
-        .permit
-        .as_ref()
-        .is_some_and(|permit| now >= cap::turn_ends(entry.opened, entry.idle_since) && permit.promise())
 }
 
 pub fn reason(unfit: Unfit) -> Reason {

@@ -3,19 +3,29 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::config::Config;
+use crate::db::{Escaping, Facts};
 use crate::host::meter::{Meter, Stat};
 
 pub struct Tenant {
     pub config: Arc<Config>,
     pub meter: Meter,
+    /// Under `multiplex`, what its last connection showed, unless a login has failed since.
+    pub last_seen: Mutex<Option<(Arc<Facts>, Escaping)>>,
 }
 
 impl Tenant {
     pub fn new(config: Arc<Config>, shared_dir: &Path) -> Arc<Self> {
         let meter = Meter::new(&config.name, shared_dir);
         meter.set(Stat::Max, config.max);
-        Arc::new(Self { config, meter })
+        Arc::new(Self { config, meter, last_seen: Mutex::default() })
+    }
+
+    pub fn note_failed_login(&self) {
+        self.meter.add(Stat::ConnectErrors, 1);
+        self.last_seen.lock().take();
     }
 }
 

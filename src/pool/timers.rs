@@ -7,7 +7,7 @@ use super::backend::Poolable;
 use super::census::Phase;
 use super::idle::Fate;
 use super::share::{Demand, GRACE, Share};
-use super::state::{Action, State, Timer, yields_permit};
+use super::state::{Action, State, Timer};
 use super::tenant::Tenant;
 use crate::db::Progress;
 use crate::host::meter::Reason;
@@ -80,29 +80,28 @@ impl<C: Poolable> State<C> {
 
     pub fn timer_due(&self) -> Option<Instant> {
         let leak = self.leak_deadlines.first().map(|(deadline, _)| *deadline);
-        earlier(earlier(self.visit_due, leak), self.next_opening().or_else(|| self.stops_at()))
+        let opening = self.next_opening().or_else(|| self.stops_at());
+        [self.visit_due, leak, self.contention.take_back_due, opening].into_iter().flatten().min()
     }
 
     /// When the timer may stop, if nothing happens until then.
     pub fn stops_at(&self) -> Option<Instant> {
         let is_unused = self.shares.is_empty() && self.next_opening().is_none();
-        is_unused.then(|| self.stays_in_cap_until.unwrap_or_else(Instant::now))
+        is_unused.then(|| self.contention.stays_until.unwrap_or_else(Instant::now))
     }
 
     pub fn visit_idle(&mut self, now: Instant) {
         // Under host_max, another process may have rung for a permit.
-        if self.visit_due.take_if(|due| *due <= now).is_none() && self.cap.is_none() {
+        if self.visit_due.take_if(|due| *due <= now).is_none() && self.contention.cap.is_none() {
             return;
         }
-        self.idle_timeout_due = None;
+        (self.idle_timeout_due, self.contention.is_lingering) = (None, false);
         let is_due = |since: Instant, timer: Option<Duration>| timer.is_some_and(|timer| since + timer <= now);
         for mut entry in self.idle.take_all() {
             if entry.phase == Phase::Opening || entry.expires.is_some_and(|expires| expires <= now) {
                 self.offer(entry, now);
             } else if self.has_spare() && is_due(entry.idle_since, self.config.idle_timeout) {
                 self.close(entry, Reason::Idle);
-            } else if yields_permit(&entry, now) {
-                self.close(entry, Reason::HostMax);
             } else if entry.connection.progress() != Progress::Done && is_due(entry.idle_since, Some(GRACE)) {
                 // Its replies have most likely come, so a caller should wait for it a moment.
                 self.settle(entry, now);

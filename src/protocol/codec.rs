@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::{ColumnType, StatusFlags};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::{Column, StmtPacket};
@@ -18,7 +19,7 @@ use super::row::{self, Format};
 const LONG_ROW: usize = 64 << 10;
 
 /// What a login agreed on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Features {
     pub compression: bool,
     pub session_tracker: bool,
@@ -164,6 +165,16 @@ impl Codec {
             number: self.next_number,
             command_end: self.outbox.end(),
         });
+    }
+
+    /// Expects the OK or error for a short command that another codec has written.
+    pub fn expect_status(&mut self) {
+        self.expected.push_back(Expected { reply: Reply::Status, number: 1, command_end: self.outbox.end() });
+    }
+
+    /// Whether no byte waits here, in either direction.
+    pub fn is_empty(&self) -> bool {
+        !self.has_unsent() && !self.inbox.has_unparsed()
     }
 
     /// The replies that have not been read to their end.

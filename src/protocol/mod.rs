@@ -13,7 +13,7 @@ pub use codec::{Codec, Event, Features, Statement};
 pub use command::{Command, Value};
 pub use error::Violation;
 pub use inbox::LARGEST_PAYLOAD;
-pub use packets::{Change, ServerError, Status};
+pub use packets::{Change, ServerError, Status, read_columns, write_columns};
 
 #[cfg(test)]
 pub mod replies;

@@ -1,7 +1,7 @@
 //! The packets of a reply, other than rows: OK, EOF, ERR and columns.
 
 use mysql_common::constants::{SessionStateType, StatusFlags};
-use mysql_common::io::ParseBuf;
+use mysql_common::io::{BufMutExt, ParseBuf};
 use mysql_common::packets::Column;
 
 pub const OK: u8 = 0x00;
@@ -61,6 +61,26 @@ pub fn column(payload: &[u8]) -> Option<Column> {
     let mut rest = ParseBuf(payload);
     string(&mut rest)?;
     ParseBuf(&[CATALOG, rest.0].concat()).parse(()).ok()
+}
+
+/// For `read_columns`. mysql_common's own writer swaps the character set and the length.
+pub fn write_columns(columns: &[Column], bytes: &mut Vec<u8>) {
+    for column in columns {
+        let names =
+            [column.schema_ref(), column.table_ref(), column.org_table_ref(), column.name_ref(), column.org_name_ref()];
+        [&b"def"[..]].into_iter().chain(names).for_each(|name| bytes.put_lenenc_str(name));
+        bytes.push(12);
+        bytes.extend(column.character_set().to_le_bytes());
+        bytes.extend(column.column_length().to_le_bytes());
+        bytes.push(column.column_type() as u8);
+        bytes.extend(column.flags().bits().to_le_bytes());
+        bytes.extend([column.decimals(), 0, 0]);
+    }
+}
+
+pub fn read_columns(bytes: &[u8]) -> Option<Vec<Column>> {
+    let mut rest = ParseBuf(bytes);
+    std::iter::from_fn(|| (!rest.is_empty()).then(|| rest.parse(()).ok())).collect()
 }
 
 pub fn eof(payload: &[u8]) -> Option<Status> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use once_cell::sync::Lazy;
 
 use super::lex::{Token, significant};
@@ -13,7 +14,7 @@ static HARMLESS_CALLS: Lazy<HashSet<&[u8], foldhash::fast::FixedState>> =
     Lazy::new(|| include_str!("harmless_calls.txt").split_whitespace().map(str::as_bytes).collect());
 
 /// Ordered from harmless to far-reaching.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub enum Effect {
     /// One SELECT that locks and stores nothing, so that running it twice does no harm.
     PlainRead,
@@ -32,12 +33,14 @@ pub enum Effect {
 }
 
 /// What a statement may show of earlier ones.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Reads {
     /// The last statement's warnings.
     pub warnings: bool,
     /// `ROW_COUNT()` or `FOUND_ROWS()`.
     pub counts: bool,
+    /// The second of those.
+    pub found_rows: bool,
     /// The value that a sequence last gave to the session.
     pub sequence: bool,
 }
@@ -111,6 +114,12 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
     (if only_adds_a_table && effect == Effect::Unknown { Effect::State } else { effect }, reads)
 }
 
+/// Whether it starts as a SELECT does.
+pub fn is_select(sql: &[u8]) -> bool {
+    let first = significant(sql, Escaping::default()).find(|(token, _)| *token != Token::Symbol(b'('));
+    first.is_some_and(|(_, text)| matches!(Upper::new(text).bytes(), b"SELECT" | b"WITH"))
+}
+
 /// For a statement whose effect is `Transaction`: whether it is a COMMIT or a whole ROLLBACK.
 pub fn ends_transaction(sql: &[u8]) -> bool {
     let has = |wanted: &str| {
@@ -139,7 +148,8 @@ fn note(word: Upper, previous: &[u8], reads: &mut Reads) -> Upper {
     match word.bytes() {
         b"WARNING_COUNT" | b"ERROR_COUNT" | b"DIAGNOSTICS" => reads.warnings = true,
         b"WARNINGS" | b"ERRORS" if follows(b"SHOW") || follows(b")") => reads.warnings = true,
-        b"ROW_COUNT" | b"FOUND_ROWS" => reads.counts = true,
+        b"ROW_COUNT" => reads.counts = true,
+        b"FOUND_ROWS" => (reads.counts, reads.found_rows) = (true, true),
         b"LASTVAL" | b"CURRVAL" => reads.sequence = true,
         b"VALUE" if follows(b"PREVIOUS") => reads.sequence = true,
         _ => {}

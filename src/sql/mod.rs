@@ -2,11 +2,13 @@
 
 mod classify;
 pub mod lex;
+mod pin;
 mod quote;
 mod setting;
 mod syntax;
 
-pub use classify::{Effect, Reads, classify, ends_transaction};
+pub use classify::{Effect, Reads, classify, ends_transaction, is_select};
+pub use pin::{Pin, pin};
 pub use quote::{Charset, Escaping, identifier};
 pub use setting::{Setting, setting};
 pub use syntax::{SqlMode, Syntax, is_one_set, syntax};

@@ -1,7 +1,9 @@
 //! String literals that the server reads back as the same bytes.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 /// The character sets that differ in whether a backslash or a backtick can be a character's second byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Charset {
     /// All in which an ASCII byte is always itself, such as utf8mb4 and latin1.
     AsciiSafe,
@@ -24,7 +26,7 @@ impl Charset {
 }
 
 /// How the server reads string literals at the moment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Escaping {
     pub backslashes: bool,
     pub charset: Charset,

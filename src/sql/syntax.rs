@@ -1,9 +1,11 @@
 //! What SQL does to the way in which later SQL is read, as far as its text shows.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use super::lex::{Piece, Token, significant};
 use super::quote::{Charset, Escaping};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Syntax {
     /// What it sets the client's character set to, if it may set it.
     pub charset: Option<Charset>,
@@ -17,7 +19,7 @@ pub struct Syntax {
     pub outlasts_reset: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub enum SqlMode {
     #[default]
     Leaves,

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod fork;
+pub mod mailbox;
 pub mod reactor;
 pub mod reclaim;
 pub mod resolve;

@@ -3,11 +3,12 @@
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{self, FallocateFlags, FileType, Mode, OFlags};
 use rustix::mm::{self, MapFlags, ProtFlags};
@@ -26,10 +27,22 @@ pub fn clock() -> u64 {
     now.tv_sec.unsigned_abs() * 1_000_000 + now.tv_nsec.unsigned_abs() / 1000 + 1
 }
 
+/// An instant as any process can read it.
+pub fn to_clock(instant: Instant) -> u64 {
+    clock().saturating_sub(instant.elapsed().as_micros() as u64)
+}
+
+/// `None` for a time that has not come, as one from before a reboot may be.
+pub fn from_clock(time: u64) -> Option<Instant> {
+    let age = Duration::from_micros(clock().checked_sub(time)?);
+    Instant::now().checked_sub(age)
+}
+
+const LONGEST_SOCKET_PATH: usize = 107;
 const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
 
 /// A directory that only this user can enter. Files are opened relative to it, never through links.
-pub struct Directory(File);
+pub struct Directory(File, PathBuf);
 
 impl Directory {
     pub fn open(path: &Path) -> io::Result<Self> {
@@ -45,11 +58,11 @@ impl Directory {
         if metadata.mode() & 0o077 != 0 {
             return Err(io::Error::other("other users have access to it"));
         }
-        Ok(Self(directory))
+        Ok(Self(directory, path.into()))
     }
 
     pub fn locks(&self, name: &str) -> io::Result<Locks> {
-        Ok(Locks(Private::new(self.open_file(name, OFlags::RDWR | OFlags::CREATE)?)))
+        Ok(Locks(Private::new(self.open_file(name, OFlags::RDWR | OFlags::CREATE)?.into())))
     }
 
     pub fn words(&self, name: &str, count: usize) -> io::Result<Words> {
@@ -82,6 +95,15 @@ impl Directory {
         self.open_file(name, OFlags::WRONLY).map(|mut pipe| drop(pipe.write(&[0]))).is_ok()
     }
 
+    /// A socket's path is limited in length, and cannot be relative to a descriptor.
+    pub fn socket_path(&self, name: &str) -> PathBuf {
+        let path = self.1.join(name);
+        if path.is_absolute() && path.as_os_str().len() <= LONGEST_SOCKET_PATH {
+            return path;
+        }
+        format!("/proc/self/fd/{}/{name}", self.0.as_raw_fd()).into()
+    }
+
     fn open_file(&self, name: &str, flags: OFlags) -> io::Result<File> {
         let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NONBLOCK;
         Ok(fs::openat(&self.0, name, flags, OWNER_ONLY)?.into())
@@ -89,7 +111,20 @@ impl Directory {
 }
 
 /// Numbered locks. The kernel frees them when their holder dies, and a forked child holds none.
-pub struct Locks(Private<File>);
+pub struct Locks(Private<OwnedFd>);
+
+/// With the locks that another process has taken through it.
+impl From<Private<OwnedFd>> for Locks {
+    fn from(descriptor: Private<OwnedFd>) -> Self {
+        Self(descriptor)
+    }
+}
+
+impl AsFd for Locks {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
 
 impl Locks {
     /// Also succeeds for a lock that this handle already holds.

@@ -57,6 +57,18 @@ impl Socket {
     }
 }
 
+/// One that another process has connected.
+impl From<Private<OwnedFd>> for Socket {
+    fn from(fd: Private<OwnedFd>) -> Self {
+        Self { fd, read_blocks: false }
+    }
+}
+
+/// The port at this end of a TCP connection.
+pub fn local_port(socket: BorrowedFd) -> Option<u16> {
+    Some(SocketAddr::try_from(net::getsockname(socket).ok()?).ok()?.port())
+}
+
 impl AsFd for Socket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.fd.as_fd()

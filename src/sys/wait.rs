@@ -1,14 +1,17 @@
 //! The one place where code waits. Whoever calls down passes a `Scheduler`, which blocks the thread
 //! or suspends a coroutine.
 
-use std::os::fd::BorrowedFd;
+use std::cell::RefCell;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustix::event::{self, PollFd, PollFlags};
+use rustix::event::{self, EventfdFlags, PollFd, PollFlags, eventfd};
+
+use super::fork::{Private, Process};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interest {
@@ -97,7 +100,7 @@ impl Signal {
     }
 }
 
-/// Blocks the thread, on a socket if there is one and otherwise on the signal.
+/// Blocks the thread.
 pub struct Blocking;
 
 struct Unpark(Thread);
@@ -108,20 +111,56 @@ impl Wake for Unpark {
     }
 }
 
+/// Wakes a thread that is in `poll`, and so cannot be unparked.
+struct Nudge(Private<OwnedFd>, Process);
+
+thread_local! {
+    static NUDGE: RefCell<Option<Arc<Nudge>>> = const { RefCell::new(None) };
+}
+
+impl Nudge {
+    fn get() -> Option<Arc<Self>> {
+        let new = || eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok();
+        NUDGE.with_borrow_mut(|own| {
+            if own.as_ref().is_none_or(|nudge| !nudge.1.is_current()) {
+                *own = new().map(|fd| Arc::new(Self(Private::new(fd), Process::current())));
+            }
+            own.clone()
+        })
+    }
+
+    /// Whether the socket is ready.
+    fn poll(self: Arc<Self>, socket: (BorrowedFd, Interest), signal: &Signal, timeout: Option<Duration>) -> bool {
+        signal.subscribe(self.clone().into());
+        let [is_ready, is_nudged] = poll_all([socket, (self.0.as_fd(), Interest::Read)], timeout);
+        if is_nudged {
+            let _empty_is_fine = rustix::io::read(&*self.0, &mut [0; 8]);
+        }
+        is_ready
+    }
+}
+
+impl Wake for Nudge {
+    fn wake(self: Arc<Self>) {
+        let _only_fails_when_full = rustix::io::write(&*self.0, &1_u64.to_ne_bytes());
+    }
+}
+
 impl Scheduler for Blocking {
     fn wait(&self, until: Until) -> Result<(), Interrupted> {
         loop {
-            if let Some(signal) = until.signal {
-                signal.subscribe(Arc::new(Unpark(thread::current())).into());
-            }
             let left = until.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            match (until.socket, left) {
-                (Some((fd, interest)), _) if poll(fd, interest, left) => return Ok(()),
-                (Some(_), _) => {}
-                (None, Some(left)) => thread::park_timeout(left),
-                (None, None) => thread::park(),
-            }
-            if until.signal.is_some_and(Signal::take) {
+            let is_ready = match (until.socket, until.signal) {
+                (Some((fd, interest)), None) => poll(fd, interest, left),
+                (Some(socket), Some(signal)) if let Some(nudge) = Nudge::get() => nudge.poll(socket, signal, left),
+                // Also with no descriptor to spare for a nudge. The socket then has to wait for the deadline.
+                (_, signal) => {
+                    signal.inspect(|signal| signal.subscribe(Arc::new(Unpark(thread::current())).into()));
+                    left.map_or_else(thread::park, thread::park_timeout);
+                    false
+                }
+            };
+            if until.signal.is_some_and(Signal::take) || is_ready {
                 return Ok(());
             }
             if until.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
@@ -137,13 +176,19 @@ impl Scheduler for Blocking {
 
 /// Whether the descriptor is ready, or closed, within `timeout`. A signal ends the wait early.
 pub fn poll(fd: BorrowedFd, interest: Interest, timeout: Option<Duration>) -> bool {
-    let events = match interest {
+    poll_all([(fd, interest)], timeout)[0]
+}
+
+fn poll_all<const N: usize>(sockets: [(BorrowedFd, Interest); N], timeout: Option<Duration>) -> [bool; N] {
+    let events = |interest| match interest {
         Interest::Read => PollFlags::IN,
         Interest::Write => PollFlags::OUT,
         Interest::Either => PollFlags::IN | PollFlags::OUT,
     };
+    let mut watched = sockets.map(|(fd, interest)| PollFd::from_borrowed_fd(fd, events(interest)));
     let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
-    event::poll(&mut [PollFd::from_borrowed_fd(fd, events)], timeout.as_ref()).is_ok_and(|ready| ready > 0)
+    let has_polled = event::poll(&mut watched, timeout.as_ref()).is_ok();
+    watched.map(|it| has_polled && !it.revents().is_empty())
 }
 
 /// How one operation waits for the server.

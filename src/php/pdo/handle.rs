@@ -10,10 +10,11 @@ use ext_php_rs::types::Zval;
 use crate::config::{Config, DriverOptions, Value};
 use crate::db::{self, Connection};
 use crate::php::coroutine::Caller;
+use crate::php::garbage::Collector;
 use crate::php::zend::bindings::{PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
 use crate::php::zend::{Php, Thrown, exception, string, value};
 use crate::php::{errors, leaks};
-use crate::pool::{Lease, LeaseError};
+use crate::pool::{BorrowError, Lease, LeaseError};
 use crate::sql::Escaping;
 use crate::sys::wait::{Blocking, Wait};
 
@@ -48,6 +49,9 @@ impl From<LeaseError> for Failure {
     fn from(error: LeaseError) -> Self {
         match error {
             LeaseError::Misuse(message) => errors::failure(&message).into(),
+            LeaseError::TimedOut(doing, config) => {
+                errors::borrow_failed(BorrowError::TimedOut(doing), &config, config.timeout).into()
+            }
             // The runtime's own exception, for a cancelled coroutine, says more.
             LeaseError::Db(_) if exception::check().is_err() => Self::Thrown,
             LeaseError::Db(error) => Self::Server(error),
@@ -113,13 +117,19 @@ impl Handle {
     pub fn talk<R>(&self, work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
         let caller = Caller::current()?;
         self.is_in_coroutine.set(caller.coroutine().is_some());
-        let outcome = self.lease.with(&caller, work)?;
+        let pool = self.lease.pool();
+        let outcome = if self.lease.is_between() && !pool.is_inherited() {
+            self.lease.with(&Collector::new(caller, pool, pool.config().timeout)?, work)
+        } else {
+            self.lease.with(&caller, work)
+        }?;
         Ok(exception::check().map(|()| outcome)?)
     }
 
-    /// Asks the server.
+    /// Asks the server, unless that needs a connection which it does not hold.
     pub fn is_alive(&self) -> Php<bool> {
-        let is_alive = self.is_ready() && self.talk(Connection::ping).is_ok();
+        let answers = || self.lease.is_between() || self.talk(Connection::ping).is_ok();
+        let is_alive = self.is_ready() && self.lease.is_connected() && answers();
         exception::check().map(|()| is_alive)
     }
 
@@ -137,7 +147,7 @@ impl Handle {
 
     /// No PHP code may run while an object is freed, so this blocks.
     pub(super) fn roll_back_at_free(&self) {
-        if self.in_transaction() && self.is_ready() {
+        if self.in_transaction() && self.is_ready() && !self.lease.is_between() {
             let _nobody_to_tell =
                 self.lease.with(&Blocking, |connection, wait| connection.end_transaction(wait, false));
         }
@@ -154,7 +164,7 @@ impl Handle {
             }
             Ok(())
         };
-        if !self.is_in_coroutine.get() {
+        if !self.is_in_coroutine.get() && !self.lease.is_between() {
             let _nobody_to_tell = self.lease.with(&Blocking, finish);
         }
     }
@@ -225,12 +235,18 @@ impl Handle {
             Some(_) => Ok(false),
             None => connection.finish_reply(wait).map(|()| true),
         };
-        // It blocks: PDO is in the middle of a statement's parameters, which another coroutine could free.
-        match self.lease.with(&Blocking, catch_up) {
+        let is_caught_up = if self.lease.is_between() {
+            (!Escaping::is_irrelevant_to(text)).then(|| self.lease.note_quoting());
+            self.lease.check().map(|()| true)
+        } else {
+            // It blocks: PDO is in the middle of a statement's parameters, which another coroutine could free.
+            self.lease.with(&Blocking, catch_up)
+        };
+        match is_caught_up {
             Err(LeaseError::Misuse(message)) => Err(errors::failure(&message)),
             Ok(false) => Err(errors::failure(PENDING_ROWS)),
             // What is quoted for a lost connection is never sent.
-            Ok(true) | Err(LeaseError::Db(_)) => {
+            Ok(true) | Err(_) => {
                 let escaping = self.lease.escaping().or(Escaping::is_irrelevant_to(text).then(Escaping::default));
                 escaping.map(|escaping| escaping.quote(text, is_national)).ok_or_else(|| errors::failure(MODE_IN_DOUBT))
             }

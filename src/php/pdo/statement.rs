@@ -9,7 +9,7 @@ use ext_php_rs::types::Zval;
 use mysql_common::packets::Column;
 
 use super::handle::{Failure, Handle, Outcome, Unread};
-use crate::db::{self, Cell, Connection, Prepared, Request, ResultSet, Value};
+use crate::db::{self, Cell, Connection, Held, Request, ResultSet, Value};
 use crate::php::errors;
 use crate::php::zend::engine;
 use crate::sys::wait::Wait;
@@ -21,7 +21,7 @@ pub struct Statement {
     pub(super) error: RefCell<Option<db::Error>>,
     number: u64,
     /// `None` when PDO fills in the parameters.
-    prepared: Option<Arc<Prepared>>,
+    prepared: Option<Arc<Held>>,
     /// Borrowed for as long as a call waits for the server.
     state: RefCell<State>,
 }

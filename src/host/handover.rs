@@ -1,0 +1,191 @@
+//! Moves a live socket to a waiting process, with its permit and whatever bytes describe it.
+//!
+//! All three go into an envelope, and the envelope to the waiter's mailbox. The permit stays locked on the way.
+//! The sender keeps the envelope too, and takes back what a stopped or dead waiter leaves in it.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::cap::{Cap, Permit};
+use super::kind::Kind;
+use super::queue::Waiter;
+use crate::sys::mailbox::{Descriptor, Envelope, Mailbox};
+use crate::sys::shared::Locks;
+
+/// Well below what the kernel takes in one message by default.
+pub const MOST_STATE_BYTES: usize = 120 << 10;
+/// How long a waiter has to collect a connection.
+pub const COLLECTION: Duration = Duration::from_millis(100);
+
+/// A connection that has come.
+pub struct Arrival {
+    pub permit: Permit,
+    pub socket: Descriptor,
+    pub state: Vec<u8>,
+}
+
+pub enum Unsent {
+    /// It has died or takes no mail, and has been passed over.
+    WaiterGone,
+    /// The kernel has no room for it.
+    Refused,
+}
+
+struct Sent {
+    envelope: Envelope,
+    to: Waiter,
+    due: Instant,
+}
+
+pub struct HandOver {
+    cap: Arc<Cap>,
+    kind: Kind,
+    mailbox: Mailbox,
+    sent: Mutex<Vec<Sent>>,
+    buffer: Mutex<Vec<u8>>,
+}
+
+impl HandOver {
+    /// From here on, holders of this kind may send their connections.
+    pub fn open(cap: &Arc<Cap>, kind: Kind) -> io::Result<Self> {
+        let mailbox = Mailbox::bind(&address(cap, cap.queue.row))?;
+        cap.queue.set_kind(kind.word());
+        let buffer = vec![0; size_of::<usize>() + MOST_STATE_BYTES].into();
+        Ok(Self { cap: cap.clone(), kind, mailbox, sent: Mutex::default(), buffer })
+    }
+
+    /// Readable when `receive` may have something.
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.mailbox.fd()
+    }
+
+    /// While its mailbox is watched, nobody rings after sending.
+    pub fn set_watching(&self, is_on: bool) {
+        self.cap.queue.set_watching(is_on);
+    }
+
+    pub fn reaches(&self, waiter: Waiter) -> bool {
+        self.cap.queue.kind(waiter.row) == self.kind.word()
+    }
+
+    /// After a success the caller must close its own descriptor of the socket without a word to the server,
+    /// and call `take_back` once `COLLECTION` has passed.
+    pub fn send(&self, to: Waiter, permit: &mut Permit, socket: BorrowedFd, state: &[u8]) -> Result<(), Unsent> {
+        let envelope = self.empty_envelope().map_err(|_| Unsent::Refused)?;
+        envelope.fill(&[&permit.index.to_ne_bytes(), state], [socket, permit.fd()]).map_err(|_| Unsent::Refused)?;
+        let queue = &self.cap.queue;
+        match self.mailbox.send(&address(&self.cap, to.row), &self.kind.0, &envelope).map_err(|error| error.kind()) {
+            Ok(()) => permit.let_go(),
+            Err(ErrorKind::ConnectionRefused) => {
+                queue.pass_over(to);
+                return Err(Unsent::WaiterGone);
+            }
+            Err(_) => return Err(Unsent::Refused),
+        }
+        self.sent.lock().push(Sent { envelope, to, due: Instant::now() + COLLECTION });
+        if !queue.is_watching(to.row) {
+            queue.ring(to.row);
+        }
+        Ok(())
+    }
+
+    /// The next envelope in the mailbox. One that is dropped unopened goes back to its sender.
+    pub fn receive(&self) -> Option<Descriptor> {
+        self.mailbox.receive(&self.kind.0)
+    }
+
+    /// `None` if its sender has taken the connection back.
+    pub fn unwrap(&self, envelope: &Descriptor) -> Option<Arrival> {
+        let mut buffer = self.buffer.lock();
+        let (length, [socket, lock]) = Envelope::open(envelope, &mut buffer)?;
+        let (index, state) = buffer[..length].split_first_chunk()?;
+        let index = Some(usize::from_ne_bytes(*index)).filter(|index| *index < self.cap.limit)?;
+        Some(Arrival { permit: self.cap.own(index, Locks::from(lock)), socket, state: state.into() })
+    }
+
+    /// What has not been collected in time, and when to call again.
+    pub fn take_back(&self, now: Instant) -> (Vec<Arrival>, Option<Instant>) {
+        let mut sent = self.sent.lock();
+        let uncollected =
+            |Sent { envelope, to, .. }| self.unwrap(&envelope.reader).inspect(|_| self.cap.queue.pass_over(to));
+        let back = sent.extract_if(.., |it| it.due <= now).filter_map(uncollected).collect();
+        (back, sent.iter().map(|it| it.due).min())
+    }
+
+    pub fn has_uncollected(&self) -> bool {
+        self.sent.lock().iter().any(|it| !it.envelope.is_empty())
+    }
+
+    /// A receiver reads once, so an envelope that it has emptied is safe to fill again.
+    fn empty_envelope(&self) -> io::Result<Envelope> {
+        let mut sent = self.sent.lock();
+        match sent.iter().position(|it| it.envelope.is_empty()) {
+            Some(position) => Ok(sent.remove(position).envelope),
+            None => Envelope::new(),
+        }
+    }
+}
+
+fn address(cap: &Cap, row: usize) -> PathBuf {
+    cap.queue.directory.socket_path(&format!("mail-{}.{row}", cap.account))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::os::fd::AsFd;
+    use std::os::unix::net::UnixStream;
+
+    use super::super::cap::tests::{caps, take};
+    use super::*;
+
+    /// Sends the one permit to the first waiter, and gives the far end of its socket.
+    fn send(from: &HandOver, mut permit: Permit) -> UnixStream {
+        let (near, far) = UnixStream::pair().unwrap();
+        let to = from.cap.queue.waiters().next().unwrap();
+        assert!(from.send(to, &mut permit, near.as_fd(), b"state").is_ok());
+        far
+    }
+
+    #[test]
+    fn a_connection_goes_to_one_side_only_and_its_permit_stays_taken() {
+        for is_collected in [true, false] {
+            let (_parent, [a, b, other]) = caps([1, 1, 1]);
+            let [from, to] = [&a, &b].map(|cap| HandOver::open(cap, Kind([1; 32])).unwrap());
+            let permit = take(&a).unwrap();
+            assert!(take(&b).is_none());
+            let mut far = send(&from, permit);
+            b.withdraw();
+            assert!(from.take_back(Instant::now() - COLLECTION).0.is_empty() && take(&other).is_none());
+            let collect = || to.unwrap(&to.receive().unwrap());
+            let take_back = || from.take_back(Instant::now() + COLLECTION).0.pop();
+            let [first, second] = if is_collected { [collect(), take_back()] } else { [take_back(), collect()] };
+            let (arrival, mut word) = (first.unwrap(), [0; 2]);
+            far.write_all(b"hi").unwrap();
+            UnixStream::from(arrival.socket.try_clone().unwrap()).read_exact(&mut word).unwrap();
+            assert_eq!((&arrival.state[..], &word, second.is_none()), (&b"state"[..], b"hi", true));
+            assert!(take(&other).is_none());
+            drop(arrival);
+            assert!(take(&other).is_some());
+        }
+    }
+
+    #[test]
+    fn an_envelope_of_another_kind_stays_unopened() {
+        let (_parent, [a, b]) = caps([1, 1]);
+        // These differ beyond the part that a row shows.
+        let [from, to] = [(&a, 1), (&b, 2)].map(|(cap, last)| {
+            HandOver::open(cap, Kind(std::array::from_fn(|at| if at == 31 { last } else { 0 }))).unwrap()
+        });
+        let permit = take(&a).unwrap();
+        assert!(take(&b).is_none());
+        send(&from, permit);
+        assert!(to.receive().is_none());
+        assert_eq!(from.take_back(Instant::now() + COLLECTION).0.len(), 1);
+    }
+}

@@ -1,0 +1,298 @@
+//! The order in which pools wait under `host_max`. Each has a row in shared memory. Nothing there is ever locked and
+//! all of it expires, so a process that is killed or stopped at any instant holds nobody up.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use crate::sys::shared::{Directory, Doorbell, Locks, Words, clock};
+
+/// How often a waiter shows that it is alive.
+pub const HEARTBEAT: Duration = Duration::from_millis(50);
+/// A waiter that has been silent this long is passed over.
+const STALE_MICROS: u64 = 300_000;
+/// What was promised and has not come by then is asked for again.
+const PROMISE_MICROS: u64 = 100_000;
+
+/// Part of the file names. Raise it when the words below change their meaning.
+const LAYOUT: u32 = 1;
+const MAX_ROWS: usize = 16_384;
+const ROW_WORDS: usize = 8;
+// The header, which takes the room of one row.
+const ROWS_USED: usize = 0;
+const LAST_POSITION: usize = 1;
+const WANTED_AT: usize = 2;
+// A row. Times are `clock()`, and zero is none.
+const POSITION: usize = 0;
+const ALIVE_AT: usize = 1;
+const LIMIT: usize = 2;
+const STARVED: usize = 3;
+const PROMISED_AT: usize = 4;
+const IDLE_SINCE: usize = 5;
+// Builds without hand-over leave these two zero. The lowest bit of the second tells that its mailbox is watched.
+const KIND: usize = 6;
+const DATABASE: usize = 7;
+
+// The index finds the first waiter without a look at every row. It is only a hint, in a file of its own.
+const FIRST: usize = 0;
+const SCANNED_AT: usize = 1;
+/// A ring with each recent position and its row.
+const RING: usize = 8;
+const RING_WORDS: u64 = 2048;
+const INDEX_WORDS: usize = RING + RING_WORDS as usize;
+
+#[derive(Clone, Copy)]
+pub struct Waiter {
+    pub row: usize,
+    pub position: u64,
+    pub limit: usize,
+}
+
+pub struct Queue {
+    pub doorbell: Doorbell,
+    pub directory: Directory,
+    pub row: usize,
+    name: String,
+    words: Words,
+    index: Words,
+    _row_lock: Locks,
+}
+
+impl Queue {
+    pub fn join(directory: Directory, account: &str, limit: usize) -> io::Result<Self> {
+        let (name, index_name) = (format!("queue-v{LAYOUT}-{account}"), format!("index-v{LAYOUT}-{account}"));
+        let (words, rows) = (directory.words(&name, MAX_ROWS * ROW_WORDS)?, directory.locks(&name)?);
+        let row =
+            (1..MAX_ROWS).find(|row| rows.try_lock(*row)).ok_or_else(|| io::Error::other("too many pools share it"))?;
+        rows.allocate(0..(row + 1) * ROW_WORDS)?;
+        let index = directory.words(&index_name, INDEX_WORDS)?;
+        directory.locks(&index_name)?.allocate(0..INDEX_WORDS)?;
+        let doorbell = directory.doorbell(&format!("{name}.{row}"))?;
+        let queue = Self { doorbell, directory, row, name, words, index, _row_lock: rows };
+        (0..ROW_WORDS).for_each(|word| queue.mine(word).store(0, SeqCst));
+        queue.mine(LIMIT).store(limit as u64, SeqCst);
+        queue.words[ROWS_USED].fetch_max(row as u64, SeqCst);
+        Ok(queue)
+    }
+
+    /// Takes or keeps a turn, and gives its position.
+    pub fn stand(&self) -> u64 {
+        self.mine(ALIVE_AT).store(clock(), SeqCst);
+        let mut position = self.mine(POSITION).load(SeqCst);
+        if position == 0 {
+            position = self.words[LAST_POSITION].fetch_add(1, SeqCst) + 1;
+            self.mine(PROMISED_AT).store(0, SeqCst);
+            self.mine(POSITION).store(position, SeqCst);
+            self.slot(position).store(position << 16 | self.row as u64, SeqCst);
+        }
+        self.index[FIRST].fetch_min(position, SeqCst);
+        position
+    }
+
+    /// Goes to the end of the line, if it has a turn.
+    pub fn move_back(&self) {
+        let position = self.words[LAST_POSITION].fetch_add(1, SeqCst) + 1;
+        self.slot(position).store(position << 16 | self.row as u64, SeqCst);
+        let _it_has_left = self.mine(POSITION).fetch_update(SeqCst, SeqCst, |own| (own != 0).then_some(position));
+        self.index[FIRST].fetch_min(position, SeqCst);
+    }
+
+    /// False if it had no turn.
+    pub fn leave(&self) -> bool {
+        self.mine(POSITION).swap(0, SeqCst) != 0 && {
+            self.mine(STARVED).store(0, SeqCst);
+            true
+        }
+    }
+
+    /// Tells holders to look at the queue. If it `is_starved`, no free permit will serve this pool.
+    pub fn want(&self, is_starved: bool) {
+        self.mine(STARVED).fetch_max(is_starved.into(), SeqCst);
+        self.words[WANTED_AT].store(clock(), SeqCst);
+    }
+
+    /// Whether anybody may be waiting. No system call.
+    pub fn is_wanted(&self) -> bool {
+        clock() < self.words[WANTED_AT].load(SeqCst) + STALE_MICROS
+    }
+
+    pub fn is_starved(&self, row: usize) -> bool {
+        self.word(row, STARVED).load(SeqCst) != 0
+    }
+
+    /// Whether only a holder can serve it, and none has promised to.
+    pub fn is_unserved(&self, row: usize) -> bool {
+        self.is_starved(row) && clock() > self.word(row, PROMISED_AT).load(SeqCst) + PROMISE_MICROS
+    }
+
+    /// False if another holder was faster.
+    pub fn promise(&self, row: usize) -> bool {
+        let now = clock();
+        self.word(row, PROMISED_AT)
+            .fetch_update(SeqCst, SeqCst, |at| (now > at + PROMISE_MICROS).then_some(now))
+            .is_ok()
+    }
+
+    /// Until its next heartbeat, if it has one.
+    pub fn pass_over(&self, waiter: Waiter) {
+        if self.word(waiter.row, POSITION).load(SeqCst) == waiter.position {
+            self.word(waiter.row, ALIVE_AT).store(0, SeqCst);
+        }
+    }
+
+    /// The first in line of those that fit. Its cost does not grow with the number of waiters.
+    pub fn first(&self, fits: impl Fn(&Waiter) -> bool) -> Option<Waiter> {
+        let (now, hint, last) = (clock(), self.index[FIRST].load(SeqCst), self.words[LAST_POSITION].load(SeqCst));
+        let move_hint = |to| _ = self.index[FIRST].compare_exchange(hint, to, SeqCst, SeqCst);
+        // Builds without the index, a full ring and races leave it wrong, so all rows are read now and then.
+        let scan = || {
+            move_hint(self.waiters().map(|waiter| waiter.position).min().unwrap_or(last + 1));
+            self.waiters().filter(&fits).min_by_key(|waiter| waiter.position)
+        };
+        if is_due(&self.index[SCANNED_AT]) {
+            return scan();
+        }
+        let mut first_alive = None;
+        for position in hint..=last {
+            let slot = self.slot(position).load(SeqCst);
+            let row = (slot & 0xffff) as usize;
+            if slot >> 16 != position || !self.rows().contains(&row) {
+                return scan();
+            }
+            if let Some(waiter) = self.waiter(row, now).filter(|waiter| waiter.position == position) {
+                let first_alive = *first_alive.get_or_insert(position);
+                if fits(&waiter) {
+                    move_hint(first_alive);
+                    return Some(waiter);
+                }
+            }
+        }
+        move_hint(first_alive.unwrap_or(last + 1));
+        None
+    }
+
+    /// In no order.
+    pub fn waiters(&self) -> impl Iterator<Item = Waiter> {
+        let now = clock();
+        self.rows().filter_map(move |row| self.waiter(row, now))
+    }
+
+    pub fn rows(&self) -> std::ops::RangeInclusive<usize> {
+        1..=(self.words[ROWS_USED].load(SeqCst) as usize).min(MAX_ROWS - 1)
+    }
+
+    /// False when the row's owner is gone.
+    pub fn ring(&self, row: usize) -> bool {
+        self.directory.ring(&format!("{}.{row}", self.name))
+    }
+
+    /// Rings the first in line of those that can use this permit.
+    pub fn ring_first(&self, permit: usize) {
+        // A waiter that does not answer to its bell is dead; the rest need not wait for that to show.
+        while let Some(first) = self.first(|other| other.limit > permit)
+            && !self.ring(first.row)
+        {
+            let _raced_with_a_new_owner =
+                self.word(first.row, POSITION).compare_exchange(first.position, 0, SeqCst, SeqCst);
+        }
+    }
+
+    pub fn advertise_idle(&self, has_idle: bool) {
+        if has_idle != (self.mine(IDLE_SINCE).load(SeqCst) != 0) {
+            self.mine(IDLE_SINCE).store(if has_idle { clock() } else { 0 }, SeqCst);
+        }
+    }
+
+    /// Rings the pool that has been idle longest, if possible one whose connections can go to `waiter`.
+    /// Taking down its notice sends the next asker elsewhere.
+    pub fn ring_idle(&self, waiter: usize, rows: impl Iterator<Item = usize> + Clone) {
+        let idle_since = |row| self.word(row, IDLE_SINCE);
+        let has_idle = |row: &usize| *row != self.row && *row != waiter && idle_since(*row).load(SeqCst) != 0;
+        let rank = |row: &usize| (![0, self.kind(waiter)].contains(&self.kind(*row)), idle_since(*row).load(SeqCst));
+        while let Some(row) = rows.clone().filter(|row| self.rows().contains(row)).filter(has_idle).min_by_key(rank) {
+            if idle_since(row).swap(0, SeqCst) != 0 && self.ring(row) {
+                return;
+            }
+        }
+    }
+
+    /// Of the connections that it takes. Zero is none.
+    pub fn kind(&self, row: usize) -> u64 {
+        self.word(row, KIND).load(SeqCst)
+    }
+
+    pub fn set_kind(&self, kind: u64) {
+        self.mine(KIND).store(kind, SeqCst);
+    }
+
+    /// `database` is a hash, of which the lowest bit is not kept.
+    pub fn set_database(&self, database: u64) {
+        let _always_some = self.mine(DATABASE).fetch_update(SeqCst, SeqCst, |word| Some(database & !1 | word & 1));
+    }
+
+    pub fn wants_database(&self, row: usize, database: u64) -> bool {
+        self.word(row, DATABASE).load(SeqCst) | 1 == database | 1
+    }
+
+    /// While its mailbox is watched, a sender need not ring.
+    pub fn set_watching(&self, is_on: bool) {
+        let _always_some = self.mine(DATABASE).fetch_update(SeqCst, SeqCst, |word| Some(word & !1 | u64::from(is_on)));
+    }
+
+    pub fn is_watching(&self, row: usize) -> bool {
+        self.word(row, DATABASE).load(SeqCst) & 1 == 1
+    }
+
+    fn waiter(&self, row: usize, now: u64) -> Option<Waiter> {
+        let [position, alive_at, limit] = [POSITION, ALIVE_AT, LIMIT].map(|word| self.word(row, word).load(SeqCst));
+        let is_waiting = position != 0 && now.abs_diff(alive_at) < STALE_MICROS;
+        is_waiting.then_some(Waiter { row, position, limit: limit as usize })
+    }
+
+    fn slot(&self, position: u64) -> &AtomicU64 {
+        &self.index[RING + (position % RING_WORDS) as usize]
+    }
+
+    fn word(&self, row: usize, word: usize) -> &AtomicU64 {
+        &self.words[row * ROW_WORDS + word]
+    }
+
+    fn mine(&self, word: usize) -> &AtomicU64 {
+        self.word(self.row, word)
+    }
+}
+
+/// For work that one process does for all, twice in a heartbeat at most. `last` holds when it was last done.
+pub fn is_due(last: &AtomicU64) -> bool {
+    let now = clock();
+    last.fetch_update(SeqCst, SeqCst, |at| (now.abs_diff(at) > HEARTBEAT.as_micros() as u64 / 2).then_some(now)).is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_gives_what_a_look_at_all_rows_gives() {
+        let parent = tempfile::tempdir().unwrap();
+        let join = |_| Queue::join(Directory::open(&parent.path().join("d")).unwrap(), "a", 1).unwrap();
+        let (queues, mut rng): ([Queue; 9], _) = (std::array::from_fn(join), fastrand::Rng::with_seed(3));
+        // The first stays while the ring fills.
+        queues[0].stand();
+        for step in 0..8 * RING_WORDS {
+            let queue = &queues[rng.usize(usize::from(step < 7 * RING_WORDS)..queues.len())];
+            if !queue.leave() {
+                let position = queue.stand();
+                // As a build without the index leaves it.
+                if rng.u8(..20) == 0 {
+                    queue.slot(position).store(0, SeqCst);
+                }
+            }
+            queues.iter().for_each(|queue| queue.mine(ALIVE_AT).store(clock(), SeqCst));
+            let skipped = rng.usize(..=queues.len());
+            let positions = queues.iter().filter(|it| it.row != skipped).map(|it| it.mine(POSITION).load(SeqCst));
+            let first = queue.first(|waiter| waiter.row != skipped).map(|waiter| waiter.position);
+            assert_eq!(first, positions.filter(|position| *position != 0).min());
+        }
+    }
+}

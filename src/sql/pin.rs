@@ -1,0 +1,121 @@
+//! Why a borrower under `multiplex` has to keep its connection, and which statements say so in their text.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use super::classify::Effect;
+use super::lex::{Token, significant};
+use super::quote::Escaping;
+
+const DEFINING: [&str; 5] = ["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE"];
+/// What a session holds nothing of.
+const OBJECTS: [&str; 9] =
+    ["TABLE", "TABLES", "INDEX", "VIEW", "TRIGGER", "PROCEDURE", "FUNCTION", "EVENT", "SEQUENCE"];
+const BEFORE_OBJECTS: [&str; 5] = ["OR", "REPLACE", "UNIQUE", "FULLTEXT", "SPATIAL"];
+
+/// Other processes read the numbers, so new ones go last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
+pub enum Pin {
+    Transaction,
+    UnreadResult,
+    Lock,
+    Variable,
+    TemporaryTable,
+    Unknown,
+    Error,
+    Warning,
+    FoundRows,
+}
+
+impl Pin {
+    const ALL: [(Self, &str); 9] = [
+        (Self::Transaction, "a transaction"),
+        (Self::UnreadResult, "an unbuffered result"),
+        (Self::Lock, "a lock"),
+        (Self::Variable, "a variable"),
+        (Self::TemporaryTable, "a temporary table"),
+        (Self::Unknown, "a statement of unknown effect"),
+        (Self::Error, "an error"),
+        (Self::Warning, "a warning"),
+        (Self::FoundRows, "SQL_CALC_FOUND_ROWS"),
+    ];
+
+    /// Never zero.
+    pub fn number(self) -> u64 {
+        self as u64 + 1
+    }
+
+    pub fn from_number(number: u64) -> Option<Self> {
+        Self::ALL.into_iter().map(|(pin, _)| pin).find(|pin| pin.number() == number)
+    }
+
+    pub fn describe(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+}
+
+/// What a statement with this effect may leave that its borrower needs later.
+pub fn pin(sql: &[u8], effect: Effect, escaping: Escaping) -> Option<Pin> {
+    if effect < Effect::State {
+        return None;
+    }
+    let words: Vec<_> = significant(sql, escaping).collect();
+    let is = |at: usize, wanted: &[&str]| {
+        words.get(at).is_some_and(|(_, text)| wanted.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes())))
+    };
+    let named = |at: usize| match words[at].0 {
+        Token::Symbol(b'@') if !is(at + 1, &["@"]) && !is(at.wrapping_sub(1), &["@"]) => Some(Pin::Variable),
+        _ if is(at, &["NEXTVAL"]) || is(at, &["NEXT"]) && is(at + 1, &["VALUE"]) => Some(Pin::Variable),
+        _ if is(at, &["GET_LOCK", "RELEASE_LOCK"]) || at == 0 && is(at, &["LOCK"]) => Some(Pin::Lock),
+        _ => is(at, &["TEMPORARY"]).then_some(Pin::TemporaryTable),
+    };
+    let has = |wanted: &[&str]| (0..words.len()).any(|at| is(at, wanted));
+    let object = (1..words.len()).find(|at| !is(*at, &BEFORE_OBJECTS)).unwrap_or_default();
+    // A view's query does not run.
+    let runs_query = has(&["SELECT"]) && !is(object, &["VIEW"]);
+    match (0..words.len()).find_map(named) {
+        Some(pin) => Some(pin),
+        None if effect == Effect::Syntax => Some(Pin::Unknown),
+        None if is(0, &DEFINING) && (is(object, &OBJECTS) || is(0, &["TRUNCATE"])) && !runs_query => None,
+        None if is(0, &["DESCRIBE", "DESC", "EXPLAIN"]) && !has(&["(", "ANALYZE"]) => None,
+        None if effect == Effect::State && has(&["SQL_CALC_FOUND_ROWS"]) => Some(Pin::FoundRows),
+        None => Some(Pin::Unknown),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pin::*;
+    use super::*;
+    use crate::sql::classify;
+
+    #[test]
+    fn only_what_leaves_something_for_its_borrower_pins() {
+        for (sql, expected) in [
+            ("INSERT INTO t VALUES ('@a', @@version)", None),
+            ("create table t (a int default 1)", None),
+            ("CREATE OR REPLACE VIEW v AS SELECT mine()", None),
+            ("CREATE UNIQUE INDEX i ON t (a)", None),
+            ("ALTER TABLE t ADD b INT;", None),
+            ("TRUNCATE t", None),
+            ("DESCRIBE t", None),
+            ("EXPLAIN SELECT mine()", Some(Unknown)),
+            ("CREATE TABLE t SELECT mine()", Some(Unknown)),
+            ("DROP TABLE t; DO mine()", Some(Unknown)),
+            ("DROP DATABASE d", Some(Unknown)),
+            ("DROP PREPARE event", Some(Unknown)),
+            ("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", Some(Unknown)),
+            ("CALL p(@@version)", Some(Unknown)),
+            ("CREATE /**/ temporary TABLE t (a INT)", Some(TemporaryTable)),
+            ("lock tables t write", Some(Lock)),
+            ("SELECT SQL_CALC_FOUND_ROWS GET_LOCK('a', 0)", Some(Lock)),
+            ("SELECT SQL_CALC_FOUND_ROWS @a := 1", Some(Variable)),
+            ("SELECT SQL_CALC_FOUND_ROWS mine()", Some(Unknown)),
+            ("SELECT SQL_CALC_FOUND_ROWS a FROM t", Some(FoundRows)),
+            ("SELECT NEXT VALUE FOR s", Some(Variable)),
+        ] {
+            let (effect, _) = classify(sql.as_bytes(), Escaping::default());
+            assert_eq!(pin(sql.as_bytes(), effect, Escaping::default()), expected, "{sql}");
+        }
+        assert!(Pin::ALL.iter().all(|(pin, text)| Pin::from_number(pin.number()).unwrap().describe() == *text));
+    }
+}
