@@ -15,9 +15,12 @@ PROGRAMS ?= 100000
 TOOLS ?= $(HOME)/.cache/rustpool
 MAGO_VERSION = 1.29.0
 MAGO = $(TOOLS)/mago-$(MAGO_VERSION)/bin/mago
+# The oldest build that a reload may start from.
+RELEASE = 6b8c928
+RELEASED = $(TOOLS)/rustpool-$(RELEASE)/modules/rustpool.so
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
-.PHONY: demo test phpt test-matrix soak hunt valgrind bench lint dist test-install
+.PHONY: demo test phpt test-matrix soak hunt valgrind bench lint dist test-install test-upgrade
 
 packages-%: library
 	@scripts/install-packages.sh $*
@@ -39,6 +42,7 @@ test-matrix: packages-test $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql-8.4/bin/mysql
 
 soak: packages-test
 	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS)
+	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS) sharing
 
 hunt: packages-test
 	@$(SANDBOX) php-tests/hunt.php $(SEED) $(PROGRAMS)
@@ -61,6 +65,15 @@ dist: all
 
 test-install: dist packages-test
 	@$(SANDBOX) php-tests/install.php
+
+test-upgrade: packages-test $(RELEASED)
+	@$(SANDBOX) php-tests/upgrade.php $(RELEASED)
+
+$(RELEASED):
+	git cat-file -e $(RELEASE) || git fetch --unshallow
+	mkdir -p $(@D) && git archive $(RELEASE) | tar -x -C $(@D)/..
+	$(MAKE) -C $(@D)/.. PROFILE=dev TARGET_DIR=target
+	rm -rf $(@D)/../target
 
 $(MAGO):
 	cargo install mago --version $(MAGO_VERSION) --locked --debug --root $(TOOLS)/mago-$(MAGO_VERSION)

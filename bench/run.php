@@ -4,7 +4,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Bench\{Applications, Client, Report, Requests};
+use RustPool\Bench\{Applications, Client, Report, Requests, Sharing};
 use RustPool\Testing\Server;
 
 require __DIR__ . '/../php-tests/support/bootstrap.php';
@@ -41,6 +41,7 @@ $workloads = [
     'applications' => (new Applications($account, $report))->all(...),
     'saturated' => $requests->saturated(...),
     'host-max' => $requests->hostMax(...),
+    'sharing' => (new Sharing($account, $report))->all(...),
     'swoole' => $client->swoole(...),
     'fetch' => $client->fetch(...),
     'overhead' => $client->overhead(...),

@@ -15,7 +15,8 @@ require __DIR__ . '/support/bootstrap.php';
 [$seed, $count] = [(int) $argv[1], (int) $argv[2]];
 $server = Server::launch();
 $version = one($server->admin(), 'SELECT VERSION()');
-$report = (new Hunt($server->account()))->search($seed, $count);
-echo $report ?? "$count programs from seed $seed on $version: no difference\n";
+$report = (new Hunt($server->account(), true))->search($seed, $count)
+    ?? (new Hunt($server->account()))->search($seed, $count);
+echo $report ?? "$count programs of each kind from seed $seed on $version: no difference\n";
 unset($server);
 exit((int) ($report !== null));

@@ -24,7 +24,11 @@ final class Teller
             'keepalive' => 0.2,
             'max_lifetime' => 3,
         ];
-        $options += ['init' => 'SET innodb_lock_wait_timeout = 1', PDO::ATTR_EMULATE_PREPARES => $emulate];
+        if (getenv('SHARING')) {
+            // Nothing times out, so only a dead worker leaves a connection behind on the server.
+            $options = ['multiplex' => true, 'host_max' => self::MAX, 'timeout' => 2, 'keepalive' => 0.2, 'max_lifetime' => 3];
+        }
+        $options += ['name' => 'soak', 'init' => 'SET innodb_lock_wait_timeout = 1', PDO::ATTR_EMULATE_PREPARES => $emulate];
         $this->pool = new RustPool(getenv('DSN'), self::MAX, $options);
     }
 
@@ -52,6 +56,7 @@ final class Teller
         };
         try {
             $dice->getInt(0, 3) || $this->pool->with(fn (PDO $pdo) => self::checkSettings($pdo, $dice->getInt(0, 2)));
+            $dice->getInt(0, 1) || $this->pool->with(fn (PDO $pdo) => self::checkInsertId($pdo, $token));
             if ($dice->getInt(0, 19) > 0) {
                 $this->pool->transaction($work, 3);
                 return 'committed';
@@ -78,6 +83,7 @@ final class Teller
     {
         $this->pool->drain();
         $held = array_map(fn () => $this->pool->get(30), range(1, self::MAX));
+        array_map(fn (PDO $pdo) => $pdo->beginTransaction(), $held);
         return count(array_unique(array_map(id(...), $held)));
     }
 
@@ -88,6 +94,14 @@ final class Teller
         run($pdo, "SET time_zone = '+0$list:00'");
         $seen = run($pdo, "SELECT @@time_zone, DATABASE() = 'information_schema'")->fetch(PDO::FETCH_NUM);
         same($seen, ["+0$list:00", (int) ($list === 0)], 'settings');
+    }
+
+    private static function checkInsertId(PDO $pdo, string $token): void
+    {
+        $read = $pdo->prepare('SELECT token FROM visits WHERE id = LAST_INSERT_ID()');
+        run($pdo, 'INSERT INTO visits (token) VALUES (?)', [$token]);
+        usleep(500);
+        same([$read->execute(), $read->fetchColumn()], [true, $token], 'insert id');
     }
 
     /** By the kernel's count, not the pool's. A socket in both lists was open between the two looks. */

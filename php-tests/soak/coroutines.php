@@ -1,6 +1,7 @@
 <?php
 
-// Twelve coroutines on one pool until the file in $argv[2] appears; then it prints what they were told.
+// Twelve coroutines on one pool until the file in $argv[2] appears; then it prints what they were told,
+// and after a line of input how many connections it can hold.
 
 declare(strict_types=1);
 
@@ -20,4 +21,6 @@ Runtime::run(...array_map(function (int $number) use ($teller, $prefix, $stopFil
         }
     };
 }, range(1, 12)));
-echo json_encode([$outcomes, $teller->countSlots()]), "\n";
+echo json_encode($outcomes), "\n";
+fgets(STDIN);
+echo $teller->countSlots(), "\n";

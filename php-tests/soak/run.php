@@ -2,18 +2,21 @@
 
 /**
  * Moves money from FPM workers and coroutines while faults strike, then checks the books.
- * The seed fixes the transfers and the order of the faults. Usage: run.php SEED SECONDS
+ * With "sharing", all share a few connections under host_max and multiplex, and the faults strike workers.
+ * The seed fixes the transfers and the order of the faults. Usage: run.php SEED SECONDS [sharing]
  */
 
 declare(strict_types=1);
 
-use RustPool\Soak\Teller;
+use RustPool\Soak\{Reaper, Teller};
 use RustPool\Testing\{Fpm, Process, Relay, Runtime, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
+require __DIR__ . '/Reaper.php';
 require __DIR__ . '/Teller.php';
 
-[$seed, $seconds, $workerCount] = [(int) $argv[1], (int) $argv[2], 4];
+[$seed, $seconds, $isSharing] = [(int) $argv[1], (int) $argv[2], isset($argv[3])];
+$workerCount = $isSharing ? 12 : 4;
 $dice = new Random\Randomizer(new Random\Engine\Mt19937($seed));
 $server = Server::launch('--max-allowed-packet=1M');
 $account = $server->account();
@@ -22,11 +25,14 @@ $sql(
     'CREATE TABLE accounts (id INT PRIMARY KEY, balance INT) AS ' . numbers(Teller::ACCOUNTS, 'n + 1 id, 1000 balance'),
 );
 $sql('CREATE TABLE ledger (token VARCHAR(40), source INT, target INT, amount INT)');
+$sql('CREATE TABLE visits (id SERIAL, token VARCHAR(40))');
 $relay = new Relay($server->port);
+$port = $isSharing ? $server->port : $relay->port;
 $env = [
-    'DSN' => $account->dsn($relay->port),
+    'SHARING' => $isSharing ? '1' : '0',
+    'DSN' => $account->dsn($port),
     'CARRIER_DSN' => $server->account()->dsn(),
-    'RELAY_PORT' => "$relay->port",
+    'RELAY_PORT' => "$port",
 ];
 
 $during = fn (string $start, string $end) => fn () => [$sql($start), $relay->reset(), usleep(300000), $sql($end)];
@@ -66,21 +72,27 @@ $script = $fpm->script(
     echo json_encode(crc32($token) % 4 ? [$token => $teller->transfer($token)] : $teller->transferBoth($token));',
 );
 $workers = $fpm->workers();
+$reaper = new Reaper($fpm, $account, $dice);
+$faults = $isSharing ? ['KILL' => $faults['KILL'], 'kill' => $reaper->kill(...), 'stop' => $reaper->stop(...)] : $faults;
 
 [$outcomes, $struck, $queue, $requests] = [[], [], [], 0];
 [$end, $nextFault] = [microtime(true) + $seconds, microtime(true) + 0.5];
 $fpm->load(
     $script,
     $workerCount,
-    function () use ($seed, $dice, $faults, $end, &$nextFault, &$struck, &$queue, &$requests) {
+    function () use ($seed, $dice, $faults, $end, $isSharing, $reaper, &$nextFault, &$struck, &$queue, &$requests) {
+        $isSharing && $reaper->checkCap();
         if (microtime(true) > $nextFault && microtime(true) < $end) {
             $queue = $queue ?: $dice->shuffleArray(array_keys($faults));
             $faults[$struck[] = array_pop($queue)]();
-            $nextFault = microtime(true) + ($dice->getInt(300, 1500) / 1000);
+            $nextFault = microtime(true) + ($dice->getInt(300, 1500) / ($isSharing ? 3000 : 1000));
         }
         return microtime(true) < $end ? ['token' => "$seed-fpm-" . $requests++] : null;
     },
-    function (?string $response, array $query) use (&$outcomes) {
+    function (?string $response, array $query) use ($reaper, &$outcomes) {
+        if ($response === null && $reaper->explainsLoss()) {
+            return;
+        }
         $told = json_decode((string) $response, true) ?? throw new AssertionError("FPM said: $response");
         foreach ($told as $token => $it) {
             same(preg_replace('/-[ab]$/', '', $token), $query['token'], 'token');
@@ -91,13 +103,16 @@ $fpm->load(
 touch($stopFile);
 
 foreach ($runners as $name => $runner) {
-    [$theirs, $slots] = json_decode($line = $runner->readLine(), true) ?? throw new AssertionError(
+    $theirs = json_decode($line = $runner->readLine(), true) ?? throw new AssertionError(
         "$name said: $line" . $runner->readLine(),
     );
-    same([$slots, in_array('committed', $theirs)], [Teller::MAX, true], $name);
+    same(in_array('committed', $theirs), true, $name);
     $outcomes += $theirs;
 }
-same($fpm->workers(), $workers, 'no worker died');
+same(array_unique(array_map(fn ($runner) => $runner->ask(''), array_values($runners))), [(string) Teller::MAX], 'slots');
+becomes(fn () => count($fpm->workers()), $workerCount);
+same(array_diff($workers, $fpm->workers(), $reaper->killed), [], 'workers that died by themselves');
+same(preg_match('/signal (?!9 )/', $fpm->log()), 0, $fpm->log());
 $clients = array_map($fpm->connect(...), $workers);
 $slots = array_map(fn ($client) => $client->request($fpm->script($prelude . 'echo $teller->countSlots();')), $clients);
 same($slots, array_fill(0, $workerCount, (string) Teller::MAX), 'slots');
@@ -115,5 +130,6 @@ same(
 );
 $counts = array_count_values($outcomes);
 same(count($counts), 3, 'kinds of outcome');
+$isSharing && printf("Sharing: %d logins, %d looks at the cap\n", metric('created_total{pool="soak"}'), $reaper->looks);
 echo "Soak passed with seed $seed, on FPM and ", implode(', ', array_keys($runners)), "\n";
 echo 'Transfers: ', json_encode($counts), "\nFaults: ", json_encode(array_count_values($struck)), "\n";

@@ -10,7 +10,7 @@ final class Worker
     public readonly Process $process;
 
     /** It starts with `$pool`. */
-    public function __construct(Account $account, int $max, array $options, array $ini = [])
+    public function __construct(Account $account, int $max, array $options, array $ini = [], array $env = [])
     {
         $loop = '$pool = new RustPool(getenv("DSN"), (int) getenv("MAX"), json_decode(getenv("OPTIONS"), true));
             while ($code = fgets(STDIN)) {
@@ -20,7 +20,7 @@ final class Worker
                     echo json_encode($thrown->getMessage()), "\n";
                 }
             }';
-        $env = ['DSN' => $account->dsn(), 'MAX' => "$max", 'OPTIONS' => json_encode($options)];
+        $env += ['DSN' => $account->dsn(), 'MAX' => "$max", 'OPTIONS' => json_encode($options)];
         $this->process = new Process(Process::php($loop, $ini), null, $env);
     }
 

@@ -200,7 +200,7 @@ impl Session {
         self.is_autocommit_off = !status.flags.contains(StatusFlags::SERVER_STATUS_AUTOCOMMIT);
         self.is_read_only_transaction = status.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS_READONLY);
         if status.warnings > 0 {
-            (self.has_diagnostics, self.passing_pin) = (true, Some(Pin::Warning));
+            (self.has_diagnostics, self.passing_pin) = (true, self.passing_pin.or(Some(Pin::Warning)));
         }
         if !status.changes.is_empty() {
             self.lasting_pin.get_or_insert(Pin::Variable);

@@ -135,6 +135,6 @@ impl Contention {
 }
 
 /// When a connection has to close for one who cannot use it.
-pub fn long_turn_ends<C>(entry: &Entry<C>) -> Instant {
-    (entry.turn_began + TURN).min(entry.idle_since + LINGER)
+pub fn long_turn_ends<C: Poolable>(entry: &Entry<C>) -> Instant {
+    (entry.connection.opened() + TURN).min(entry.idle_since + LINGER)
 }

@@ -51,7 +51,7 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
     while pieces.next_if(|(token, _)| *token == Token::Symbol(b'(')).is_some() {}
     let Some((Token::Word, first)) = pieces.next() else { return (Effect::Syntax, reads) };
     let second = Upper::new(pieces.peek().map_or(&[], |(_, text)| text));
-    let first = Upper::new(first);
+    let (mut previous_text, first) = (first, Upper::new(first));
     let mut effect = match (first.bytes(), second.bytes()) {
         (b"SELECT" | b"WITH", _) => Effect::PlainRead,
         (b"VALUES" | b"TABLE" | b"DO" | b"SHOW", _) => Effect::Nothing,
@@ -70,7 +70,6 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
     let is_set = first.bytes() == b"SET";
     // In `INSERT INTO t (a)`, the name before the first bracket is no function.
     let mut before_column_list = effect == Effect::InsertId;
-    let mut previous_text = &b""[..];
     while let Some((token, text)) = pieces.next() {
         let next = pieces.peek().copied();
         let is_call = !before_column_list && next.is_some_and(|(token, _)| token == Token::Symbol(b'('));
@@ -238,6 +237,12 @@ mod tests {
                 assert_eq!(classify(sql.as_bytes(), Escaping::default()).0, *expected, "{sql}");
             }
         }
+    }
+
+    #[test]
+    fn a_look_at_the_warnings_is_known() {
+        let reads = |sql: &str| classify(sql.as_bytes(), Escaping::default()).1.warnings;
+        assert_eq!(["show warnings", "SHOW COUNT(*) ERRORS", "SELECT errors FROM t"].map(reads), [true, true, false]);
     }
 
     #[test]

@@ -7,6 +7,7 @@ namespace RustPool\Testing\Hunt;
 use PDO;
 use Random\Engine\Xoshiro256StarStar;
 use Random\Randomizer;
+use RustPool\Testing\Server;
 
 /** Makes a program from a seed. Its borrowers draw on a few statements, so that they meet each other's. */
 final class Generator
@@ -44,6 +45,8 @@ final class Generator
     private bool $hasTenants;
     /** The SQL that each slot was last prepared with. */
     private array $prepared = [];
+    /** The slots that are only executed again with the same values, if that is asked for. */
+    private ?array $settled = null;
 
     public function __construct(int $seed, array $databases)
     {
@@ -62,6 +65,24 @@ final class Generator
     {
         $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
         return new Program($options, $this->chance(30), $this->some(2, 5, $this->borrower(...)));
+    }
+
+    /** Its borrowers take turns. */
+    public function interleaved(): Program
+    {
+        $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
+        // That MySQL forgets a statement's earlier types with a move is among the documented differences.
+        [$queues, $steps, $this->settled] = [[], [], Server::isMySql() ? [] : null];
+        foreach (range(1, $this->random->getInt(2, 4)) as $who) {
+            // These would wait for the others' locks.
+            $own = array_filter($this->borrower(), fn ($it) => !in_array($it->target, [Step::FLUSH, Step::TENANT]));
+            $queues[$who] = array_map(fn (Step $step) => $step->by($who), $own);
+        }
+        while ($queues = array_filter($queues)) {
+            $who = $this->pick(array_keys($queues));
+            array_push($steps, ...array_splice($queues[$who], 0, $this->random->getInt(1, 4)));
+        }
+        return new Program($options, false, $steps);
     }
 
     private function borrower(): array
@@ -130,11 +151,16 @@ final class Generator
     private function preparation(string $slot, string $sql): array
     {
         $this->prepared[$slot] = $sql;
+        unset($this->settled[$slot]);
         return [new Step('$pdo', 'prepare', [$sql], $slot)];
     }
 
     private function execution(string $slot, bool $isFirst = true): array
     {
+        if (isset($this->settled[$slot])) {
+            return [new Step($slot, 'execute'), ...$this->reading($slot)];
+        }
+        $this->settled === null || $this->settled[$slot] = true;
         $names = self::placeholders($this->prepared[$slot]);
         // Later, with rows unread, this is among the documented differences.
         $this->chance(2) && $isFirst && array_pop($names);

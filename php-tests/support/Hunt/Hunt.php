@@ -16,8 +16,11 @@ final class Hunt
     private readonly array $databases;
     /** A part of each pool's options, so that a change gives new connections. */
     private int $generation = 0;
+    /** Whether the pools of the present program's borrowers hand their connection to each other. */
+    private bool $handsOver = false;
 
-    public function __construct(private readonly Account $account)
+    /** With `$isInterleaved`, the borrowers take turns under `multiplex`. */
+    public function __construct(private readonly Account $account, private readonly bool $isInterleaved = false)
     {
         $this->admin = $account->admin();
         $this->databases = [$account->name, $account->addDatabase('other')];
@@ -32,7 +35,8 @@ final class Hunt
     public function search(int $firstSeed, int $count): ?string
     {
         for ($seed = $firstSeed; $seed < $firstSeed + $count; $seed++) {
-            $program = (new Generator($seed, $this->databases))->program();
+            [$generator, $this->handsOver] = [new Generator($seed, $this->databases), $seed % 3 === 0];
+            $program = $this->isInterleaved ? $generator->interleaved() : $generator->program();
             if ($difference = $this->difference($program)) {
                 return "Seed $seed, after those from $firstSeed on:\n" . $this->shortened($program, $difference);
             }
@@ -68,33 +72,49 @@ final class Hunt
     {
         $dsn = fn (int $tenant) => $this->account->dsn(database: $this->databases[$tenant]) . ';charset=utf8mb4';
         $open = fn (int $tenant) => new PDO($dsn($tenant), null, null, $program->options);
-        $theirs = $this->run($program, false, $open, null);
         ini_set('rustpool.timeout', (string) $timeout = 120 + $this->generation);
         $options = $program->options + $poolOptions + ['timeout' => $timeout];
-        $pool = fn (int $tenant) => new RustPool($dsn($tenant), 1, $options);
-        $ours = $program->usesTakeover
-            ? $this->run($program, true, $open, null)
-            : $this->run($program, true, fn ($it) => $pool($it)->get(), fn ($it, $pdo) => $pool($it)->put($pdo));
+        // Pools that differ in a timer are apart, as those of two workers are.
+        $pool = fn (int $tenant, int $who) => new RustPool($dsn($tenant), 1, !$this->isInterleaved ? $options : [
+            'multiplex' => true, 'timeout' => 0, 'max_lifetime' => 100 * $timeout + $who % 2 * (int) $this->handsOver,
+            'host_max' => $this->handsOver ? 1 : null,
+        ] + $options);
+        $put = fn ($tenant, $who, $pdo) => $pool($tenant, $who)->put($pdo);
+        $borrowers = $program->usesTakeover
+            ? $this->borrowers(true, $open, null)
+            : $this->borrowers(true, fn ($tenant, $who) => $pool($tenant, $who)->get(), $put);
+        [$program, $ours] = $this->isInterleaved
+            ? $program->runAsPinsAllow($borrowers, fn (int $who) => $pool(0, $who)->stats()['in_use'] > 0)
+            : [$program, $program->run($borrowers)];
+        $ours[] = $borrowers->finish($this->tables());
+        $borrowers = $this->borrowers(false, $open, null);
+        $theirs = [...$program->run($borrowers), $borrowers->finish($this->tables())];
         if (($index = array_key_first(array_diff_assoc($theirs, $ours))) === null) {
             return null;
         }
-        $how = $program->usesTakeover ? 'the takeover' : 'get()';
+        $how = $program->usesTakeover ? 'the takeover' : ($this->isInterleaved && $this->handsOver ? 'two pools' : 'get()');
         return "// Through $how, with " . Step::export($program->options) . "\n"
             . implode("\n", array_slice([...$program->steps, '// the tables afterwards'], 0, $index + 1))
             . "\n  pdo_mysql: $theirs[$index]\n  rustpool:  $ours[$index]\n";
     }
 
-    private function run(Program $program, bool $isOurs, callable $open, ?callable $put): array
+    /** On tables that are as at the start. */
+    private function borrowers(bool $isOurs, \Closure $open, ?\Closure $put): Borrowers
     {
         [$own, $other] = $this->databases;
         $this->admin->exec("USE $other; " . Catalog::ROWS . "; UPDATE t SET u = 7; USE $own; " . Catalog::ROWS);
         ini_set('rustpool.takeover', $isOurs ? '1' : '0');
-        $get = function (int $tenant) use ($open, $isOurs) {
-            $pdo = $open($tenant);
+        $get = function (int $tenant, int $who) use ($open, $isOurs) {
+            $pdo = $open($tenant, $who);
             same(str_starts_with($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool'), $isOurs);
             return $pdo;
         };
-        $tables = ["$own.t", "$own.a", "$own.noisy", "$other.t", "$other.a", "$other.noisy"];
-        return $program->run($get, $put, fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $tables)), $tables);
+        return new Borrowers($get, $put, fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $this->tables())));
+    }
+
+    private function tables(): array
+    {
+        [$own, $other] = $this->databases;
+        return ["$own.t", "$own.a", "$own.noisy", "$other.t", "$other.a", "$other.noisy"];
     }
 }

@@ -4,13 +4,11 @@ declare(strict_types=1);
 
 namespace RustPool\Testing\Hunt;
 
-use PDO;
-use PDOStatement;
-use RustPool\Testing\Differential;
-
-/** The steps of several borrowers, one after the other. */
+/** The steps of several borrowers. */
 final class Program
 {
+    private const TIMEOUT = 'TimeoutException';
+
     /** @param list<Step> $steps */
     public function __construct(
         public readonly array $options,
@@ -24,67 +22,41 @@ final class Program
         return new self($this->options, $this->usesTakeover, array_values($steps));
     }
 
-    /** All that each step shows, as text, and last the tables. */
-    public function run(callable $get, ?callable $put, callable $flush, array $tables): array
+    /** All that each step shows. */
+    public function run(Borrowers $borrowers): array
     {
-        [$objects, $seen, $warnings, $tenant] = [[], [], [], 0];
-        set_error_handler(function (int $level, string $message) use (&$warnings) {
-            $warnings[] = $message;
-        });
-        foreach ([...$this->steps, new Step(Step::FREE)] as $step) {
-            [$shown, $warnings] = [null, []];
-            if ($step->method === null) {
-                $isPut = $step->target === Step::PUT && $objects && $put;
-                $isPut && $put($tenant, $objects['$pdo']);
-                $tenant ^= (int) ($step->target === Step::TENANT);
-                // They live on while the next borrower works.
-                $outliving = $isPut ? $objects : ($step->target === Step::TENANT ? $outliving ?? [] : []);
-                $objects = [];
-                $step->target === Step::FLUSH && $flush();
-            } elseif ($step->method === Step::UNSET) {
-                unset($objects[$step->target]);
-            } else {
-                $objects['$pdo'] ??= $get($tenant);
-                $shown = self::call($step, $objects);
-            }
-            // For a CALL's argument, MariaDB names the row at which some earlier statement stopped.
-            $seen[] = preg_replace('/(\bv\W+ at row) \d+/', '$1', Step::export([$shown, $warnings]));
-        }
-        restore_error_handler();
-        $pdo = $get($tenant);
-        $rows = fn ($table) => $pdo->query("SELECT * FROM $table")->fetchAll(PDO::FETCH_NUM);
-        return [...array_slice($seen, 0, -1), Step::export(array_map($rows, $tables))];
+        return array_map($borrowers->take(...), $this->steps);
     }
 
-    private static function call(Step $step, array &$objects): ?array
+    /**
+     * For multiplexed borrowers on one connection: runs the steps in their order as far as pins allow.
+     * Gives the program as it has run, and all that each of its steps has shown.
+     *
+     * @param callable(int): bool $isPinned whether that borrower's pool has its connection in use
+     */
+    public function runAsPinsAllow(Borrowers $borrowers, callable $isPinned): array
     {
-        $target = $objects[$step->target] ?? null;
-        // After an error, pdo_mysql shows what an earlier call has left, which is among the documented differences.
-        $hasFailed = $target instanceof PDOStatement && $target->errorCode() > '00000';
-        if (!$target || $hasFailed && !in_array($step->method, ['bindValue', 'execute', 'closeCursor'])) {
-            return null;
-        }
-        $outcome = Differential::outcome(fn () => $target->{$step->method}(...$step->arguments));
-        if ($hasFailed && $target->errorCode() === 'HY093') {
-            return ['HY093'];
-        }
-        if ($step->into !== null) {
-            $objects[$step->into] = $outcome instanceof PDOStatement ? $outcome : null;
-        }
-        if ($outcome instanceof PDOStatement) {
-            [$target, $outcome] = [$outcome, true];
-        }
-        $shown = [$outcome, $target->errorInfo(), $objects['$pdo']->inTransaction(), $objects['$pdo']->lastInsertId()];
-        if ($target instanceof PDOStatement && $outcome && $target->errorCode() === '00000') {
-            $isCounted = $objects['$pdo']->getAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY)
-                || $step->method !== 'nextRowset' && !$target->columnCount();
-            $isCounted && in_array($step->method, ['query', 'execute', 'nextRowset']) && $shown[] = $target->rowCount();
-            $step->method === 'query' && $shown[] = $target->columnCount();
-            // Between a second execution and its first row, this can crash pdo_mysql.
-            if (in_array($step->method, ['query', 'fetch', 'fetchAll']) && $columns = $target->columnCount()) {
-                $shown[] = array_map($target->getColumnMeta(...), range(0, $columns - 1));
+        [$left, $done, $seen, $holder] = [$this->steps, [], [], null];
+        while ($left) {
+            $step = reset($left);
+            // One of the holder's own pool may try, which shows that a timeout changes nothing.
+            $shown = $holder === null || $isPinned($step->who) ? $borrowers->take($step) : self::TIMEOUT;
+            if (str_contains($shown, self::TIMEOUT) && $holder !== null) {
+                $own = array_filter($left, fn (Step $it) => $it->who === $holder);
+                $shown = $borrowers->take($step = reset($own) ?: (new Step(Step::FREE))->by($holder));
+            } elseif (str_contains($shown, self::TIMEOUT)) {
+                continue;
+            }
+            // The documented error. What follows would differ.
+            if (str_contains($shown, 'Under multiplex this PDO has changed its connection')) {
+                $left = array_filter($left, fn (Step $it) => $it->who !== $step->who);
+                $shown = $borrowers->take($step = (new Step(Step::FREE))->by($step->who));
+            }
+            [$left, $done[], $seen[]] = [array_filter($left, fn (Step $it) => $it !== $step), $step, $shown];
+            if ($holder === null || $holder === $step->who) {
+                $holder = $isPinned($step->who) ? $step->who : null;
             }
         }
-        return $shown;
+        return [$this->withSteps($done), $seen];
     }
 }

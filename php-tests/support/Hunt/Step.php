@@ -18,13 +18,20 @@ final class Step
         public readonly ?string $method = null,
         public readonly array $arguments = [],
         public readonly ?string $into = null,
+        /** Whose step it is, where borrowers take turns. */
+        public readonly int $who = 0,
     ) {
+    }
+
+    public function by(int $who): self
+    {
+        return new self($this->target, $this->method, $this->arguments, $this->into, $who);
     }
 
     public function __toString(): string
     {
         $arguments = implode(', ', array_map(self::export(...), $this->arguments));
-        return match ($this->method) {
+        return ($this->who ? "[$this->who] " : '') . match ($this->method) {
             null => "// $this->target",
             self::UNSET => "unset($this->target);",
             default => ($this->into ? "$this->into = " : '') . "$this->target->$this->method($arguments);",

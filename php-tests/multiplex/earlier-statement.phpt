@@ -1,0 +1,55 @@
+--TEST--
+What refers to an earlier statement is right, or a clear error
+--FILE--
+<?php
+use RustPool\Testing\Server;
+
+require __DIR__ . '/../support/bootstrap.php';
+
+$account = account();
+$account->admin()->exec('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3)');
+foreach ([true, false] as $emulate) {
+    $pool = $account->pool(1, ['multiplex' => true, PDO::ATTR_EMULATE_PREPARES => $emulate]);
+    [$pdo, $other] = [$pool->get(), $pool->get()];
+    $intrude = fn () => [$other->exec('DO 1 / 0'), $other->query('SELECT * FROM t')->fetchAll()];
+    $refused = fn (string $sql) => throws(PDOException::class, 'Under multiplex', fn () => one($pdo, $sql));
+    // MySQL cannot prepare it.
+    $warnings = function () use ($pdo, $emulate) {
+        $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
+        $statement = $pdo->prepare('SHOW WARNINGS');
+        $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, $emulate);
+        return $statement->execute() ? $statement->fetchAll() : null;
+    };
+    $count = $pdo->prepare('SELECT ROW_COUNT()');
+
+    $intrude();
+    same([$warnings(), $pdo->exec('UPDATE t SET id = -id WHERE ABS(id) < 3')], [[], 2]);
+    same([$count->execute(), $count->fetchAll()[0][0]], [true, 2], 'on its own connection');
+    $intrude();
+    $refused('SELECT ROW_COUNT()');
+    $refused('SELECT FOUND_ROWS()');
+    $pdo->exec('UPDATE t SET id = -id WHERE ABS(id) < 2');
+    same([$count->execute(), $count->fetchAll()[0][0]], [true, 1], 'after a move');
+
+    $intrude();
+    $pdo->exec('DELETE FROM t WHERE id = 9');
+    $refused('SELECT FOUND_ROWS()');
+    same([one($pdo, 'SELECT 1 FROM t LIMIT 2'), one($pdo, 'SELECT FOUND_ROWS()')], [1, 2]);
+
+    [$pdo->exec("DO CAST('x' AS SIGNED)"), $pdo->exec('DO 0'), $intrude()];
+    throws(PDOException::class, 'asks for the warnings of an earlier one', $warnings);
+    [$pdo->exec('DELETE FROM t WHERE id = 9'), $intrude()];
+    same($warnings(), []);
+}
+if (!Server::isMySql()) {
+    $account->admin()->exec('CREATE SEQUENCE s; CREATE TABLE u (id INT DEFAULT NEXTVAL(s))');
+    $pdo->exec('INSERT INTO u () VALUES ()');
+    same(one($pdo, 'SELECT LASTVAL(s)'), 1);
+    $pdo = $pool->get();
+    [$pdo->exec('INSERT INTO u () VALUES ()'), $other->exec('INSERT INTO u () VALUES ()')];
+    throws(PDOException::class, "a sequence's value", fn () => one($pdo, 'SELECT LASTVAL(s)'));
+}
+echo 'ok';
+?>
+--EXPECT--
+ok

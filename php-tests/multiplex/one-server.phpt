@@ -1,0 +1,33 @@
+--TEST--
+A PDO stays on its server and with its way of quoting, or gets 2006
+--FILE--
+<?php
+use RustPool\Testing\{Account, Server};
+
+require __DIR__ . '/../support/bootstrap.php';
+
+[$first, $account] = [Server::launch(), account()];
+(new Account($first, $account->name))->create();
+$dsn = str_replace('host=127.0.0.1;', "host=127.0.0.1:$first->port,127.0.0.1;", $account->dsn());
+$pool = new RustPool($dsn, 1, ['multiplex' => true]);
+[$used, $unused] = [$pool->get(), $pool->get()];
+same(one($used, 'SELECT @@port'), $first->port);
+
+$first->admin()->exec("SET GLOBAL sql_mode = 'NO_BACKSLASH_ESCAPES'");
+[$quoting, $plain] = [$pool->get(), $pool->get()];
+$literal = $quoting->quote("\\', 2 -- ");
+$pool->drain();
+throws(PDOException::class, '2006', fn () => one($quoting, "SELECT $literal"));
+same([one($plain, "SELECT '\\'"), $plain->quote('\\'), $pool->get()->quote('\\')], ['\\', "'\\'", "'\\'"]);
+$first->admin()->exec('SET GLOBAL sql_mode = DEFAULT');
+
+$pool->drain();
+$first->kill();
+same(one($pool->get(), 'SELECT @@port'), $account->server->port);
+throws(PDOException::class, '2006', fn () => one($used, 'SELECT @@port'));
+throws(PDOException::class, '2006', fn () => one($used, 'SELECT @@port'));
+same(one($unused, 'SELECT @@port'), $account->server->port);
+echo 'ok';
+?>
+--EXPECT--
+ok

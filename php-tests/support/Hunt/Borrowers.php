@@ -1,0 +1,91 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Testing\Hunt;
+
+use Closure;
+use PDO;
+use PDOStatement;
+use RustPool\Testing\Differential;
+
+/** Carries out a program's steps, and keeps each borrower's objects. */
+final class Borrowers
+{
+    private array $objects = [];
+    /** Those of a PDO that was returned. They live on while the next borrower works. */
+    private array $outliving = [];
+    private int $tenant = 0;
+
+    /** `$get` and `$put` are given the tenant and the borrower. */
+    public function __construct(private Closure $get, private ?Closure $put, private Closure $flush)
+    {
+    }
+
+    /** All that the step shows, as text. */
+    public function take(Step $step): string
+    {
+        [$shown, $warnings] = [null, []];
+        set_error_handler(function (int $level, string $message) use (&$warnings) {
+            $warnings[] = $message;
+        });
+        $objects = &$this->objects[$step->who];
+        if ($step->method === null) {
+            $isPut = $step->target === Step::PUT && $objects && $this->put;
+            $isPut && ($this->put)($this->tenant, $step->who, $objects['$pdo']);
+            $this->tenant ^= (int) ($step->target === Step::TENANT);
+            $this->outliving = $isPut ? $objects : ($step->target === Step::TENANT ? $this->outliving : []);
+            $objects = [];
+            $step->target === Step::FLUSH && ($this->flush)();
+        } elseif ($step->method === Step::UNSET) {
+            unset($objects[$step->target]);
+        } else {
+            $objects['$pdo'] ??= ($this->get)($this->tenant, $step->who);
+            $shown = self::call($step, $objects);
+        }
+        restore_error_handler();
+        // For a CALL's argument, MariaDB names the row at which some earlier statement stopped.
+        return preg_replace('/(\bv\W+ at row) \d+/', '$1', Step::export([$shown, $warnings]));
+    }
+
+    /** Ends all borrowers, and gives the tables as text. */
+    public function finish(array $tables): string
+    {
+        [$this->objects, $this->outliving] = [[], []];
+        $pdo = ($this->get)($this->tenant, 0);
+        $rows = fn ($table) => $pdo->query("SELECT * FROM $table")->fetchAll(PDO::FETCH_NUM);
+        return Step::export(array_map($rows, $tables));
+    }
+
+    private static function call(Step $step, array &$objects): ?array
+    {
+        $target = $objects[$step->target] ?? null;
+        // After an error, pdo_mysql shows what an earlier call has left, which is among the documented differences.
+        $hasFailed = $target instanceof PDOStatement && $target->errorCode() > '00000';
+        if (!$target || $hasFailed && !in_array($step->method, ['bindValue', 'execute', 'closeCursor'])) {
+            return null;
+        }
+        $outcome = Differential::outcome(fn () => $target->{$step->method}(...$step->arguments));
+        if ($hasFailed && $target->errorCode() === 'HY093') {
+            return ['HY093'];
+        }
+        if ($step->into !== null) {
+            $objects[$step->into] = $outcome instanceof PDOStatement ? $outcome : null;
+        }
+        if ($outcome instanceof PDOStatement) {
+            [$target, $outcome] = [$outcome, true];
+        }
+        $shown = [$outcome, $target->errorInfo(), $objects['$pdo']->inTransaction(), $objects['$pdo']->lastInsertId()];
+        if ($target instanceof PDOStatement && $outcome && $target->errorCode() === '00000') {
+            $isCounted = $objects['$pdo']->getAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY)
+                || $step->method !== 'nextRowset' && !$target->columnCount();
+            $isCounted && in_array($step->method, ['query', 'execute', 'nextRowset']) && $shown[] = $target->rowCount();
+            $step->method === 'query' && $shown[] = $target->columnCount();
+            // Between a second execution and its first row, this can crash pdo_mysql.
+            if (in_array($step->method, ['query', 'fetch', 'fetchAll']) && $columns = $target->columnCount()) {
+                $shown[] = array_map($target->getColumnMeta(...), range(0, $columns - 1));
+            }
+        }
+        return $shown;
+    }
+}
