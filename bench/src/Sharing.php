@@ -80,22 +80,29 @@ final class Sharing
         $this->report->note('500 PDOs in turn on $max 4, multiplex', $figure);
     }
 
-    /** With 25 and with 250 workers to a connection, nearly every request needs one or two hand-overs. */
+    /** The first row has 25 workers for each connection. */
     private function moreWaiters(): void
     {
-        $figures = [];
         foreach ([25, 250] as $workers) {
-            [$fpm, $options] = [$this->fpm($workers), ['host_max' => 1, 'multiplex' => true, 'timeout' => 60]];
-            $turn = static function (int $cap) use ($fpm, $workers, $options): float {
-                $before = self::cpu($fpm);
-                self::load($fpm, $workers, self::SLOW, $cap ? $options : [], 12 * $workers, new Series());
-                return (self::cpu($fpm) - $before) / (12 * $workers);
+            [$fpm, $handOvers] = [$this->fpm($workers), []];
+            $options = ['host_max' => 1, 'multiplex' => true, 'timeout' => 60, 'name' => 'shared'];
+            $turn = static function (array $options) use ($fpm, $workers, &$handOvers): float {
+                [$cpu, $count, $requests] = [self::cpu($fpm), self::handOvers($fpm), 12 * $workers];
+                self::load($fpm, $workers, self::SLOW, $options, $requests, new Series());
+                $options && $handOvers[] = (self::handOvers($fpm) - $count) / $requests;
+                return (self::cpu($fpm) - $cpu) / $requests;
             };
-            $all = Series::alternate(['capped' => static fn (): float => $turn(1), 'free' => static fn (): float => $turn(0)], 7, 1);
-            [$capped, $free] = [$all['capped']->median(), $all['free']->median()];
-            $figures[] = sprintf('%d: %s (%s in all)', $workers, Report::time($capped - $free), Report::time($capped));
+            $contenders = [static fn (): float => $turn($options), static fn (): float => $turn([])];
+            $all = Series::alternate(array_combine(['capped', 'free'], $contenders), 7, 1);
+            [$added, $each] = [$all['capped']->median() - $all['free']->median(), Series::quantile($handOvers, 0.5)];
+            $figure = sprintf('%s, at %.1f in a request', Report::time($added / $each), $each);
+            $this->report->note("Workers' CPU for a hand-over, $workers workers on 1 connection", $figure);
         }
-        $this->report->note("Workers' CPU that sharing adds to a request, by workers on 1 connection", implode('; ', $figures));
+    }
+
+    private static function handOvers(Fpm $fpm): float
+    {
+        return (float) metric('hand_overs_total{pool="shared"}', $fpm->run('echo RustPool::metrics();'));
     }
 
     private function fpm(int $workers): Fpm

@@ -28,6 +28,7 @@ foreach ($ways as $occupation => [$dsn, $options]) {
     $pool = new RustPool($dsn($account), 1, $options);
     same(eval("return $request;"), $theirs, $occupation);
     stats_become($pool, ['created' => 0, 'resets' => 0, 'statement_cache_misses' => 0]);
+    same(metric("hand_overs_total{pool=\"$account->name\"}"), 1.0);
     $pool->with(fn ($pdo) => same(one($pdo, 'SELECT @@time_zone'), 'SYSTEM'));
 }
 

@@ -48,6 +48,7 @@ if (!Server::isMySql()) {
     $pdo = $pool->get();
     [$pdo->exec('INSERT INTO u () VALUES ()'), $other->exec('INSERT INTO u () VALUES ()')];
     throws(PDOException::class, "a sequence's value", fn () => one($pdo, 'SELECT LASTVAL(s)'));
+    throws(PDOException::class, 'the GTID', fn () => one($pdo, 'SELECT @@last_gtid'));
 }
 echo 'ok';
 ?>

@@ -100,7 +100,7 @@ impl Belongings {
             (reads.warnings, self.warnings, "the warnings"),
             (reads.counts, self.row_count, "the row count"),
             (reads.found_rows, self.found_rows, "FOUND_ROWS()"),
-            (reads.sequence, self.sequence, "a sequence's value"),
+            (reads.sequence, self.sequence, "a sequence's value or the GTID"),
         ];
         let Some((.., what)) = asked.iter().find(|(is_read, left, _)| *is_read && *left == Left::Behind) else {
             return Ok(());

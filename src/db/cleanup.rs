@@ -59,6 +59,10 @@ impl Connection {
 
     /// Writes what makes a returned connection clean. Never waits.
     pub fn clean(&mut self) -> Fit<Cleanup> {
+        self.clean_with(self.config.ping_on_return)
+    }
+
+    pub(super) fn clean_with(&mut self, pings: bool) -> Fit<Cleanup> {
         let needs_reset = self.session.needs_reset() || self.config.always_reset;
         self.remembered.pass_on(needs_reset || self.has_reply());
         self.skipped.clear();
@@ -75,7 +79,7 @@ impl Connection {
                 Cleanup::Reset
             }
             _ if needs_reset => self.reset().map(|()| Cleanup::Reset)?,
-            _ => self.pass_on()?,
+            _ => self.pass_on(pings)?,
         };
         self.channel.try_flush().map_err(|_| Unfit::Broken)?;
         self.channel.codec.shrink();
@@ -141,8 +145,8 @@ impl Connection {
     }
 
     /// For a session that has nothing left but settings.
-    fn pass_on(&mut self) -> Fit<Cleanup> {
-        let cleanup = self.ping_if_due().map_err(|_| Unfit::Broken)?;
+    fn pass_on(&mut self, pings: bool) -> Fit<Cleanup> {
+        let cleanup = self.ping_if_due(pings).map_err(|_| Unfit::Broken)?;
         let (carried, next) = (&self.remembered.carried, &self.remembered.next);
         let needs_reset = !carried.leads_to(next);
         // A guess is not worth a connection.
@@ -157,14 +161,14 @@ impl Connection {
         self.change_to(next.clone()).map(|()| Cleanup::Ping)
     }
 
-    fn ping_if_due(&mut self) -> Result<Cleanup> {
+    fn ping_if_due(&mut self, pings: bool) -> Result<Cleanup> {
         self.close_retired(true)?;
         let residue = self.session.residue;
         self.session.pass_on(self.remembered.base_escaping);
         match residue {
             // This serves as the ping, and keeps the prepared statements.
             Residue::InsertId => self.push_ping(Command::Query(b"DO LAST_INSERT_ID(0)")).map(|()| Cleanup::Ping),
-            _ if self.config.ping_on_return => self.push_ping(Command::Ping).map(|()| Cleanup::Ping),
+            _ if pings => self.push_ping(Command::Ping).map(|()| Cleanup::Ping),
             _ => Ok(Cleanup::Nothing),
         }
     }

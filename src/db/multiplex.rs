@@ -100,7 +100,12 @@ impl Connection {
         self.session.restore_insert_id();
         let pushed =
             self.push_ping(Command::Query(format!("DO LAST_INSERT_ID({})", self.belongings.insert_id).as_bytes()));
-        self.await_ping(wait).and(pushed)
+        let outcome = self.await_ping(wait).and(pushed);
+        // A new connection is the last that is tried.
+        if !self.has_served && self.fault() == Some(Fault::PingFailed) {
+            self.channel.fault = Some(Fault::Lost);
+        }
+        outcome
     }
 
     /// For `advance`. False while the reply has not come.
@@ -146,7 +151,10 @@ impl Connection {
 
     fn deposit_and_clean(&mut self) -> Fit<()> {
         self.deposit();
-        self.clean().map(|cleanup| self.resets += u64::from(cleanup == Cleanup::Reset))
+        // A reply of a moment ago shows as much as a ping, but for the changes that MySQL holds back.
+        let is_in_doubt = self.session.resolves_at_prepare || !self.was_heard_recently();
+        self.clean_with(self.config.ping_on_return && is_in_doubt)
+            .map(|cleanup| self.resets += u64::from(cleanup == Cleanup::Reset))
     }
 
     fn deposit(&mut self) {

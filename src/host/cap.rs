@@ -67,7 +67,7 @@ impl Cap {
     }
 
     /// A free permit, if nobody ahead could use it. Otherwise, with `waits`, takes or keeps a turn:
-    /// call again when the doorbell rings, and every `HEARTBEAT`. `before_asking` runs before any holder is asked.
+    /// call again when the doorbell rings, and after `Queue::heartbeat`. `before_asking` runs before any holder is asked.
     pub fn take(self: &Arc<Self>, waits: bool, before_asking: impl FnOnce()) -> io::Result<Option<Permit>> {
         let queue = &self.queue;
         let position = if waits { queue.stand() } else { u64::MAX };

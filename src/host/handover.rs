@@ -3,6 +3,7 @@
 //! All three go into an envelope, and the envelope to the waiter's mailbox. The permit stays locked on the way.
 //! The sender keeps the envelope too, and takes back what a stopped or dead waiter leaves in it.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use super::cap::{Cap, Permit};
 use super::kind::Kind;
 use super::queue::Waiter;
 use crate::sys::mailbox::{Descriptor, Envelope, Mailbox};
-use crate::sys::shared::Locks;
+use crate::sys::shared::{Locks, clock};
 
 /// Well below what the kernel takes in one message by default.
 pub const MOST_STATE_BYTES: usize = 120 << 10;
@@ -27,6 +28,8 @@ pub struct Arrival {
     pub permit: Permit,
     pub socket: Descriptor,
     pub state: Vec<u8>,
+    /// Since it was sent.
+    pub took: Duration,
 }
 
 pub enum Unsent {
@@ -46,7 +49,9 @@ pub struct HandOver {
     cap: Arc<Cap>,
     kind: Kind,
     mailbox: Mailbox,
-    sent: Mutex<Vec<Sent>>,
+    /// Oldest first.
+    sent: Mutex<VecDeque<Sent>>,
+    spare: Mutex<Option<Envelope>>,
     buffer: Mutex<Vec<u8>>,
 }
 
@@ -55,8 +60,8 @@ impl HandOver {
     pub fn open(cap: &Arc<Cap>, kind: Kind) -> io::Result<Self> {
         let mailbox = Mailbox::bind(&address(cap, cap.queue.row))?;
         cap.queue.set_kind(kind.word());
-        let buffer = vec![0; size_of::<usize>() + MOST_STATE_BYTES].into();
-        Ok(Self { cap: cap.clone(), kind, mailbox, sent: Mutex::default(), buffer })
+        let buffer = vec![0; size_of::<usize>() + size_of::<u64>() + MOST_STATE_BYTES].into();
+        Ok(Self { cap: cap.clone(), kind, mailbox, sent: Mutex::default(), spare: Mutex::default(), buffer })
     }
 
     /// Readable when `receive` may have something.
@@ -74,10 +79,11 @@ impl HandOver {
     }
 
     /// After a success the caller must close its own descriptor of the socket without a word to the server,
-    /// and call `take_back` once `COLLECTION` has passed.
+    /// and see to `next_due`.
     pub fn send(&self, to: Waiter, permit: &mut Permit, socket: BorrowedFd, state: &[u8]) -> Result<(), Unsent> {
         let envelope = self.empty_envelope().map_err(|_| Unsent::Refused)?;
-        envelope.fill(&[&permit.index.to_ne_bytes(), state], [socket, permit.fd()]).map_err(|_| Unsent::Refused)?;
+        let parts = [&permit.index.to_ne_bytes()[..], &clock().to_ne_bytes(), state];
+        envelope.fill(&parts, [socket, permit.fd()]).map_err(|_| Unsent::Refused)?;
         let queue = &self.cap.queue;
         match self.mailbox.send(&address(&self.cap, to.row), &self.kind.0, &envelope).map_err(|error| error.kind()) {
             Ok(()) => permit.let_go(),
@@ -87,7 +93,7 @@ impl HandOver {
             }
             Err(_) => return Err(Unsent::Refused),
         }
-        self.sent.lock().push(Sent { envelope, to, due: Instant::now() + COLLECTION });
+        self.sent.lock().push_back(Sent { envelope, to, due: Instant::now() + COLLECTION });
         if !queue.is_watching(to.row) {
             queue.ring(to.row);
         }
@@ -103,31 +109,34 @@ impl HandOver {
     pub fn unwrap(&self, envelope: &Descriptor) -> Option<Arrival> {
         let mut buffer = self.buffer.lock();
         let (length, [socket, lock]) = Envelope::open(envelope, &mut buffer)?;
-        let (index, state) = buffer[..length].split_first_chunk()?;
+        let (index, rest) = buffer[..length].split_first_chunk()?;
+        let (sent, state) = rest.split_first_chunk()?;
+        let took = Duration::from_micros(clock().saturating_sub(u64::from_ne_bytes(*sent)));
         let index = Some(usize::from_ne_bytes(*index)).filter(|index| *index < self.cap.limit)?;
-        Some(Arrival { permit: self.cap.own(index, Locks::from(lock)), socket, state: state.into() })
+        Some(Arrival { permit: self.cap.own(index, Locks::from(lock)), socket, state: state.into(), took })
     }
 
-    /// What has not been collected in time, and when to call again.
-    pub fn take_back(&self, now: Instant) -> (Vec<Arrival>, Option<Instant>) {
-        let mut sent = self.sent.lock();
-        let uncollected =
-            |Sent { envelope, to, .. }| self.unwrap(&envelope.reader).inspect(|_| self.cap.queue.pass_over(to));
-        let back = sent.extract_if(.., |it| it.due <= now).filter_map(uncollected).collect();
-        (back, sent.iter().map(|it| it.due).min())
+    /// When to call `take_back`. No system call.
+    pub fn next_due(&self) -> Option<Instant> {
+        self.sent.lock().front().map(|it| it.due)
     }
 
-    pub fn has_uncollected(&self) -> bool {
-        self.sent.lock().iter().any(|it| !it.envelope.is_empty())
+    /// What has not been collected in time.
+    pub fn take_back(&self, now: Instant) -> Vec<Arrival> {
+        let due = std::iter::from_fn(|| self.sent.lock().pop_front_if(|it| it.due <= now));
+        due.filter_map(|it| self.unwrap(&it.envelope.reader).inspect(|_| self.cap.queue.pass_over(it.to))).collect()
     }
 
-    /// A receiver reads once, so an envelope that it has emptied is safe to fill again.
-    fn empty_envelope(&self) -> io::Result<Envelope> {
-        let mut sent = self.sent.lock();
-        match sent.iter().position(|it| it.envelope.is_empty()) {
-            Some(position) => Ok(sent.remove(position).envelope),
-            None => Envelope::new(),
+    /// Spares a later call of `take_back`. A receiver reads once, so an envelope that it has emptied is safe to fill again.
+    pub fn forget_collected(&self) {
+        while let Some(collected) = self.sent.lock().pop_front_if(|it| it.envelope.is_empty()) {
+            self.spare.lock().replace(collected.envelope);
         }
+    }
+
+    fn empty_envelope(&self) -> io::Result<Envelope> {
+        self.forget_collected();
+        self.spare.lock().take().map_or_else(Envelope::new, Ok)
     }
 }
 
@@ -161,9 +170,9 @@ mod tests {
             assert!(take(&b).is_none());
             let mut far = send(&from, permit);
             b.withdraw();
-            assert!(from.take_back(Instant::now() - COLLECTION).0.is_empty() && take(&other).is_none());
+            assert!(from.take_back(Instant::now() - COLLECTION).is_empty() && take(&other).is_none());
             let collect = || to.unwrap(&to.receive().unwrap());
-            let take_back = || from.take_back(Instant::now() + COLLECTION).0.pop();
+            let take_back = || from.take_back(Instant::now() + COLLECTION).pop();
             let [first, second] = if is_collected { [collect(), take_back()] } else { [take_back(), collect()] };
             let (arrival, mut word) = (first.unwrap(), [0; 2]);
             far.write_all(b"hi").unwrap();
@@ -186,6 +195,6 @@ mod tests {
         assert!(take(&b).is_none());
         send(&from, permit);
         assert!(to.receive().is_none());
-        assert_eq!(from.take_back(Instant::now() + COLLECTION).0.len(), 1);
+        assert_eq!(from.take_back(Instant::now() + COLLECTION).len(), 1);
     }
 }

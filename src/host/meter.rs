@@ -58,6 +58,7 @@ pub enum Stat {
     Leaks,
     CacheHits,
     CacheMisses,
+    HandOvers,
 }
 
 const GAUGES: std::ops::Range<usize> = STATS..STATS + Stat::Acquired as usize;

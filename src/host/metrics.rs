@@ -15,9 +15,10 @@ const GAUGES: [(&str, &str, Stat); 2] = [
 
 const STATES: [(&str, Stat); 3] = [("idle", Stat::Idle), ("in_use", Stat::InUse), ("opening", Stat::Opening)];
 
-const COUNTERS: [(&str, &str, Stat); 9] = [
+const COUNTERS: [(&str, &str, Stat); 10] = [
     ("acquired_total", "Connections lent.", Stat::Acquired),
     ("created_total", "Connections opened.", Stat::Created),
+    ("hand_overs_total", "Connections that came alive from another process.", Stat::HandOvers),
     ("connect_errors_total", "Attempts to connect that failed.", Stat::ConnectErrors),
     ("broken_total", "Connections found dead or timed out.", Stat::Broken),
     ("timeouts_total", "Callers that gave up waiting for a connection.", Stat::Timeouts),

@@ -11,6 +11,11 @@ use crate::sys::shared::{Directory, Doorbell, Locks, Words, clock};
 pub const HEARTBEAT: Duration = Duration::from_millis(50);
 /// A waiter that has been silent this long is passed over.
 const STALE_MICROS: u64 = 300_000;
+/// One with so many ahead of it dates its signs of life ahead, and gives fewer. All of a long line would cost more
+/// than the hand-overs do.
+const FAR_BACK: u64 = 8;
+const SLOW_HEARTBEAT: Duration = Duration::from_millis(450);
+const AHEAD_MICROS: u64 = 290_000;
 /// What was promised and has not come by then is asked for again.
 const PROMISE_MICROS: u64 = 100_000;
 
@@ -89,6 +94,18 @@ impl Queue {
         position
     }
 
+    /// For one that has just asked in vain: how long it may now be silent.
+    pub fn heartbeat(&self) -> Duration {
+        let own = self.mine(POSITION).load(SeqCst);
+        if self.first(|_| true).is_none_or(|first| own < first.position + FAR_BACK) {
+            return HEARTBEAT;
+        }
+        let later = clock() + AHEAD_MICROS;
+        self.mine(ALIVE_AT).store(later, SeqCst);
+        self.words[WANTED_AT].store(later, SeqCst);
+        SLOW_HEARTBEAT
+    }
+
     /// Goes to the end of the line, if it has a turn.
     pub fn move_back(&self) {
         let position = self.words[LAST_POSITION].fetch_add(1, SeqCst) + 1;
@@ -108,7 +125,10 @@ impl Queue {
     /// Tells holders to look at the queue. If it `is_starved`, no free permit will serve this pool.
     pub fn want(&self, is_starved: bool) {
         self.mine(STARVED).fetch_max(is_starved.into(), SeqCst);
-        self.words[WANTED_AT].store(clock(), SeqCst);
+        let now = clock();
+        // A later time is that of a waiter far back, or from before a reboot.
+        let is_later = |at: u64| (now..=now + AHEAD_MICROS).contains(&at);
+        let _it_is_later = self.words[WANTED_AT].fetch_update(SeqCst, SeqCst, |at| (!is_later(at)).then_some(now));
     }
 
     /// Whether anybody may be waiting. No system call.

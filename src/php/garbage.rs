@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::coroutine::Caller;
 use super::errors;
 use super::zend::{Php, engine};
-use crate::pool::Pool;
+use crate::pool::{Lease, Pool};
 use crate::sys::fork::Process;
 use crate::sys::wait::{Interrupted, Scheduler, Until, earlier};
 
@@ -51,8 +51,11 @@ impl Collector {
 
 impl Scheduler for Collector {
     fn wait(&self, until: Until) -> Result<(), Interrupted> {
-        let Some(pause) = until.signal.map(|_| self.first_pause) else { return self.caller.wait(until) };
-        let look = self.next_look.get().unwrap_or_else(|| Instant::now() + pause);
+        // While this thread is blocked, no PDO can come to hold a connection.
+        if until.signal.is_none() || self.blocks() && !Lease::is_any_holding() {
+            return self.caller.wait(until);
+        }
+        let look = self.next_look.get().unwrap_or_else(|| Instant::now() + self.first_pause);
         self.next_look.set(Some(look));
         let deadline = earlier(until.deadline, Some(look));
         match self.caller.wait(Until { deadline, ..until }) {

@@ -133,7 +133,7 @@ impl<B: Backend> Pool<B> {
         let wait = Wait::until(scheduler, limit.map(|limit| started + limit));
         loop {
             let turn = self.group.update(|state| {
-                state.contention.note_borrowing(started);
+                state.contention.turns.note_use(started);
                 self.take_turn(state, waiter, patience, scheduler)
             });
             let entry = held.insert(match turn? {
@@ -305,7 +305,7 @@ impl<B: Backend> Pool<B> {
         attended.inspect(|hand_over| self.group.stop_watching(hand_over));
     }
 
-    /// Writes the connection's cleanup unless it is only offered, and never waits for the server.
+    /// Writes the connection's cleanup, and never waits for the server.
     pub(super) fn give_back(&self, mut entry: Guard<B::Connection>, now: Instant) {
         (entry.idle_since, entry.checked) = (now, now);
         let cleaned = match entry.connection.unfit() {
@@ -313,13 +313,12 @@ impl<B: Backend> Pool<B> {
             None if self.group.mode == Mode::Dedicated && !entry.connection.has_work_running() => {
                 Err(Reason::Dedicated)
             }
-            None if entry.connection.is_offered() => Ok(Cleanup::Nothing),
             None => entry.connection.clean().map_err(reason),
         };
         self.tenant.meter.add(Stat::Resets, (cleaned == Ok(Cleanup::Reset)).into());
         self.group.update(|state| {
             state.refill_as(&self.tenant);
-            state.contention.last_return = Some(now);
+            state.contention.turns.note_pause(0, now);
             match cleaned {
                 Ok(_) => state.offer(entry, now),
                 Err(reason) => state.close(entry, reason),

@@ -8,22 +8,18 @@ use super::census::Phase;
 use super::idle::Entry;
 use super::queue;
 use super::tenant::Tenant;
+use super::turn::Turns;
 use crate::db::Mobility;
 use crate::host::cap::Cap;
 use crate::host::handover::HandOver;
 use crate::host::kind;
 use crate::host::queue::Waiter;
+use crate::sys::alarm::Alarm;
 
 /// While others wait, a busy connection that has to close for them is kept this long, to be worth its login…
 const TURN: Duration = Duration::from_millis(20);
-/// …and one that can move this long, to be worth the move.
-const SHORT_TURN: Duration = Duration::from_millis(2);
-/// Neither is kept longer than this between two borrowers.
+/// …and no longer than this between two borrowers.
 const LINGER: Duration = Duration::from_millis(2);
-/// One that can move is kept between two borrowers only if they usually come this close.
-const BRIEF_GAP: Duration = Duration::from_millis(1);
-/// A single long pause must not count for more than this.
-const LONGEST_GAP: Duration = Duration::from_millis(16);
 /// A group that has given up its last permit will most likely soon want one again, so it stays in the cap this long.
 const CAP_LINGER: Duration = Duration::from_secs(1);
 
@@ -34,7 +30,8 @@ pub enum Moves {
     #[default]
     Undecided,
     Never,
-    By(Arc<HandOver>),
+    /// The timer's deadline then changes too often to wake it for each change, and an alarm keeps it.
+    By(Arc<HandOver>, Arc<Alarm>),
 }
 
 /// A caller that blocks the thread asks for a permit and watches the mailbox itself, which spares the timer.
@@ -62,27 +59,23 @@ pub struct Contention {
     pub cap: Option<Arc<Cap>>,
     pub moves: Moves,
     pub attendant: Option<Attendant>,
+    /// When a group that waits in line next has to show that it is alive.
+    pub asks_at: Option<Instant>,
     pub stays_until: Option<Instant>,
-    /// When connections that were sent and not collected are next taken back.
-    pub take_back_due: Option<Instant>,
     /// Whose an arriving connection is if nobody waits for it any more.
     pub last_tenant: Option<Arc<Tenant>>,
     /// An idle connection is kept for the rest of its turn, so waiters need not ring.
-    pub is_lingering: bool,
-    pub last_return: Option<Instant>,
-    /// A moving average of the time from a return to the next borrowing.
-    gap: Duration,
+    pub lingers_until: Option<Instant>,
+    pub turns: Turns,
 }
 
 impl Contention {
     pub fn hand_over(&self) -> Option<&Arc<HandOver>> {
-        if let Moves::By(hand_over) = &self.moves { Some(hand_over) } else { None }
+        if let Moves::By(hand_over, _) = &self.moves { Some(hand_over) } else { None }
     }
 
-    pub fn note_borrowing(&mut self, now: Instant) {
-        if let Some(returned) = self.last_return.take() {
-            self.gap = (self.gap * 7 + now.saturating_duration_since(returned).min(LONGEST_GAP)) / 8;
-        }
+    pub fn alarm(&self) -> Option<&Arc<Alarm>> {
+        if let Moves::By(_, alarm) = &self.moves { Some(alarm) } else { None }
     }
 
     pub fn stay(&mut self) {
@@ -108,18 +101,16 @@ impl Contention {
             let (connection, mobility) = (&entry.connection, entry.connection.mobility());
             let can_move = match &self.moves {
                 Moves::Undecided => return Claim::From(now),
-                Moves::By(hand_over) if mobility != Mobility::Never && hand_over.reaches(waiter) => {
+                Moves::By(hand_over, _) if mobility != Mobility::Never && hand_over.reaches(waiter) => {
                     connection.is_shareable()
                         || cap.queue.wants_database(waiter.row, kind::database_word(&entry.tenant.config))
                 }
                 _ => false,
             };
-            let turn_ends = match can_move {
-                true if has_taker || self.gap < BRIEF_GAP => {
-                    (entry.turn_began + SHORT_TURN).min(entry.idle_since + LINGER)
-                }
-                true => now,
-                false => long_turn_ends(entry),
+            let turn_ends = if can_move {
+                self.turns.end(entry.turn_began, entry.idle_since, has_taker)
+            } else {
+                long_turn_ends(entry)
             };
             if now < turn_ends {
                 return if has_taker { Claim::None } else { Claim::From(turn_ends) };

@@ -13,7 +13,6 @@ use crate::config::Secret;
 use crate::db::Error;
 use crate::host::cap::Permit;
 use crate::host::meter::Reason;
-use crate::host::queue::HEARTBEAT;
 use crate::sys::wait::earlier;
 
 /// More logins at once only slow each other down.
@@ -48,7 +47,7 @@ impl<C: Poolable> State<C> {
         }
         let now = Instant::now();
         match (self.host_cap, self.demand(now).map(|(_, demand)| demand)) {
-            (HostCap::Full, Some(Demand::Caller)) => attendant.is_none().then(|| now + HEARTBEAT),
+            (HostCap::Full, Some(Demand::Caller)) => self.contention.asks_at.filter(|_| attendant.is_none()),
             (HostCap::Full, _) | (_, Some(Demand::Caller)) => Some(now),
             (HostCap::HasRoom, demand) => {
                 let may_grow = self.shares.iter().any(|share| !share.waiters.is_empty() && share.has_room());

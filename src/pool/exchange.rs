@@ -14,8 +14,9 @@ use super::state::{Action, HostCap, Mode, State};
 use crate::host::cap::Cap;
 use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Unsent};
 use crate::host::kind::Kind;
-use crate::host::meter::Reason;
+use crate::host::meter::{Reason, Stat};
 use crate::host::queue::{self, HEARTBEAT};
+use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Interest, Interrupted, Scheduler, Until, earlier};
 
 impl<B: Backend> Group<B> {
@@ -25,8 +26,11 @@ impl<B: Backend> Group<B> {
             return;
         }
         let kind = self.kind.get_or_init(|| (self.mode == Mode::Pooling).then(|| Kind::of(&self.config, cap))?);
-        let hand_over = kind.and_then(|kind| HandOver::open(cap, kind).ok());
-        self.state.lock().contention.moves = hand_over.map_or(Moves::Never, |it| Moves::By(it.into()));
+        let moves = kind.and_then(|kind| {
+            let alarm = Alarm::beside(cap.queue.doorbell.fd()).ok()?;
+            Some(Moves::By(HandOver::open(cap, kind).ok()?.into(), alarm.into()))
+        });
+        self.state.lock().contention.moves = moves.unwrap_or(Moves::Never);
     }
 
     /// A wait of an attendant, which ends early so that it can ask again.
@@ -40,9 +44,13 @@ impl<B: Backend> Group<B> {
         let now = Instant::now();
         self.state.lock().contention.attendant = Some(Attendant { waiter, is_awake: true });
         hand_over.set_watching(true);
+        hand_over.forget_collected();
         self.open_on_demand(now);
-        self.update(|state| state.contention.attendant = Some(Attendant { waiter, is_awake: false }));
-        let deadline = earlier(until.deadline, Some(now + HEARTBEAT));
+        let asks_at = self.update(|state| {
+            state.contention.attendant = Some(Attendant { waiter, is_awake: false });
+            state.contention.asks_at.filter(|_| state.host_cap == HostCap::Full)
+        });
+        let deadline = earlier(until.deadline, asks_at.or(Some(now + HEARTBEAT)));
         let outcome = scheduler.wait(Until { socket: Some((hand_over.fd(), Interest::Read)), deadline, ..until });
         if self.process.is_current() {
             self.stop_watching(hand_over);
@@ -68,7 +76,6 @@ impl<B: Backend> Group<B> {
                 Ok(()) => {
                     state.leave(&entry.tenant, Phase::Closing);
                     state.contention.last_tenant = Some(entry.tenant.clone());
-                    state.contention.take_back_due.get_or_insert(now + COLLECTION);
                     return Some(entry);
                 }
                 Err(Unsent::WaiterGone) => match state.idle.fill(entry) {
@@ -86,9 +93,8 @@ impl<B: Backend> Group<B> {
         while let Some(envelope) = hand_over.receive() {
             hand_over.unwrap(&envelope).into_iter().for_each(|arrival| self.take_in(arrival));
         }
-        let is_due = |now: &Instant| self.state.lock().contention.take_back_due.take_if(|due| *due <= *now).is_some();
-        if let Some((arrivals, due)) = take_back_at.filter(is_due).map(|now| hand_over.take_back(now)) {
-            self.update(|state| state.contention.take_back_due = earlier(state.contention.take_back_due, due));
+        let is_due = |now: &Instant| hand_over.next_due().is_some_and(|due| due <= *now);
+        if let Some(arrivals) = take_back_at.filter(is_due).map(|now| hand_over.take_back(now)) {
             arrivals.into_iter().for_each(|arrival| self.take_in(arrival));
         }
     }
@@ -97,14 +103,15 @@ impl<B: Backend> Group<B> {
     pub(super) fn collect_last_mail(self: &Arc<Self>, scheduler: &dyn Scheduler) {
         let Some(hand_over) = self.state.lock().contention.hand_over().cloned() else { return };
         let give_up = Instant::now() + COLLECTION;
-        while hand_over.has_uncollected() && Instant::now() < give_up {
+        while hand_over.next_due().is_some() && Instant::now() < give_up {
             let _elapsed = scheduler.wait(Until::elapsed(Duration::from_millis(1)));
+            hand_over.forget_collected();
         }
         self.collect_mail(&hand_over, Some(give_up));
     }
 
     /// What cannot be read is dropped, which closes its socket and frees its permit.
-    fn take_in(self: &Arc<Self>, Arrival { permit, socket, state: bytes }: Arrival) {
+    fn take_in(self: &Arc<Self>, Arrival { permit, socket, state: bytes, took }: Arrival) {
         let now = Instant::now();
         let asking = self.asking.lock();
         let (tenant, cap) = {
@@ -127,8 +134,10 @@ impl<B: Backend> Group<B> {
             return self.update(|state| state.actions.push(Action::Close(entry, reason)));
         }
         cap.inspect(|cap| cap.withdraw());
+        entry.tenant.meter.add(Stat::HandOvers, 1);
         let unplaced = self.update(|state| {
             state.host_cap = HostCap::HasRoom;
+            state.contention.turns.note_move(took);
             state.idle.fill(entry).map(|entry| state.offer(entry, now)).err()
         });
         drop(asking);

@@ -82,7 +82,7 @@ impl<B: Backend> Group<B> {
         let outcome = change(&mut state);
         state.conclude();
         if let Some(cap) = &state.contention.cap {
-            cap.queue.advertise_idle(state.census.idle() > 0 && !state.contention.is_lingering);
+            cap.queue.advertise_idle(state.census.idle() > 0 && state.contention.lingers_until.is_none());
         }
         let actions = std::mem::take(&mut state.actions);
         drop(state);
@@ -94,6 +94,9 @@ impl<B: Backend> Group<B> {
         match action {
             Action::Wake(signal) => signal.raise(),
             Action::StartTimer => self.start_timer(),
+            Action::SetAlarm(alarm) => {
+                alarm.follow(|| if let Timer::AsleepUntil(due) = self.state.lock().timer { due } else { None })
+            }
             Action::Open(login, password) => self.job(move |group, scheduler| group.open(login, password, scheduler)),
             Action::Cancel(logins) => drop(logins),
             Action::Settle(entry) => {
@@ -135,10 +138,13 @@ impl<B: Backend> Group<B> {
         self.housekeeper.spawn(move |scheduler| {
             let run = |group: Arc<Self>| {
                 let after_panic = || Timer::AsleepUntil(wait::deadline(Some(HEARTBEAT)));
-                (contain(|| group.run_timers()).unwrap_or_else(after_panic), group.state.lock().contention.cap.clone())
+                let timer = contain(|| group.run_timers()).unwrap_or_else(after_panic);
+                let contention = &group.state.lock().contention;
+                (timer, contention.cap.clone(), contention.alarm().cloned())
             };
-            while let Some((Timer::AsleepUntil(deadline), cap)) = weak.upgrade().map(run) {
-                let socket = cap.as_ref().map(|cap| (cap.queue.doorbell.fd(), Interest::Read));
+            while let Some((Timer::AsleepUntil(deadline), cap, alarm)) = weak.upgrade().map(run) {
+                let fd = alarm.as_ref().map(|alarm| alarm.fd()).or(cap.as_ref().map(|cap| cap.queue.doorbell.fd()));
+                let socket = fd.map(|fd| (fd, Interest::Read));
                 // The kernel can refuse to watch the doorbell, and this job must still yield.
                 if scheduler.wait(Until { socket, signal: Some(&signal), deadline }) == Err(Interrupted::Cancelled) {
                     let _elapsed = scheduler.wait(Until::elapsed(HEARTBEAT));
@@ -157,7 +163,7 @@ impl<B: Backend> Group<B> {
         };
         match &contention {
             Some((cap, Moves::Undecided)) if cap.queue.is_wanted() => self.decide_moves(cap),
-            Some((_, Moves::By(hand_over))) => self.collect_mail(hand_over, Some(Instant::now())),
+            Some((_, Moves::By(hand_over, _))) => self.collect_mail(hand_over, Some(Instant::now())),
             _ => {}
         }
         let (now, has_password) = (Instant::now(), self.backend.has_password());
@@ -179,7 +185,9 @@ impl<B: Backend> Group<B> {
                 return (Timer::Stopped, Some(std::mem::take(&mut state.contention)));
             }
             state.timer = Timer::AsleepUntil(state.timer_due());
-            (state.timer, None)
+            let Some(alarm) = state.contention.alarm() else { return (state.timer, None) };
+            state.actions.push(Action::SetAlarm(alarm.clone()));
+            (Timer::AsleepUntil(None), None)
         });
         timer
     }
@@ -191,9 +199,11 @@ impl<B: Backend> Group<B> {
         loop {
             let Some((tenant, demand)) = self.state.lock().due_demand(now) else { break };
             match self.take_permit(&mut cap, &tenant.config, demand) {
-                Ok(None) if cap.is_some() && demand == Demand::Caller => {
+                Ok(None) if let (Some(cap), Demand::Caller) = (&cap, demand) => {
+                    let asks_at = now + cap.queue.heartbeat();
                     return self.update(|state| {
                         (state.host_cap, state.contention.last_tenant) = (HostCap::Full, Some(tenant));
+                        state.contention.asks_at = Some(asks_at);
                         state.free_unshared_permit();
                     });
                 }

@@ -92,6 +92,7 @@ pub struct Lease {
     entry: Reclaimable<Option<Guard<Connection>>>,
     /// Where its session waits between two connections.
     deposit: OnceCell<Arc<Deposit>>,
+    offers: Cell<usize>,
     tenure: Cell<Tenure>,
     call: Cell<Call>,
     release_after_call: Cell<bool>,
@@ -175,6 +176,7 @@ impl Lease {
             passwords,
             entry: Reclaimable::new(None),
             deposit: OnceCell::new(),
+            offers: Cell::default(),
             quoted_by: Cell::default(),
             pin: Cell::default(),
             tenure: Cell::new(tenure),
@@ -414,8 +416,10 @@ impl Lease {
                 self.pool.tenant.meter.add(Stat::CacheHits, hits);
                 self.pool.tenant.meter.add(Stat::CacheMisses, misses);
                 if next == Tenure::Between {
-                    entry.connection.offer(self.deposit());
-                } else if self.pin.take().is_some() {
+                    self.offers.set(self.offers.get() + 1);
+                    return self.pool.offer(entry, self.deposit(), self.offers.get(), now);
+                }
+                if self.pin.take().is_some() {
                     entry.permit.as_ref().inspect(|permit| permit.set_pin(0));
                 }
                 self.pool.give_back(entry, now);
@@ -441,6 +445,10 @@ impl Lease {
     pub(super) fn leak_deadline(&self) -> Option<(Instant, Waiter)> {
         let Tenure::Held { since } = self.tenure.get() else { return None };
         Some((since + self.pool.config().leak_after?, self.id))
+    }
+
+    pub fn is_any_holding() -> bool {
+        Self::with_holders(|holders| holders.next().is_some())
     }
 
     /// Shows the leases that hold a connection, oldest first.

@@ -21,6 +21,7 @@ mod share;
 mod state;
 mod tenant;
 mod timers;
+mod turn;
 
 pub use borrow::{BorrowError, Passwords, Pool};
 pub use group::set_leak_alarm;

@@ -6,10 +6,24 @@ use std::time::{Duration, Instant};
 use super::borrow::{BorrowError, Pool};
 use super::census::Phase;
 use super::idle::Guard;
+use super::state::reason;
 use crate::db::{Connection, Deposit};
 use crate::sys::wait::{Interrupted, Scheduler, Until};
 
 impl Pool {
+    /// `number` counts the lease's offers.
+    pub(super) fn offer(&self, mut entry: Guard<Connection>, deposit: &Arc<Deposit>, number: usize, now: Instant) {
+        (entry.idle_since, entry.checked) = (now, now);
+        entry.connection.offer(deposit);
+        self.group.update(|state| {
+            state.contention.turns.note_pause(number, now);
+            match entry.connection.unfit() {
+                Some(unfit) => state.close(entry, reason(unfit)),
+                None => state.offer(entry, now),
+            }
+        });
+    }
+
     /// The connection that was offered with this deposit, if nobody has wanted it. With no `next_use`, it is to be
     /// returned.
     pub(super) fn take_back(&self, deposit: &Arc<Deposit>, next_use: Option<Instant>) -> Option<Guard<Connection>> {
@@ -23,7 +37,7 @@ impl Pool {
                 state.vacate(entry, Instant::now());
                 return None;
             }
-            next_use.inspect(|now| state.contention.note_borrowing(*now));
+            next_use.inspect(|now| state.contention.turns.note_use(*now));
             state.shift(&mut entry, Phase::InUse);
             Some(entry)
         })?;

@@ -17,6 +17,7 @@ use crate::config::{Config, Secret};
 use crate::db::{self, Progress, Unfit};
 use crate::host::meter::Reason;
 use crate::host::queue;
+use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Signal, earlier};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +47,8 @@ pub enum Timer {
 pub enum Action<C: Poolable> {
     Wake(Arc<Signal>),
     StartTimer,
+    /// To when the timer is asleep until.
+    SetAlarm(Arc<Alarm>),
     /// With a caller's password, or none for the last one that worked.
     Open(Login, Option<Secret>),
     /// Frees the permits of logins that nobody waits for any more.
@@ -190,9 +193,12 @@ impl<C: Poolable> State<C> {
             None if self.owes_permit(&entry, now) => Claim::Close,
             None => self.contention.claim(&mut entry, taker.is_some(), now),
         };
-        self.contention.is_lingering = matches!(claim, Claim::From(_));
-        if let Claim::From(then) = claim {
-            self.visit_due = earlier(self.visit_due, Some(then));
+        match claim {
+            Claim::From(then) if taker.is_none() => {
+                self.contention.lingers_until = earlier(self.contention.lingers_until, Some(then))
+            }
+            Claim::From(then) => self.visit_due = earlier(self.visit_due, Some(then)),
+            _ => {}
         }
         match claim {
             Claim::Close => self.close(entry, Reason::HostMax),

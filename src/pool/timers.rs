@@ -44,6 +44,12 @@ impl<C: Poolable> State<C> {
             self.idle.take_all().into_iter().for_each(|entry| self.offer(entry, Instant::now()));
         }
         self.adopt_for_warmers();
+        if self.census.idle() == 0 {
+            self.contention.lingers_until = None;
+        }
+        if self.census.open() == 0 {
+            self.visit_due = None;
+        }
         while let Some(mut entry) = self.idle.next_discarded() {
             let Fate::Close(reason) = entry.fate else { unreachable!("r2d2 discards no other") };
             self.shift(&mut entry, Phase::Closing);
@@ -67,6 +73,12 @@ impl<C: Poolable> State<C> {
                 self.timer = Timer::Running;
                 self.actions.push(Action::StartTimer);
             }
+            Timer::AsleepUntil(until) if let Some(alarm) = self.contention.alarm() => {
+                self.timer = Timer::AsleepUntil(self.timer_due());
+                if self.timer != Timer::AsleepUntil(until) {
+                    self.actions.push(Action::SetAlarm(alarm.clone()));
+                }
+            }
             Timer::AsleepUntil(until)
                 if let due = earlier(until, self.timer_due())
                     && due != until =>
@@ -80,8 +92,9 @@ impl<C: Poolable> State<C> {
 
     pub fn timer_due(&self) -> Option<Instant> {
         let leak = self.leak_deadlines.first().map(|(deadline, _)| *deadline);
+        let take_back = self.contention.hand_over().and_then(|hand_over| hand_over.next_due());
         let opening = self.next_opening().or_else(|| self.stops_at());
-        [self.visit_due, leak, self.contention.take_back_due, opening].into_iter().flatten().min()
+        [self.visit_due, leak, self.contention.lingers_until, take_back, opening].into_iter().flatten().min()
     }
 
     /// When the timer may stop, if nothing happens until then.
@@ -95,7 +108,7 @@ impl<C: Poolable> State<C> {
         if self.visit_due.take_if(|due| *due <= now).is_none() && self.contention.cap.is_none() {
             return;
         }
-        (self.idle_timeout_due, self.contention.is_lingering) = (None, false);
+        (self.idle_timeout_due, self.contention.lingers_until) = (None, None);
         let is_due = |since: Instant, timer: Option<Duration>| timer.is_some_and(|timer| since + timer <= now);
         for mut entry in self.idle.take_all() {
             if entry.phase == Phase::Opening || entry.expires.is_some_and(|expires| expires <= now) {

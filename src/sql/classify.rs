@@ -41,7 +41,7 @@ pub struct Reads {
     pub counts: bool,
     /// The second of those.
     pub found_rows: bool,
-    /// The value that a sequence last gave to the session.
+    /// The value that a sequence last gave to the session, or the GTID of its last write.
     pub sequence: bool,
 }
 
@@ -149,7 +149,7 @@ fn note(word: Upper, previous: &[u8], reads: &mut Reads) -> Upper {
         b"WARNINGS" | b"ERRORS" if follows(b"SHOW") || follows(b")") => reads.warnings = true,
         b"ROW_COUNT" => reads.counts = true,
         b"FOUND_ROWS" => (reads.counts, reads.found_rows) = (true, true),
-        b"LASTVAL" | b"CURRVAL" => reads.sequence = true,
+        b"LASTVAL" | b"CURRVAL" | b"LAST_GTID" | b"WSREP_LAST_WRITTEN_GTID" => reads.sequence = true,
         b"VALUE" if follows(b"PREVIOUS") => reads.sequence = true,
         _ => {}
     }

@@ -1,6 +1,7 @@
 //! The operating system, and the `unsafe` that everything below `php/` needs.
 #![allow(unsafe_code)]
 
+pub mod alarm;
 pub mod fork;
 pub mod mailbox;
 pub mod reactor;

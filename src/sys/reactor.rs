@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::event::{EventfdFlags, eventfd};
-use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
+use super::alarm::{self, LONGEST_WAIT};
 use super::fork::Private;
 use super::wait::{Interest, Interrupted, Until};
 
@@ -23,8 +23,6 @@ pub type Event = (Token, Result<(), Interrupted>);
 const BELL: Token = 0;
 const ALARM: Token = Token::MAX;
 const MOST_EVENTS: usize = 128;
-/// The most that the kernel takes. Whoever wants longer waits again.
-const LONGEST_WAIT: Duration = Duration::from_millis(i32::MAX as u64 - 1);
 
 /// Wakes a reactor from any thread.
 pub struct Bell {
@@ -128,16 +126,12 @@ impl Reactor {
         let alarm = match &self.alarm {
             Some(alarm) => alarm,
             None => {
-                let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
-                let alarm = Private::new(time::timerfd_create(TimerfdClockId::Monotonic, flags)?);
+                let alarm = alarm::timer()?;
                 epoll::add(self.fd(), &*alarm, EventData::new_u64(ALARM), EventFlags::IN)?;
                 self.alarm.insert(alarm)
             }
         };
-        // Zero would turn it off.
-        let left = due.saturating_duration_since(Instant::now()).clamp(Duration::from_nanos(1), LONGEST_WAIT);
-        let once = Itimerspec { it_interval: Default::default(), it_value: left.try_into().expect("bounded above") };
-        time::timerfd_settime(&**alarm, TimerfdTimerFlags::empty(), &once)?;
+        alarm::set(alarm.as_fd(), Some(due))?;
         self.alarm_due = Some(due);
         Ok(())
     }

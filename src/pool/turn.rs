@@ -1,0 +1,80 @@
+//! How long a process keeps a connection that could move, while other processes wait for one.
+//!
+//! A move takes time and CPU, and to keep an unused connection takes it from the others. So it is kept through a
+//! pause for about as long as a few moves take, and only where such pauses have lately been that short.
+
+use std::time::{Duration, Instant};
+
+const LINGER_IN_MOVES: u32 = 8;
+const LEAST_LINGER: Duration = Duration::from_micros(200);
+const MOST_LINGER: Duration = Duration::from_millis(3);
+/// A turn ends after this many times the linger, however busy the connection is.
+const TURN_IN_LINGERS: u32 = 2;
+/// Later pauses of a borrowing count as this one.
+const LAST_PAUSE: usize = 63;
+const MOST_DOUBT: u8 = 3;
+
+pub struct Turns {
+    /// A moving average of the time from a connection's sending to its arrival here.
+    move_time: Duration,
+    /// For each pause of a borrowing, by its number: rises when it is long, and falls when it is short.
+    doubts: [u8; LAST_PAUSE + 1],
+    /// The present one, and when it began.
+    pause: Option<(usize, Instant)>,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { move_time: Duration::ZERO, doubts: [0; _], pause: None }
+    }
+}
+
+impl Turns {
+    pub fn note_move(&mut self, took: Duration) {
+        self.move_time = (self.move_time * 7 + took.min(MOST_LINGER)) / 8;
+    }
+
+    /// A borrowing has one pause at its end, and under `multiplex` one after each call.
+    pub fn note_pause(&mut self, number: usize, now: Instant) {
+        self.pause.get_or_insert((number.min(LAST_PAUSE), now));
+    }
+
+    pub fn note_use(&mut self, now: Instant) {
+        if let Some((number, began)) = self.pause.take() {
+            let (is_long, doubt) = (now > began + self.linger(), &mut self.doubts[number]);
+            *doubt = if is_long { MOST_DOUBT.min(*doubt + 1) } else { doubt.saturating_sub(1) };
+        }
+    }
+
+    /// For a connection that came at `began` and was last used at `used`. `is_wanted` here too, or else idle.
+    pub fn end(&self, began: Instant, used: Instant, is_wanted: bool) -> Instant {
+        let is_short = is_wanted || self.pause.is_none_or(|(number, _)| self.doubts[number] <= MOST_DOUBT / 2);
+        let linger = self.linger();
+        if is_short { (began + linger * TURN_IN_LINGERS).min(used + linger) } else { used }
+    }
+
+    fn linger(&self) -> Duration {
+        (self.move_time * LINGER_IN_MOVES).clamp(LEAST_LINGER, MOST_LINGER)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connection_is_kept_only_through_pauses_that_have_been_short() {
+        let (mut turns, now) = (Turns::default(), Instant::now());
+        for (number, micros) in [(1, 10), (2, 50_000)].repeat(2) {
+            turns.note_pause(number, now);
+            turns.note_use(now + Duration::from_micros(micros));
+        }
+        let mut kept = |number, is_wanted| {
+            turns.pause = Some((number, now));
+            turns.end(now, now, is_wanted) - now
+        };
+        assert_eq!([kept(1, false), kept(2, false), kept(2, true)], [LEAST_LINGER, Duration::ZERO, LEAST_LINGER]);
+        (0..50).for_each(|_| turns.note_move(Duration::from_secs(1)));
+        assert_eq!(turns.end(now, now + Duration::from_secs(1), true) - now, MOST_LINGER * TURN_IN_LINGERS);
+    }
+}
