@@ -42,8 +42,9 @@ $code = '$options = json_decode(getenv("OPTIONS"), true) + ($_GET["multiplex"] ?
 $env = ['DSN' => $account->dsn(), 'OPTIONS' => json_encode($options)];
 $fpms = array_map(fn ($build) => new Fpm(6, $env + $build), $builds);
 foreach ([0, 1] as $multiplex) {
-    [$clients, $served, $counted] = [[], [], []];
-    $send = fn ($build, $it) => $it->send($fpms[$build]->script($code), ['multiplex' => $build === 'new' ? $multiplex : 0]);
+    [$clients, $served, $counted, $most] = [[], [], [], 0];
+    $queries = ['old' => ['multiplex' => 0], 'new' => ['multiplex' => $multiplex]];
+    $send = fn ($build, $client) => $client->send($fpms[$build]->script($code), $queries[$build]);
     foreach (array_merge(...array_fill(0, 6, array_keys($fpms))) as $build) {
         $send(...$clients[] = [$build, $fpms[$build]->connect()]);
     }
@@ -52,12 +53,13 @@ foreach ([0, 1] as $multiplex) {
         same(stream_select($ready, $none, $none, 60) > 0, true);
         foreach (array_keys($ready) as $key) {
             same(sscanf($response = $clients[$key][1]->receive(), '%d %d %d', $open, $pid, $total), 3, $response);
-            same($open >= 1 && $open <= 3, true, "$open connections");
+            $most = max($most, $open);
             same($total >= ($counted[$pid] ?? 0), true, 'a counter has fallen');
             [$counted[$pid], $served[$pid]] = [$total, ($served[$pid] ?? 0) + 1];
             $left-- > 0 ? $send(...$clients[$key]) : $clients = array_diff_key($clients, [$key => true]);
         }
     }
+    same($most, 3, 'the most connections at once');
     same([count($served), min($served) >= 10], [12, true], 'requests for each worker: ' . json_encode($served));
 }
 unset($fpms['old']);

@@ -119,7 +119,8 @@ final class Sharing
     private static function cpu(Fpm $fpm): float
     {
         $files = array_map(static fn (int $pid): array => (array) glob("/proc/$pid/task/*/schedstat"), $fpm->workers());
-        return array_sum(array_map(static fn (string $it): int => (int) file_get_contents($it), array_merge(...$files))) / 1e9;
+        $nanoseconds = static fn (string $file): int => (int) file_get_contents($file);
+        return array_sum(array_map($nanoseconds, array_merge(...$files))) / 1e9;
     }
 
     /**
@@ -128,8 +129,14 @@ final class Sharing
      * @param array<string, int> $work
      * @param array<string, mixed> $options
      */
-    private static function load(Fpm $fpm, int $workers, array $work, array $options, int $requests, Series $series): float
-    {
+    private static function load(
+        Fpm $fpm,
+        int $workers,
+        array $work,
+        array $options,
+        int $requests,
+        Series $series,
+    ): float {
         [$left, $query] = [$requests, $work + ['options' => json_encode($options)]];
         $next = static function () use (&$left, $query): ?array {
             return $left-- > 0 ? $query : null;

@@ -12,6 +12,8 @@ $admin->exec('CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (
 $options = ['host_max' => 2, 'timeout' => 60, 'name' => $account->name];
 $blocked = fn () => $account->connections("info LIKE 'UPDATE t%'");
 
+// Over a socket, a connection of the server's first seconds cannot be told from a later run's.
+eventually(fn () => $admin->query("SHOW STATUS LIKE 'Uptime'")->fetchColumn(1) > 3);
 $locker = $account->server->admin();
 $locker->exec("USE $account->name; BEGIN; SELECT * FROM t WHERE id = 1 FOR UPDATE");
 $socket = preg_replace('/host=.*?port=\d+/', "unix_socket={$account->server->socket()}", $account->dsn());

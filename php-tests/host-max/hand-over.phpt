@@ -37,10 +37,12 @@ $account = account();
 [$other, $pool] = [new Worker($account, 1, $options), $account->pool(1, $options)];
 $id = $other->run('$pool->with(fn ($pdo) => [id($pdo), $pdo->exec("SET @a = 1; BEGIN; DO GET_LOCK(USER(), 0)")])[0]');
 $state = 'SELECT CONNECTION_ID(), @a, IS_USED_LOCK(USER())';
-$pool->with(fn ($pdo) => same([...$pdo->query($state)->fetch(PDO::FETCH_NUM), $pdo->inTransaction()], [$id, null, null, false]));
+$seen = $pool->with(fn ($pdo) => [...$pdo->query($state)->fetch(PDO::FETCH_NUM), $pdo->inTransaction()]);
+same($seen, [$id, null, null, false]);
 
 // More statements than one message holds.
-$long = '$pool->with(fn ($pdo) => [array_map(fn ($n) => one($pdo, "SELECT $n /*" . str_repeat("x", 9000) . "*/"), range(40, 1)), id($pdo)])';
+$long = '$pool->with(fn ($pdo) => [
+    array_map(fn ($n) => one($pdo, "SELECT $n /*" . str_repeat("x", 9000) . "*/"), range(40, 1)), id($pdo)])';
 foreach ([1, 2] as $round) {
     same([$other->run($long), eval("return $long;")], array_fill(0, 2, [range(40, 1), $id]));
 }

@@ -33,8 +33,9 @@ same($fresh() < $ask([], ';ssl_mode=required'), true);
 
 $id = $fresh();
 $paths = glob("$dir/*/*");
-$shared = implode(array_map(fn ($path) => $path . (is_file($path) ? file_get_contents($path, length: 1 << 20) : ''), $paths));
-lacks($shared, Account::PASSWORD);
+foreach ($paths as $path) {
+    lacks($path . (is_file($path) ? file_get_contents($path, length: 1 << 20) : ''), Account::PASSWORD);
+}
 same(array_filter($paths, fn ($path) => fileperms($path) & 0077), []);
 
 // What tells pools apart is salted, so it differs under another directory.
@@ -47,7 +48,7 @@ $pair = array_map(fn () => new Worker($account, 1, $options, ['rustpool.shared_d
 same($pair[0]->run('id($pool->get())'), $pair[1]->run('id($pool->get())'));
 same([count(array_unique($kinds($elsewhere))), array_intersect($kinds($dir), $kinds($elsewhere))], [1, []]);
 
-$mailboxes = array_filter(glob("$dir/*/mail-*"), fn ($path) => $client = @stream_socket_client("udg://$path"));
+$mailboxes = array_filter(glob("$dir/*/mail-*"), fn ($path) => @stream_socket_client("udg://$path"));
 same(count($mailboxes), 1);
 foreach (['', 'x', str_repeat('x', 32), random_bytes(5000)] as $junk) {
     stream_socket_sendto(stream_socket_client('udg://' . current($mailboxes)), $junk);

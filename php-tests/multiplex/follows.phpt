@@ -35,7 +35,8 @@ foreach ([true, false] as $emulate) {
         foreach ([1, 2] as $round) {
             same($intrude(), $id);
             same($pdo->quote('\\'), "'\\'");
-            $seen = array_map(fn ($it) => [$intrude(), $it->execute(['\\']), $it->fetchAll()[0][0]][2], [$early, $late]);
+            $read = fn ($it) => [$intrude(), $it->execute(['\\']), $it->fetchAll()[0][0]][2];
+            $seen = array_map($read, [$early, $late]);
             same(array_map(strval(...), $seen), [$emulate ? 'second\\' : 'name\\', 'second\\']);
             same($intrude(), $id);
             $state = $pdo->query('SELECT LAST_INSERT_ID(), @@time_zone, DATABASE()')->fetch(PDO::FETCH_NUM);

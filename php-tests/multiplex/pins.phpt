@@ -14,12 +14,14 @@ $streaming = function (PDO $pdo) {
     $pdo->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, false);
     return $pdo->query('SELECT id FROM t');
 };
+$withoutAutocommit = fn (PDO $pdo) => [$pdo->exec('SET autocommit = 0'), one($pdo, 'SELECT 1 FROM t')];
+$counting = fn (PDO $pdo) => one($pdo, 'SELECT SQL_CALC_FOUND_ROWS * FROM t LIMIT 1');
 // What pins, what the message calls it, what the PDO does next, and whether the pin outlasts that.
 $cases = [
     [fn ($pdo) => $pdo->beginTransaction(), 'a transaction', fn ($pdo) => $pdo->commit(), false],
     [$exec('BEGIN'), 'a transaction', $exec('ROLLBACK'), false],
     [$exec('XA START "x"'), 'a statement of unknown effect', $exec('XA END "x"'), true],
-    [fn ($it) => [$it->exec('SET autocommit = 0'), one($it, 'SELECT 1 FROM t')], 'a transaction', $exec('COMMIT'), false],
+    [$withoutAutocommit, 'a transaction', $exec('COMMIT'), false],
     [$streaming, 'an unbuffered result', fn ($pdo, $rows) => same(count($rows->fetchAll()), 3), false],
     [$exec('DO GET_LOCK(USER(), 9)'), 'a lock', $read('SELECT IS_USED_LOCK(USER()) = CONNECTION_ID()', 1), true],
     [$exec('LOCK TABLES t READ'), 'a lock', $exec('UNLOCK TABLES'), true],
@@ -30,12 +32,12 @@ $cases = [
     [$exec('SET wait_timeout = 99'), 'a statement of unknown effect', $read('SELECT @@wait_timeout', 99), true],
     [fn ($pdo) => attempt(fn () => $pdo->exec('DO nope')), 'an error', $read('SELECT @@error_count', 1), false],
     [$exec('INSERT IGNORE INTO t VALUES (1)'), 'a warning', $read('SELECT @@warning_count', 1), false],
-    [fn ($it) => one($it, 'SELECT SQL_CALC_FOUND_ROWS * FROM t LIMIT 1'), 'SQL_CALC_FOUND_ROWS', $read('SELECT FOUND_ROWS()', 3), false],
+    [$counting, 'SQL_CALC_FOUND_ROWS', $read('SELECT FOUND_ROWS()', 3), false],
 ];
 foreach ([true, false] as $emulate) {
     $pool = $account->pool(1, ['multiplex' => true, 'timeout' => 0, PDO::ATTR_EMULATE_PREPARES => $emulate]);
     $other = $pool->get();
-    $isClean = fn () => same(one($other, 'SELECT COALESCE(@@autocommit AND NOT IS_USED_LOCK(USER()), @@autocommit)'), 1);
+    $isClean = fn () => same(one($other, 'SELECT @@autocommit AND IS_FREE_LOCK(USER())'), 1);
     foreach ($cases as $number => [$pin, $name, $next, $lasts]) {
         $kept = $pin($pdo = $pool->get());
         throws(RustPool\TimeoutException::class, "pinned by $name", $isClean);

@@ -18,6 +18,7 @@ final class Teller
     public function __construct(bool $emulate)
     {
         $options = [
+            'name' => 'soak',
             'timeout' => 2,
             'connect_timeout' => 0.5,
             'read_timeout' => 1,
@@ -26,9 +27,10 @@ final class Teller
         ];
         if (getenv('SHARING')) {
             // Nothing times out, so only a dead worker leaves a connection behind on the server.
-            $options = ['multiplex' => true, 'host_max' => self::MAX, 'timeout' => 2, 'keepalive' => 0.2, 'max_lifetime' => 3];
+            unset($options['connect_timeout'], $options['read_timeout']);
+            $options += ['multiplex' => true, 'host_max' => self::MAX];
         }
-        $options += ['name' => 'soak', 'init' => 'SET innodb_lock_wait_timeout = 1', PDO::ATTR_EMULATE_PREPARES => $emulate];
+        $options += ['init' => 'SET innodb_lock_wait_timeout = 1', PDO::ATTR_EMULATE_PREPARES => $emulate];
         $this->pool = new RustPool(getenv('DSN'), self::MAX, $options);
     }
 

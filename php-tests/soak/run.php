@@ -73,7 +73,9 @@ $script = $fpm->script(
 );
 $workers = $fpm->workers();
 $reaper = new Reaper($fpm, $account, $dice);
-$faults = $isSharing ? ['KILL' => $faults['KILL'], 'kill' => $reaper->kill(...), 'stop' => $reaper->stop(...)] : $faults;
+if ($isSharing) {
+    $faults = ['KILL' => $faults['KILL'], 'kill' => $reaper->kill(...), 'stop' => $reaper->stop(...)];
+}
 
 [$outcomes, $struck, $queue, $requests] = [[], [], [], 0];
 [$end, $nextFault] = [microtime(true) + $seconds, microtime(true) + 0.5];
@@ -109,7 +111,7 @@ foreach ($runners as $name => $runner) {
     same(in_array('committed', $theirs), true, $name);
     $outcomes += $theirs;
 }
-same(array_unique(array_map(fn ($runner) => $runner->ask(''), array_values($runners))), [(string) Teller::MAX], 'slots');
+array_map(fn ($runner) => same($runner->ask(''), (string) Teller::MAX, 'slots'), $runners);
 becomes(fn () => count($fpm->workers()), $workerCount);
 same(array_diff($workers, $fpm->workers(), $reaper->killed), [], 'workers that died by themselves');
 same(preg_match('/signal (?!9 )/', $fpm->log()), 0, $fpm->log());
@@ -130,6 +132,10 @@ same(
 );
 $counts = array_count_values($outcomes);
 same(count($counts), 3, 'kinds of outcome');
-$isSharing && printf("Sharing: %d logins, %d looks at the cap\n", metric('created_total{pool="soak"}'), $reaper->looks);
+if ($isSharing) {
+    [$logins, $moves] = [metric('created_total{pool="soak"}'), metric('hand_overs_total{pool="soak"}')];
+    same($moves > $logins, true, 'more hand-overs than logins');
+    echo "Sharing: $moves hand-overs, $logins logins, $reaper->looks looks at the cap\n";
+}
 echo "Soak passed with seed $seed, on FPM and ", implode(', ', array_keys($runners)), "\n";
 echo 'Transfers: ', json_encode($counts), "\nFaults: ", json_encode(array_count_values($struck)), "\n";

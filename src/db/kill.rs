@@ -42,7 +42,8 @@ impl Connection {
 
     /// Kills a connection of this process.
     pub(super) fn kill(&mut self, wait: &Wait, trace: Trace) -> Result<()> {
-        self.is_same_run(wait, trace)?.then(|| self.send_kill(wait, trace)).unwrap_or(Ok(()))
+        // The uptime is in whole seconds, and may be one short.
+        if self.is_same_run(wait, trace, -1)? { self.send_kill(wait, trace) } else { Ok(()) }
     }
 
     /// Kills a connection of a process that has died, if the server still lists it as that one's.
@@ -53,16 +54,19 @@ impl Connection {
                 |host: &[u8]| if trace.port == 0 { !host.contains(&b':') } else { host.ends_with(port.as_bytes()) };
             has(row, 0, |it| it == id.as_bytes()) && has(row, 1, |it| it == user.as_bytes()) && has(row, 2, has_port)
         };
-        if self.is_same_run(wait, trace)? && self.has_row(wait, b"SHOW PROCESSLIST", is_it)? {
+        // With no port to compare, the uptime has to leave no doubt.
+        let margin = if trace.port == 0 { 2 } else { -1 };
+        if self.is_same_run(wait, trace, margin)? && self.has_row(wait, b"SHOW PROCESSLIST", is_it)? {
             self.send_kill(wait, trace)?;
         }
         Ok(())
     }
 
-    /// On another server, or after a restart, the same id is somebody else's.
-    fn is_same_run(&mut self, wait: &Wait, trace: Trace) -> Result<bool> {
-        let is_long_enough =
-            |text: &[u8]| btoi::btou::<u64>(text).is_ok_and(|uptime| uptime + 1 >= trace.opened.elapsed().as_secs());
+    /// On another server, or after a restart, the same id is somebody else's. The server must have run for `margin`
+    /// seconds longer than the connection has existed.
+    fn is_same_run(&mut self, wait: &Wait, trace: Trace, margin: i64) -> Result<bool> {
+        let age = trace.opened.elapsed().as_secs() as i64;
+        let is_long_enough = |text: &[u8]| btoi::btou::<i64>(text).is_ok_and(|uptime| uptime >= age + margin);
         Ok(hash(&self.facts.identity) == trace.server
             && self.has_row(wait, b"SHOW GLOBAL STATUS LIKE 'Uptime'", |row| has(row, 1, is_long_enough))?)
     }

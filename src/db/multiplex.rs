@@ -39,7 +39,7 @@ impl Connection {
 
     /// For the borrower that has offered it, if nobody has begun to vacate it.
     pub fn resume(&mut self) {
-        self.offer.take().map(Offer::withdraw);
+        self.offer.take().into_iter().for_each(Offer::withdraw);
         let is_in_doubt = matches!(self.activity, Activity::None) && !self.was_heard_recently();
         if is_in_doubt && self.channel.check_quiet().is_err() && !self.session.has_new_insert_id {
             self.channel.fault = Some(Fault::PingFailed);

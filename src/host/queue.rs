@@ -82,7 +82,7 @@ impl Queue {
 
     /// Takes or keeps a turn, and gives its position.
     pub fn stand(&self) -> u64 {
-        self.mine(ALIVE_AT).store(clock(), SeqCst);
+        renew(self.mine(ALIVE_AT));
         let mut position = self.mine(POSITION).load(SeqCst);
         if position == 0 {
             position = self.words[LAST_POSITION].fetch_add(1, SeqCst) + 1;
@@ -125,10 +125,7 @@ impl Queue {
     /// Tells holders to look at the queue. If it `is_starved`, no free permit will serve this pool.
     pub fn want(&self, is_starved: bool) {
         self.mine(STARVED).fetch_max(is_starved.into(), SeqCst);
-        let now = clock();
-        // A later time is that of a waiter far back, or from before a reboot.
-        let is_later = |at: u64| (now..=now + AHEAD_MICROS).contains(&at);
-        let _it_is_later = self.words[WANTED_AT].fetch_update(SeqCst, SeqCst, |at| (!is_later(at)).then_some(now));
+        renew(&self.words[WANTED_AT]);
     }
 
     /// Whether anybody may be waiting. No system call.
@@ -280,6 +277,13 @@ impl Queue {
     fn mine(&self, word: usize) -> &AtomicU64 {
         self.word(self.row, word)
     }
+}
+
+/// Sets a time to now, unless a waiter far back has dated it ahead. One from before a reboot may be later still.
+fn renew(time: &AtomicU64) {
+    let now = clock();
+    let _it_is_ahead =
+        time.fetch_update(SeqCst, SeqCst, |at| (!(now..=now + AHEAD_MICROS).contains(&at)).then_some(now));
 }
 
 /// For work that one process does for all, twice in a heartbeat at most. `last` holds when it was last done.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::Poolable;
-use super::census::Phase;
 use super::idle::Entry;
 use super::queue;
 use super::tenant::Tenant;
@@ -85,7 +84,8 @@ impl Contention {
     /// `has_taker` tells that a caller in this process waits for it too. No system call.
     pub fn claim<C: Poolable>(&self, entry: &mut Entry<C>, has_taker: bool, now: Instant) -> Claim {
         let Some((permit, cap)) = entry.permit.as_ref().zip(self.cap.as_ref()) else { return Claim::None };
-        if entry.phase == Phase::Opening && has_taker {
+        // Its taker has stood in line for it.
+        if !entry.was_lent && has_taker {
             return Claim::None;
         }
         loop {

@@ -69,23 +69,22 @@ impl<B: Backend> Group<B> {
         let hand_over = self.state.lock().contention.hand_over().expect("it has been promised").clone();
         let (socket, bytes) = entry.connection.pack(MOST_STATE_BYTES);
         let outcome = hand_over.send(to, entry.permit.as_mut().expect("it is under the cap"), socket, &bytes);
-        let now = Instant::now();
-        let _closed_outside_the_lock = self.update(|state| {
-            state.contention.stay();
-            match outcome {
-                Ok(()) => {
-                    state.leave(&entry.tenant, Phase::Closing);
-                    state.contention.last_tenant = Some(entry.tenant.clone());
-                    return Some(entry);
-                }
-                Err(Unsent::WaiterGone) => match state.idle.fill(entry) {
-                    Ok(entry) => state.offer(entry, now),
-                    Err(entry) => state.actions.push(Action::Close(entry, Reason::HostMax)),
-                },
-                Err(Unsent::Refused) => state.actions.push(Action::Close(entry, Reason::HostMax)),
-            }
-            None
-        });
+        match outcome {
+            Ok(()) => self.update(|state| {
+                state.contention.stay();
+                state.contention.last_tenant = Some(entry.tenant.clone());
+                state.leave(&entry.tenant, Phase::Closing);
+            }),
+            // As a job, or a line of dead waiters would fill the stack.
+            Err(Unsent::WaiterGone) => self.job(move |group, scheduler| {
+                group.update(|state| state.shift(&mut entry, Phase::Opening));
+                group.admit(entry, scheduler);
+            }),
+            Err(Unsent::Refused) => self.update(|state| {
+                state.contention.stay();
+                state.actions.push(Action::Close(entry, Reason::HostMax));
+            }),
+        }
     }
 
     /// Takes in what others have sent, and what was sent to others who have not collected it by `take_back_at`.

@@ -174,10 +174,12 @@ impl<B: Backend> Group<B> {
         });
         LEAK_ALARM.get().filter(|_| has_leaks).inspect(|alarm| alarm());
         self.open_on_demand(now);
-        // One that is on its way back may still serve the waiter that has rung.
-        if let Some((cap, _)) = contention.filter(|_| self.state.lock().census.returning().is_empty()) {
+        // With one that is idle or on its way back, two holders could ring each other for ever.
+        if let Some((cap, _)) = contention.filter(|_| self.state.lock().census.unused() == 0) {
             cap.ask_elsewhere();
         }
+        // So that no connection arrives in a group that is leaving the cap.
+        let _no_arrival = self.asking.lock();
         let (timer, _closed_outside_the_lock) = self.update(|state| {
             if state.stops_at().is_some_and(|at| at <= Instant::now()) {
                 (state.timer, state.visit_due) = (Timer::Stopped, None);
@@ -294,6 +296,7 @@ impl<B: Backend> Group<B> {
             fate: Fate::Keep,
             generation,
             turn_began: now,
+            was_lent: false,
             idle_since: now,
             checked: now,
         })

@@ -43,6 +43,8 @@ pub struct Entry<C> {
     pub generation: Generation,
     /// When it came to this process, or had its last turn under `host_max` renewed.
     pub turn_began: Instant,
+    /// Since it came to this process.
+    pub was_lent: bool,
     pub expires: Option<Instant>,
     pub idle_since: Instant,
     /// When the server was last known to be there.

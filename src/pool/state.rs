@@ -143,6 +143,7 @@ impl<C: Poolable> State<C> {
     }
 
     pub fn shift(&mut self, entry: &mut Entry<C>, to: Phase) {
+        entry.was_lent |= to == Phase::InUse;
         self.share(&entry.tenant).census.shift(&mut { entry.phase }, to);
         self.census.shift(&mut entry.phase, to);
     }

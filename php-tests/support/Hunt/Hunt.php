@@ -35,7 +35,8 @@ final class Hunt
     public function search(int $firstSeed, int $count): ?string
     {
         for ($seed = $firstSeed; $seed < $firstSeed + $count; $seed++) {
-            [$generator, $this->handsOver] = [new Generator($seed, $this->databases), $seed % 3 === 0];
+            $generator = new Generator($seed, $this->databases);
+            $this->handsOver = $this->isInterleaved && $seed % 3 === 0;
             $program = $this->isInterleaved ? $generator->interleaved() : $generator->program();
             if ($difference = $this->difference($program)) {
                 return "Seed $seed, after those from $firstSeed on:\n" . $this->shortened($program, $difference);
@@ -92,7 +93,7 @@ final class Hunt
         if (($index = array_key_first(array_diff_assoc($theirs, $ours))) === null) {
             return null;
         }
-        $how = $program->usesTakeover ? 'the takeover' : ($this->isInterleaved && $this->handsOver ? 'two pools' : 'get()');
+        $how = $program->usesTakeover ? 'the takeover' : ($this->handsOver ? 'two pools' : 'get()');
         return "// Through $how, with " . Step::export($program->options) . "\n"
             . implode("\n", array_slice([...$program->steps, '// the tables afterwards'], 0, $index + 1))
             . "\n  pdo_mysql: $theirs[$index]\n  rustpool:  $ours[$index]\n";
