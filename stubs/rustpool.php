@@ -23,7 +23,7 @@ namespace {
         }
 
         /**
-         * Borrows a connection, waiting in turn if all are out.
+         * Borrows a connection, waiting in turn if all are out. With `multiplex`, each call of the PDO waits instead.
          *
          * @param float|null $timeout seconds; 0 waits for no other borrower, INF for ever, null for `timeout`
          * @throws RustPool\TimeoutException

@@ -41,12 +41,21 @@ foreach ([true, false] as $emulate) {
     [$pdo->exec('DELETE FROM t WHERE id = 9'), $intrude()];
     same($warnings(), []);
 }
+[$intrude(), ($pdo = $pool->get())->exec('DELETE FROM t WHERE id = 9')];
+throws(PDOException::class, 'Under multiplex', fn () => one($pdo, 'SELECT FOUND_ROWS()'));
+$pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
+$both = $pdo->query('SELECT SQL_CALC_FOUND_ROWS id FROM t LIMIT 1; SELECT FOUND_ROWS()');
+same([$both->nextRowset(), $both->fetchColumn()], [true, 3]);
+unset($both, $pdo);
+$pdo = $pool->get();
+
 if (!Server::isMySql()) {
     $account->admin()->exec('CREATE SEQUENCE s; CREATE TABLE u (id INT DEFAULT NEXTVAL(s))');
     $pdo->exec('INSERT INTO u () VALUES ()');
     same(one($pdo, 'SELECT LASTVAL(s)'), 1);
     $pdo = $pool->get();
     [$pdo->exec('INSERT INTO u () VALUES ()'), $other->exec('INSERT INTO u () VALUES ()')];
+    $pdo->exec('UPDATE t SET id = -id');
     throws(PDOException::class, "a sequence's value", fn () => one($pdo, 'SELECT LASTVAL(s)'));
     throws(PDOException::class, 'the GTID', fn () => one($pdo, 'SELECT @@last_gtid'));
 }

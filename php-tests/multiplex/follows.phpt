@@ -51,6 +51,16 @@ foreach ([true, false] as $emulate) {
         $pool->drain();
     }
 }
+
+$pool = $account->pool(1, ['multiplex' => true, PDO::ATTR_EMULATE_PREPARES => false]);
+[, $unused] = [($pdo = $pool->get())->exec("USE $second"), $pdo->prepare('SELECT 1')];
+[$pdo->exec("USE $account->name"), $account->admin()->exec("DROP DATABASE $second"), id($pool->get())];
+same(one($pdo, 'SELECT name FROM w'), 'first', 'without the database of one of its statements');
+throws(PDOException::class, 'could not be prepared again', $unused->execute(...));
+unset($pdo, $unused);
+
+$limited = fn (string $sql) => $pool->with(fn ($pdo) => [$pdo->exec('SET sql_select_limit = 0'), one($pdo, $sql)][1]);
+same([$limited('SELECT LAST_INSERT_ID(7) LIMIT 1'), $limited('SELECT LAST_INSERT_ID() LIMIT 1')], [7, 0]);
 echo 'ok';
 ?>
 --EXPECT--

@@ -40,6 +40,14 @@ throws(PDOException::class, 'was returned to the pool', fn () => $statements[9]-
 unset($all, $statements);
 stats_become($pool, ['in_use' => 0, 'idle' => 4, 'timeouts' => 1]);
 
+// A pinned PDO in a garbage cycle is collected during the wait.
+$pool = $account->pool(1, ['multiplex' => true, 'timeout' => 60]);
+$cycle = (object) ['pdo' => $pool->get()];
+[$cycle->self, $pdo] = [$cycle, $pool->get()];
+$cycle->pdo->beginTransaction();
+unset($cycle);
+same(one($pdo, 'SELECT 1'), 1);
+
 // A connection that dies while it is offered costs only a PDO whose insert id was still on it.
 $pool = $account->pool(1, ['multiplex' => true]);
 [$reader, $writer] = [$pool->get(), $pool->get()];

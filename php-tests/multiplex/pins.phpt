@@ -26,7 +26,7 @@ $cases = [
     [$exec('DO GET_LOCK(USER(), 9)'), 'a lock', $read('SELECT IS_USED_LOCK(USER()) = CONNECTION_ID()', 1), true],
     [$exec('LOCK TABLES t READ'), 'a lock', $exec('UNLOCK TABLES'), true],
     [$exec('SET @a = 5'), 'a variable', $read('SELECT @a', 5), true],
-    [$exec('INSERT INTO noisy VALUES (6)'), 'a variable', $read('SELECT @a', 6), true],
+    [$exec('INSERT INTO noisy VALUES (6)'), 'a statement of unknown effect', $read('SELECT @a', 6), true],
     [$exec('CREATE TEMPORARY TABLE u (a INT)'), 'a temporary table', $read('SELECT COUNT(*) FROM u', 0), true],
     [$exec('CALL p()'), 'a statement of unknown effect', $exec('DO 0'), true],
     [$exec('SET wait_timeout = 99'), 'a statement of unknown effect', $read('SELECT @@wait_timeout', 99), true],
@@ -50,6 +50,17 @@ foreach ([true, false] as $emulate) {
         unset($kept);
     }
 }
+
+$pool = $account->pool(1, ['multiplex' => true, 'init' => 'CREATE TEMPORARY TABLE own (n INT)']);
+[$pdo, $other] = [$pool->get(), $pool->get(0.01)];
+$pdo->exec('INSERT INTO own VALUES (1)');
+$message = 'within 0.01 s (1 of 1 in use, 1 waiting; pinned by a temporary table';
+throws(RustPool\TimeoutException::class, $message, fn () => id($other));
+
+$pool = $account->pool(1, ['multiplex' => true]);
+one($pdo = $pool->get(), 'SELECT 1 FROM t');
+array_map(fn ($isOn) => $pdo->setAttribute(PDO::ATTR_AUTOCOMMIT, $isOn), [false, true]);
+same($pool->stats()['in_use'], 0);
 
 foreach (['auto' => 'CREATE TABLE a (n INT)', 'always' => 'DO 0'] as $reset => $sql) {
     $pool = $account->pool(1, ['multiplex' => true, 'timeout' => 0, 'reset' => $reset]);

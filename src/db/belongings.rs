@@ -98,23 +98,27 @@ impl Belongings {
     pub fn check(&self, reads: Reads) -> Result<()> {
         let asked = [
             (reads.warnings, self.warnings, "the warnings"),
-            (reads.counts, self.row_count, "the row count"),
+            (reads.row_count, self.row_count, "the row count"),
             (reads.found_rows, self.found_rows, "FOUND_ROWS()"),
             (reads.sequence, self.sequence, "a sequence's value or the GTID"),
         ];
         let Some((.., what)) = asked.iter().find(|(is_read, left, _)| *is_read && *left == Left::Behind) else {
             return Ok(());
         };
-        let why = "Under multiplex this PDO has changed its connection since, so run both in one transaction";
+        let remedy =
+            if reads.sequence { "run both in one transaction of a new PDO" } else { "run both in one transaction" };
+        let why = format!("Under multiplex it may have run on another connection, so {remedy}");
         Err(Error::client(2000, format!("This statement asks for {what} of an earlier one. {why}")))
     }
 
-    pub fn will_run(&mut self, Intent { effect, is_select, .. }: Intent) {
+    pub fn will_run(&mut self, Intent { effect, is_select, .. }: Intent, is_multiplexed: bool) {
         (self.row_count, self.is_selecting) = (Left::Here, is_select);
-        if self.found_rows == Left::Nowhere {
-            self.found_rows = Left::Here;
+        // Until a SELECT of its own has ended, that may be another borrower's.
+        if self.found_rows == Left::Nowhere && is_multiplexed {
+            self.found_rows = Left::Behind;
         }
-        if effect >= Effect::Write && effect != Effect::Transaction {
+        // No later write is sure to replace what was left behind.
+        if self.sequence == Left::Nowhere && effect >= Effect::Write && effect != Effect::Transaction {
             self.sequence = Left::Here;
         }
     }

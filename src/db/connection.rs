@@ -161,7 +161,7 @@ impl Connection {
             }
         }?;
         self.session.will_run(intent, prepared.is_some());
-        self.belongings.will_run(intent);
+        self.belongings.will_run(intent, self.config.multiplex);
         self.belongings.server.get_or_insert_with(|| self.facts.clone());
         self.activity = Activity::Reading(prepared);
         Ok(())

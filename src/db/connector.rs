@@ -22,6 +22,7 @@ use super::tls::TlsClient;
 use super::transport::Address;
 use crate::config::{Charset, Config, Endpoint, Invalid, Secret};
 use crate::protocol::handshake::Greeting;
+use crate::sql::{self, Effect, Pin};
 use crate::sys::resolve;
 use crate::sys::wait::{self, Scheduler, Wait};
 
@@ -243,7 +244,10 @@ fn set_up(
         }
         if let Some(Outcome { seen, .. }) = outcome? {
             let (facts, session) = seen.expect("its look cannot end without");
-            return Ok((Facts { transport: address.describe(), peer, ..*facts }, session));
+            let mut pins =
+                config.session.init.iter().filter_map(|sql| sql::pin(sql, Effect::Unknown, session.escaping));
+            let init_pin = pins.find(|pin| matches!(pin, Pin::TemporaryTable | Pin::Lock));
+            return Ok((Facts { transport: address.describe(), peer, init_pin, ..*facts }, session));
         }
         channel.ready(wait).map_err(|_| channel.fail(Fault::Lost, Error::connect_timed_out()))?;
     }

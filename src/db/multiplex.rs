@@ -18,7 +18,8 @@ const SAVE: &[u8] = b"SELECT CAST(LAST_INSERT_ID() AS BINARY) LIMIT 1";
 impl Connection {
     /// Why the borrower cannot do without this connection just now.
     pub fn pin(&self) -> Option<Pin> {
-        self.session.pin().or(self.has_reply().then_some(Pin::UnreadResult))
+        let from_init = self.facts.init_pin.filter(|_| self.belongings.server.is_some());
+        from_init.or(self.session.pin()).or(self.has_reply().then_some(Pin::UnreadResult))
     }
 
     /// For one with no pin. The server runs nothing for it.

@@ -61,7 +61,8 @@ impl Connection {
         });
         let outcome = urgent.iter().try_for_each(|held| {
             self.ask_for(held.get().scope.context.clone());
-            self.prepare_again(wait, held)
+            // Its database may be gone, which is no matter until it is executed.
+            if self.carry_asked(wait)?.is_none() { self.prepare_again(wait, held) } else { Ok(()) }
         });
         self.ask_for(present);
         if !urgent.is_empty() {

@@ -137,7 +137,7 @@ impl Session {
         }
         (self.residue, self.epoch) = (before.residue, before.epoch);
         (self.lasting_pin, self.has_new_insert_id) = (before.lasting_pin, before.has_new_insert_id);
-        self.has_run_since_commit = before.has_run_since_commit;
+        self.has_run_since_commit = before.has_run_since_commit && before.is_autocommit_off;
         if is_opening {
             (self.strongest, self.has_own_counts) = (before.strongest, before.has_own_counts);
         }
@@ -203,7 +203,7 @@ impl Session {
             (self.has_diagnostics, self.passing_pin) = (true, self.passing_pin.or(Some(Pin::Warning)));
         }
         if !status.changes.is_empty() {
-            self.lasting_pin.get_or_insert(Pin::Variable);
+            self.lasting_pin.get_or_insert(Pin::Unknown);
         }
         self.has_new_insert_id |= status.insert_id != 0;
         // A trigger or a view has set something.

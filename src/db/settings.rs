@@ -47,13 +47,20 @@ impl Connection {
 
     /// Makes the connection carry what the borrower has asked for or brought along, and nothing else.
     pub(super) fn put_right(&mut self, wait: &Wait) -> Result<()> {
-        if !self.remembered.is_right() {
-            let queued = self.change_to(self.remembered.asked.context.clone());
-            self.await_change(wait, queued)?;
+        match self.carry_asked(wait)? {
             // The borrower was told that its settings had succeeded, and must not go on without them.
-            self.refusal.take().map_or(Ok(()), |refusal| Err(self.channel.fail(Fault::Lost, refusal)))?;
+            Some(refusal) => Err(self.channel.fail(Fault::Lost, refusal)),
+            None => self.restore_insert_id(wait),
         }
-        self.restore_insert_id(wait)
+    }
+
+    /// Gives the server's refusal, after which the connection has been reset.
+    pub(super) fn carry_asked(&mut self, wait: &Wait) -> Result<Option<Error>> {
+        if self.remembered.is_right() {
+            return Ok(None);
+        }
+        let queued = self.change_to(self.remembered.asked.context.clone());
+        self.await_change(wait, queued).map(|()| self.refusal.take())
     }
 
     fn answer(&mut self, wait: &Wait, setting: &Setting, sql: &[u8]) -> Result<bool> {

@@ -16,7 +16,7 @@ use crate::config::{Charset, Config};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::row::{self, Format};
 use crate::protocol::{self, Command, Event, Status};
-use crate::sql::{self, Escaping};
+use crate::sql::{self, Escaping, Pin};
 
 /// A tracker that works reports that it was turned on. The last assignment changes no value, but makes MySQL
 /// forget its optimizer traces, which outlast a reset.
@@ -49,6 +49,8 @@ pub struct Facts {
     /// A reset would undo what `init_connect` has done, or lift the account's limits.
     pub(super) has_login_effects: bool,
     pub(super) has_init_connect: bool,
+    /// What `init` leaves that each borrower needs for itself.
+    pub(super) init_pin: Option<Pin>,
     pub(super) origin: Origin,
     /// What a reset does not bring back.
     pub(super) database: Option<Vec<u8>>,

@@ -29,12 +29,23 @@ pub struct Collector {
 }
 
 impl Collector {
+    /// For `get()`, which also collects before it would wait.
     pub fn new(caller: Caller, pool: &Pool, timeout: Option<Duration>) -> Php<Self> {
         let (room, waiting) = pool.vacancy();
+        let collector = Self::behind(waiting, caller, timeout);
+        if room <= waiting { collector.collect() } else { Ok(()) }.map(|()| collector)
+    }
+
+    /// For a statement, which collects only while its PDO is busy: a destructor must not change the session for which
+    /// its text has been quoted.
+    pub fn for_call(caller: Caller, pool: &Pool, timeout: Option<Duration>) -> Self {
+        Self::behind(pool.vacancy().1, caller, timeout)
+    }
+
+    fn behind(waiting: usize, caller: Caller, timeout: Option<Duration>) -> Self {
         let first_pause =
             if waiting == 0 { PERIOD } else { timeout.map_or(LONGEST_PAUSE, |it| LONGEST_PAUSE.min(it / 2)) };
-        let collector = Self { caller, first_pause, next_look: Cell::default() };
-        if room <= waiting { collector.collect() } else { Ok(()) }.map(|()| collector)
+        Self { caller, first_pause, next_look: Cell::default() }
     }
 
     fn collect(&self) -> Php<()> {

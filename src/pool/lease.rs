@@ -12,10 +12,10 @@ use super::borrow::{BorrowError, Passwords, Pool};
 use super::idle::Guard;
 use super::queue::Waiter;
 use crate::config::Config;
-use crate::db::{self, Connection, Deposit, Escaping, Facts, Fault, Pin};
+use crate::db::{self, Connection, Deposit, Escaping, Facts, Pin};
 use crate::host::meter::{Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
-use crate::sys::wait::{Scheduler, Wait};
+use crate::sys::wait::Scheduler;
 
 thread_local! {
     // Never dropped: at exit, a forked child's copy must not touch the parent's pools.
@@ -39,24 +39,13 @@ impl fmt::Display for Site {
 pub enum LeaseError {
     /// The caller's mistake, to be thrown whatever the error mode.
     Misuse(String),
-    /// Under `multiplex`, no connection has come for the call. Holds what the pool was doing.
-    TimedOut(String, Arc<Config>),
+    /// Under `multiplex`, no connection has come for the call. Holds what the pool was doing, and the limit.
+    TimedOut(String, Arc<Config>, Option<Duration>),
     Db(db::Error),
 }
 
-impl LeaseError {
-    fn of(error: BorrowError, config: &Arc<Config>) -> Self {
-        match error {
-            BorrowError::TimedOut(doing) if config.multiplex => Self::TimedOut(doing, config.clone()),
-            BorrowError::TimedOut(_) => Self::Db(db::Error::gone_away()),
-            BorrowError::Cancelled => Self::Db(db::Error::cancelled()),
-            BorrowError::Connect(error) => Self::Db(error),
-        }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Tenure {
+pub(super) enum Tenure {
     Waiting,
     Held {
         since: Instant,
@@ -70,7 +59,7 @@ enum Tenure {
 
 /// What is using the connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Call {
+pub(super) enum Call {
     None,
     /// Stays set if the call never finishes.
     Running,
@@ -87,17 +76,19 @@ pub struct Lease {
     /// Its key in the register.
     id: Waiter,
     /// Its place in the queue, when it last asked for a connection.
-    waiter: Cell<Waiter>,
+    pub(super) waiter: Cell<Waiter>,
     passwords: Option<Rc<Passwords>>,
-    entry: Reclaimable<Option<Guard<Connection>>>,
+    pub(super) entry: Reclaimable<Option<Guard<Connection>>>,
     /// Where its session waits between two connections.
     deposit: OnceCell<Arc<Deposit>>,
     offers: Cell<usize>,
-    tenure: Cell<Tenure>,
-    call: Cell<Call>,
-    release_after_call: Cell<bool>,
+    /// For each further wait for a connection.
+    timeout: Cell<Option<Duration>>,
+    pub(super) tenure: Cell<Tenure>,
+    pub(super) call: Cell<Call>,
+    pub(super) release_after_call: Cell<bool>,
     /// How it has quoted text while it had no connection.
-    quoted_by: Cell<Option<Escaping>>,
+    pub(super) quoted_by: Cell<Option<Escaping>>,
     // As of the last call, and so still there when the connection is busy or gone.
     pub(super) pin: Cell<Option<Pin>>,
     facts: RefCell<Option<Arc<Facts>>>,
@@ -115,6 +106,9 @@ impl Lease {
     ) -> Result<Rc<Self>, BorrowError> {
         let lease = Self::new(pool, passwords, site, Tenure::Waiting);
         LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
+        if pool.config().multiplex {
+            lease.timeout.set(timeout);
+        }
         if let Some((facts, escaping)) = pool.config().multiplex.then(|| pool.tenant.last_seen.lock().clone()).flatten()
         {
             lease.facts.replace(Some(facts));
@@ -177,6 +171,7 @@ impl Lease {
             entry: Reclaimable::new(None),
             deposit: OnceCell::new(),
             offers: Cell::default(),
+            timeout: pool.config().timeout.into(),
             quoted_by: Cell::default(),
             pin: Cell::default(),
             tenure: Cell::new(tenure),
@@ -191,6 +186,10 @@ impl Lease {
 
     pub fn pool(&self) -> &Arc<Pool> {
         &self.pool
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout.get()
     }
 
     pub fn is_busy(&self) -> bool {
@@ -246,101 +245,16 @@ impl Lease {
         Err(LeaseError::Misuse(format!("{}: {mistake}", self.pool.config().name)))
     }
 
-    /// Lends the connection to `work`, which may suspend. If the connection turns out to have died before
-    /// the lease began, or cannot take the borrower's settings, `work` runs again on another.
-    pub fn with<R>(
-        &self,
-        scheduler: &dyn Scheduler,
-        mut work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>,
-    ) -> Result<R, LeaseError> {
-        self.check()?;
-        let wait = Wait { scheduler, deadline: None, timeout: self.pool.config().read_timeout };
-        let outcome = self.entry.with(|held| self.run(held, &wait, &mut work)).expect("checked above");
-        match outcome.1 {
-            _ if self.release_after_call.get() => self.release(),
-            // At once, so that a statement is stopped and its room refilled while the PDO lives on.
-            Some(next) => self.end(next),
-            None => {}
-        }
-        outcome.0
-    }
-
     /// Gives the connection back: now, or as soon as the call that is using it ends.
     pub fn release(&self) {
         self.end(Tenure::Returned);
     }
 
-    /// Also gives the tenure that follows, unless it keeps its connection.
-    fn run<R>(
-        &self,
-        held: &mut Option<Guard<Connection>>,
-        wait: &Wait,
-        work: &mut dyn FnMut(&mut Connection, &Wait) -> db::Result<R>,
-    ) -> (Result<R, LeaseError>, Option<Tenure>) {
-        let (config, gone) = (self.pool.config(), || (Err(LeaseError::Db(db::Error::gone_away())), Some(Tenure::Lost)));
-        loop {
-            if held.is_none() {
-                match self.take_again(held, wait.scheduler) {
-                    Ok(true) => {}
-                    Ok(false) => return gone(),
-                    Err(error) => {
-                        let next = if config.multiplex { Tenure::Between } else { Tenure::Lost };
-                        return (Err(LeaseError::of(error, config)), Some(next));
-                    }
-                }
-            }
-            let connection = &mut held.as_mut().expect("it has one").connection;
-            if self.call.replace(Call::Running) != Call::None {
-                connection.abandon();
-            }
-            let outcome = work(connection, wait).map_err(LeaseError::Db);
-            let fault = connection.fault();
-            if fault.is_some_and(Fault::lets_move) {
-                // The borrower has sent nothing that must not run twice.
-                connection.leave(self.deposit());
-                self.pool.give_back(held.take().expect("it has one"), Instant::now());
-                continue;
-            }
-            self.note(held);
-            return match fault {
-                Some(Fault::TimedOut) if config.is_read_timeout_mysqlnds => gone(),
-                Some(_) => (outcome, Some(Tenure::Lost)),
-                None => (outcome, (config.multiplex && self.pin.get().is_none()).then_some(Tenure::Between)),
-            };
-        }
-    }
-
-    /// Finds a connection for its session. False if the session is lost.
-    fn take_again(&self, held: &mut Option<Guard<Connection>>, scheduler: &dyn Scheduler) -> Result<bool, BorrowError> {
-        if self.tenure.get() == Tenure::Lost {
-            return Ok(false);
-        }
-        let (started, timeout, deposit) = (Instant::now(), self.pool.config().timeout, self.deposit());
-        *held = self.pool.take_back(deposit, Some(started));
-        let is_resumed = held.is_some();
-        let mut find_another = || {
-            if self.is_between() {
-                self.waiter.set(Waiter::next());
-            }
-            self.pool.await_deposit(deposit, scheduler, started, timeout)?;
-            if deposit.is_lost() {
-                return Ok(false);
-            }
-            self.acquire(held, scheduler, started, timeout)?;
-            Ok(held.as_mut().expect("acquired").connection.take_in(deposit, self.quoted_by.get()).is_ok())
-        };
-        let outcome = if is_resumed { Ok(true) } else { find_another() };
-        if outcome == Ok(true) {
-            self.call.set(Call::None);
-        }
-        if self.is_between() && outcome != Ok(false) { self.count_wait(started, outcome) } else { outcome }
-    }
-
-    fn deposit(&self) -> &Arc<Deposit> {
+    pub(super) fn deposit(&self) -> &Arc<Deposit> {
         self.deposit.get_or_init(Arc::default)
     }
 
-    fn acquire(
+    pub(super) fn acquire(
         &self,
         held: &mut Option<Guard<Connection>>,
         scheduler: &dyn Scheduler,
@@ -358,7 +272,7 @@ impl Lease {
     }
 
     /// Ends a wait for a connection. After a success it holds one.
-    fn count_wait<R>(&self, started: Instant, outcome: Result<R, BorrowError>) -> Result<R, BorrowError> {
+    pub(super) fn count_wait<R>(&self, started: Instant, outcome: Result<R, BorrowError>) -> Result<R, BorrowError> {
         let (meter, now) = (&self.pool.tenant.meter, Instant::now());
         match outcome {
             Ok(_) => meter.add(Stat::Acquired, 1),
@@ -377,7 +291,7 @@ impl Lease {
     }
 
     /// Ends a call.
-    fn note(&self, held: &Option<Guard<Connection>>) {
+    pub(super) fn note(&self, held: &Option<Guard<Connection>>) {
         let entry = held.as_ref().expect("the call had one");
         self.call.set(Call::None);
         self.in_transaction.set(entry.connection.in_transaction());
@@ -389,7 +303,7 @@ impl Lease {
     }
 
     /// Gives up its connection, or its place in the queue.
-    fn end(&self, next: Tenure) {
+    pub(super) fn end(&self, next: Tenure) {
         let Some(entry) = self.entry.with(Option::take) else { return self.release_after_call.set(true) };
         let leak_deadline = self.leak_deadline();
         let tenure = self.tenure.replace(next);

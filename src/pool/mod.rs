@@ -3,6 +3,7 @@
 
 mod backend;
 mod borrow;
+mod call;
 mod census;
 mod contention;
 mod demand;
@@ -12,6 +13,7 @@ mod housekeeper;
 mod idle;
 mod lease;
 mod multiplex;
+mod opening;
 mod queue;
 mod recent;
 pub mod registry;

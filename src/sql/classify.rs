@@ -13,6 +13,9 @@ use super::quote::Escaping;
 static HARMLESS_CALLS: Lazy<HashSet<&[u8], foldhash::fast::FixedState>> =
     Lazy::new(|| include_str!("harmless_calls.txt").split_whitespace().map(str::as_bytes).collect());
 
+/// A bracket after the next name holds its columns.
+const BEFORE_TABLE_NAMES: [&[u8]; 3] = [b"WITH", b"RECURSIVE", b"AS"];
+
 /// Ordered from harmless to far-reaching.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub enum Effect {
@@ -39,7 +42,8 @@ pub struct Reads {
     pub warnings: bool,
     /// `ROW_COUNT()` or `FOUND_ROWS()`.
     pub counts: bool,
-    /// The second of those.
+    /// Each of those, where it can refer to a statement outside this text.
+    pub row_count: bool,
     pub found_rows: bool,
     /// The value that a sequence last gave to the session, or the GTID of its last write.
     pub sequence: bool,
@@ -70,9 +74,15 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
     let is_set = first.bytes() == b"SET";
     // In `INSERT INTO t (a)`, the name before the first bracket is no function.
     let mut before_column_list = effect == Effect::InsertId;
+    let (mut first_reads, mut calculates) = (None, false);
     while let Some((token, text)) = pieces.next() {
         let next = pieces.peek().copied();
-        let is_call = !before_column_list && next.is_some_and(|(token, _)| token == Token::Symbol(b'('));
+        let is_call = !before_column_list
+            && next.is_some_and(|(token, _)| token == Token::Symbol(b'('))
+            && !BEFORE_TABLE_NAMES.iter().any(|word| previous_text.eq_ignore_ascii_case(word));
+        if token == Token::Symbol(b';') {
+            first_reads.get_or_insert(reads);
+        }
         effect = effect.max(match token {
             _ if token.may_hide_code(text) => Effect::Syntax,
             Token::Symbol(b';') if next.is_some() => Effect::Syntax,
@@ -94,7 +104,11 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
                     before_column_list = false;
                     Effect::PlainRead
                 }
-                b"NEXTVAL" | b"SQL_CALC_FOUND_ROWS" => Effect::State,
+                b"NEXTVAL" => Effect::State,
+                b"SQL_CALC_FOUND_ROWS" => {
+                    calculates |= first_reads.is_none();
+                    Effect::State
+                }
                 b"GET_LOCK" | b"RELEASE_LOCK" if previous_text != b"." => Effect::State,
                 b"NEXT" if next.is_some_and(|(_, text)| text.eq_ignore_ascii_case(b"VALUE")) => Effect::State,
                 word if is_call && (previous_text == b"." || !HARMLESS_CALLS.contains(word)) => Effect::Unknown,
@@ -109,6 +123,9 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
             _ => Effect::PlainRead,
         });
         previous_text = text;
+    }
+    if let Some(first) = first_reads {
+        (reads.row_count, reads.found_rows) = (first.row_count, if calculates { first } else { reads }.found_rows);
     }
     (if only_adds_a_table && effect == Effect::Unknown { Effect::State } else { effect }, reads)
 }
@@ -147,7 +164,7 @@ fn note(word: Upper, previous: &[u8], reads: &mut Reads) -> Upper {
     match word.bytes() {
         b"WARNING_COUNT" | b"ERROR_COUNT" | b"DIAGNOSTICS" => reads.warnings = true,
         b"WARNINGS" | b"ERRORS" if follows(b"SHOW") || follows(b")") => reads.warnings = true,
-        b"ROW_COUNT" => reads.counts = true,
+        b"ROW_COUNT" => (reads.counts, reads.row_count) = (true, true),
         b"FOUND_ROWS" => (reads.counts, reads.found_rows) = (true, true),
         b"LASTVAL" | b"CURRVAL" | b"LAST_GTID" | b"WSREP_LAST_WRITTEN_GTID" => reads.sequence = true,
         b"VALUE" if follows(b"PREVIOUS") => reads.sequence = true,
@@ -185,6 +202,8 @@ mod tests {
         ("SELECT a FROM t FOR SHARE", Nothing),
         ("SELECT a FROM t INTO OUTFILE 'x'", Nothing),
         ("SHOW WARNINGS", Nothing),
+        ("WITH RECURSIVE c ( n ) AS ( SELECT 1 ) SELECT * FROM ( SELECT 2 ) AS d ( x )", PlainRead),
+        ("WITH c ( n ) AS ( SELECT mine ( ) ) SELECT 1", Unknown),
         ("WITH a AS ( SELECT 1 ) DELETE FROM t", Write),
         ("WITH a AS ( SELECT 1 ) UPDATE t SET b = 1", Write),
         ("UPDATE `t` SET a = now ( )", Write),

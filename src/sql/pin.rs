@@ -71,7 +71,7 @@ pub fn pin(sql: &[u8], effect: Effect, escaping: Escaping) -> Option<Pin> {
     let has = |wanted: &[&str]| (0..words.len()).any(|at| is(at, wanted));
     let object = (1..words.len()).find(|at| !is(*at, &BEFORE_OBJECTS)).unwrap_or_default();
     // A view's query does not run.
-    let runs_query = has(&["SELECT"]) && !is(object, &["VIEW"]);
+    let runs_query = (has(&["SELECT"]) || has(&["VALUES"]) && !has(&["PARTITION"])) && !is(object, &["VIEW"]);
     match (0..words.len()).find_map(named) {
         Some(pin) => Some(pin),
         None if effect == Effect::Syntax => Some(Pin::Unknown),
@@ -100,6 +100,7 @@ mod tests {
             ("DESCRIBE t", None),
             ("EXPLAIN SELECT mine()", Some(Unknown)),
             ("CREATE TABLE t SELECT mine()", Some(Unknown)),
+            ("CREATE TABLE t AS VALUES (mine())", Some(Unknown)),
             ("DROP TABLE t; DO mine()", Some(Unknown)),
             ("DROP DATABASE d", Some(Unknown)),
             ("DROP PREPARE event", Some(Unknown)),

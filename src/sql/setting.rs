@@ -75,8 +75,12 @@ impl<'a, I: Iterator<Item = Piece<'a>>> Parser<I> {
                 return false;
             }
         }
+        // With a limit of zero, MySQL does not run the pool's own `DO`.
+        let is_limit = self.0.peek().is_some_and(|(_, name)| starts_with(name, "sql_select_limit"));
+        let is_zero = |(_, text): &Piece| !text.iter().any(|byte| matches!(byte, b'1'..=b'9'));
         self.one_of(VARIABLES.split_ascii_whitespace())
             && (self.symbol(b'=') || self.symbol(b':') && self.symbol(b'='))
+            && !(is_limit && self.0.peek().is_some_and(is_zero))
             && self.literal()
     }
 
@@ -124,7 +128,7 @@ mod tests {
             " /* app */ SET\n\ttime_zone=\"+00:00\" ;; \n",
             "SET NAMES 'utf8mb4' COLLATE 'utf8mb4_bin', time_zone='+00:00', SESSION sql_mode=''",
             "SET @@session.tx_read_only = 1, @@SQL_MODE := ANSI, LOCAL max_statement_time = 0.5 -- why",
-            "SET character_set_results = NULL, sql_select_limit = -1, tx_isolation = 'READ-COMMITTED'",
+            "SET character_set_results = NULL, sql_select_limit = 10, max_join_size = -1, tx_isolation = 'READ-COMMITTED'",
             "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY",
         ] {
             assert_eq!(setting(sql.as_bytes()), Some(Setting::Set), "{sql}");
@@ -157,6 +161,7 @@ mod tests {
             "SET time_zone = 'UTC' /*! , @a = 1 */",
             "SET time_zone = 'UTC\\'",
             "SET time_zone = 'UTC",
+            "SET sql_select_limit = 00",
             "SET sql_select_limit = 1 + 1",
             "SET sql_select_limit = CURRENT_TIMESTAMP",
             "SET STATEMENT time_zone = 'UTC' FOR DO 1",

@@ -48,7 +48,7 @@ final class Program
                 continue;
             }
             // The documented error. What follows would differ.
-            if (str_contains($shown, 'Under multiplex this PDO has changed its connection')) {
+            if (str_contains($shown, 'Under multiplex it may have run on another connection')) {
                 $left = array_filter($left, fn (Step $it) => $it->who !== $step->who);
                 $shown = $borrowers->take($step = (new Step(Step::FREE))->by($step->who));
             }

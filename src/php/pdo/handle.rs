@@ -49,8 +49,8 @@ impl From<LeaseError> for Failure {
     fn from(error: LeaseError) -> Self {
         match error {
             LeaseError::Misuse(message) => errors::failure(&message).into(),
-            LeaseError::TimedOut(doing, config) => {
-                errors::borrow_failed(BorrowError::TimedOut(doing), &config, config.timeout).into()
+            LeaseError::TimedOut(doing, config, timeout) => {
+                errors::borrow_failed(BorrowError::TimedOut(doing), &config, timeout).into()
             }
             // The runtime's own exception, for a cancelled coroutine, says more.
             LeaseError::Db(_) if exception::check().is_err() => Self::Thrown,
@@ -119,7 +119,7 @@ impl Handle {
         self.is_in_coroutine.set(caller.coroutine().is_some());
         let pool = self.lease.pool();
         let outcome = if self.lease.is_between() && !pool.is_inherited() {
-            self.lease.with(&Collector::new(caller, pool, pool.config().timeout)?, work)
+            self.lease.with(&Collector::for_call(caller, pool, self.lease.timeout()), work)
         } else {
             self.lease.with(&caller, work)
         }?;
