@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 const LINGER_IN_MOVES: u32 = 8;
 const LEAST_LINGER: Duration = Duration::from_micros(200);
-const MOST_LINGER: Duration = Duration::from_millis(3);
+/// Under saturation, a longer turn lengthens the slowest waits, and a shorter one spends more CPU on moves.
+const MOST_LINGER: Duration = Duration::from_micros(2500);
 /// A turn ends after this many times the linger, however busy the connection is.
 const TURN_IN_LINGERS: u32 = 2;
 /// Later pauses of a borrowing count as this one.
