@@ -93,8 +93,14 @@ impl HandOver {
             }
             Err(_) => return Err(Unsent::Refused),
         }
+        let is_watched = queue.is_watching(to.row);
+        // The kernel often runs the waiter first. Then it needs no ring, and this process no timer.
+        if !is_watched && envelope.is_empty() {
+            self.spare.lock().replace(envelope);
+            return Ok(());
+        }
         self.sent.lock().push_back(Sent { envelope, to, due: Instant::now() + COLLECTION });
-        if !queue.is_watching(to.row) {
+        if !is_watched {
             queue.ring(to.row);
         }
         Ok(())

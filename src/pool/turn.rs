@@ -5,12 +5,13 @@
 
 use std::time::{Duration, Instant};
 
-const LINGER_IN_MOVES: u32 = 8;
-const LEAST_LINGER: Duration = Duration::from_micros(200);
-/// Under saturation, a longer turn lengthens the slowest waits, and a shorter one spends more CPU on moves.
-const MOST_LINGER: Duration = Duration::from_micros(2500);
-/// A turn ends after this many times the linger, however busy the connection is.
-const TURN_IN_LINGERS: u32 = 2;
+/// The longest pause through which a connection is kept, in moves.
+const LINGER: u32 = 8;
+/// How long a busy one is kept, in moves. A longer turn lengthens the slowest waits, and a shorter one costs more CPU.
+const TURN: u32 = 12;
+/// A move counts as no quicker and no slower than this. Under saturation, most of its time is a wait for a core.
+const QUICKEST_MOVE: Duration = Duration::from_micros(25);
+const SLOWEST_MOVE: Duration = Duration::from_micros(320);
 /// Later pauses of a borrowing count as this one.
 const LAST_PAUSE: usize = 63;
 const MOST_DOUBT: u8 = 3;
@@ -32,7 +33,7 @@ impl Default for Turns {
 
 impl Turns {
     pub fn note_move(&mut self, took: Duration) {
-        self.move_time = (self.move_time * 7 + took.min(MOST_LINGER)) / 8;
+        self.move_time = (self.move_time * 7 + took.min(SLOWEST_MOVE * LINGER)) / 8;
     }
 
     /// A borrowing has one pause at its end, and under `multiplex` one after each call.
@@ -42,7 +43,7 @@ impl Turns {
 
     pub fn note_use(&mut self, now: Instant) {
         if let Some((number, began)) = self.pause.take() {
-            let (is_long, doubt) = (now > began + self.linger(), &mut self.doubts[number]);
+            let (is_long, doubt) = (now > began + self.span(LINGER), &mut self.doubts[number]);
             *doubt = if is_long { MOST_DOUBT.min(*doubt + 1) } else { doubt.saturating_sub(1) };
         }
     }
@@ -50,12 +51,12 @@ impl Turns {
     /// For a connection that came at `began` and was last used at `used`. `is_wanted` here too, or else idle.
     pub fn end(&self, began: Instant, used: Instant, is_wanted: bool) -> Instant {
         let is_short = is_wanted || self.pause.is_none_or(|(number, _)| self.doubts[number] <= MOST_DOUBT / 2);
-        let linger = self.linger();
-        if is_short { (began + linger * TURN_IN_LINGERS).min(used + linger) } else { used }
+        // A turn ends as a pause begins, when its borrower's thread can send the connection and no timer has to wake.
+        if is_short && used < began + self.span(TURN) { used + self.span(LINGER) } else { used }
     }
 
-    fn linger(&self) -> Duration {
-        (self.move_time * LINGER_IN_MOVES).clamp(LEAST_LINGER, MOST_LINGER)
+    fn span(&self, moves: u32) -> Duration {
+        self.move_time.clamp(QUICKEST_MOVE, SLOWEST_MOVE) * moves
     }
 }
 
@@ -74,8 +75,15 @@ mod tests {
             turns.pause = Some((number, now));
             turns.end(now, now, is_wanted) - now
         };
-        assert_eq!([kept(1, false), kept(2, false), kept(2, true)], [LEAST_LINGER, Duration::ZERO, LEAST_LINGER]);
+        let linger = Duration::from_micros(200);
+        assert_eq!([kept(1, false), kept(2, false), kept(2, true)], [linger, Duration::ZERO, linger]);
+    }
+
+    #[test]
+    fn a_turn_ends_as_a_pause_begins_however_slow_moves_are() {
+        let (mut turns, began) = (Turns::default(), Instant::now());
         (0..50).for_each(|_| turns.note_move(Duration::from_secs(1)));
-        assert_eq!(turns.end(now, now + Duration::from_secs(1), true) - now, MOST_LINGER * TURN_IN_LINGERS);
+        let ends = [3, 4].map(|used| (turns.end(began, began + Duration::from_millis(used), true) - began).as_micros());
+        assert_eq!(ends, [5560, 4000]);
     }
 }
