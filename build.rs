@@ -15,7 +15,7 @@ const FUNCTIONS: &[&str] = &[
     "zend_(throw_exception_object|is_unwind_exit|is_graceful_exit|update_property|read_property)",
     "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_std_get_(gc|properties)|zend_declare_class_constant_long",
     "zend_(get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)",
-    "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|display_ini_entries",
+    "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|php_ini_get_configuration_hash|display_ini_entries",
     "_php_stream_copy_to_mem|zend_fetch_resource2|php_file_le_p?stream",
     "php_check_open_basedir_ex|php_log_err_with_severity|_php_stream_sock_open_from_socket",
 ];
@@ -64,7 +64,7 @@ fn main() {
         .clang_arg("-D_GNU_SOURCE")
         .allowlist_type("pdo_.*|zend_module_dep|zend_fiber|zend_fiber_flag")
         .allowlist_var(
-            "PDO_.*|MODULE_DEP_.*|IS_OBJ_FREE_CALLED|EG_FLAGS_IN_SHUTDOWN|GC_IMMUTABLE|ZEND_(INTERNAL_CLASS|ACC_NOT_SERIALIZABLE|ATTRIBUTE_PERSISTENT)",
+            "PDO_.*|MODULE_DEP_.*|IS_OBJ_FREE_CALLED|EG_FLAGS_IN_SHUTDOWN|GC_IMMUTABLE|ZEND_(INTERNAL_CLASS|INTERNAL_FUNCTION|INI_STAGE_.*|ACC_NOT_SERIALIZABLE|ATTRIBUTE_PERSISTENT)",
         )
         .allowlist_var("module_registry|std_object_handlers|zend_interrupt_function|gc_collect_cycles")
         .allowlist_function(FUNCTIONS.join("|"))

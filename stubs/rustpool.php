@@ -111,6 +111,18 @@ namespace {
         {
         }
 
+        /**
+         * The open connections of all processes of this system user.
+         *
+         * @return list<array{
+         *     pool: string, pid: int, state: 'idle'|'in_use'|'opening', connection_id: ?int, seconds: float,
+         *     taken_at: ?string, pinned_by: ?string
+         * }>
+         */
+        public static function connections(): array
+        {
+        }
+
         /** Says how to suspend in an event loop that cannot be detected, until the request ends. */
         public static function setScheduler(?RustPool\Scheduler $scheduler): void
         {

@@ -15,6 +15,17 @@ function temp_dir(): string
     return $path;
 }
 
+/** Unpacks packages that `install-packages.sh` has downloaded, and gives their root. */
+function unpack_debs(string ...$packages): string
+{
+    [$root, $debs] = [temp_dir(), (getenv('TOOLS') ?: getenv('HOME') . '/.cache/rustpool') . '/debs'];
+    foreach ($packages as $package) {
+        $deb = glob("$debs/{$package}_*.deb")[0] ?? throw new RuntimeException("No $package: run this with make");
+        Process::output(['dpkg', '-x', $deb, $root]);
+    }
+    return $root;
+}
+
 /** Below the ephemeral range, so that no client takes it while its server is down. */
 function free_port(): int
 {
@@ -99,4 +110,19 @@ function needs(string $what): void
     if (!$isThere && !str_starts_with(PHP_BINARY, '/usr/bin/')) {
         exit("skip this build of PHP has no $what");
     }
+}
+
+/** The rows of `RustPool::connections()` for pools of this name, with these keys. */
+function listed(string $pool, string ...$keys): array
+{
+    $rows = array_filter(RustPool::connections(), fn ($row) => $row['pool'] === $pool);
+    return array_map(fn ($row) => array_map(fn ($key) => $row[$key], $keys), array_values($rows));
+}
+
+/** Sends the error log to a new file. Gives a function that takes the lines since its last call, without their time. */
+function capture_log(): Closure
+{
+    ini_set('error_log', $path = temp_dir() . '/log');
+    $log = fopen($path, 'a+');
+    return fn () => preg_replace('/^\[.*?\] /', '', array_filter(explode("\n", stream_get_contents($log))));
 }

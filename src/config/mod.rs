@@ -13,7 +13,7 @@ mod value;
 
 pub use dsn::{Secret, names_tls, opts_out};
 pub use invalid::Invalid;
-pub use options::POOL_OPTIONS;
+pub use options::{POOL_OPTIONS, check_option};
 pub use server::{Charset, Endpoint, Server};
 pub use settings::{Config, DriverOptions, MAX_CONNECTIONS, MAX_NAME_BYTES, SessionOptions};
 pub use spec::{Dialect, Environment, Spec};

@@ -7,7 +7,7 @@ use super::tls::Attribute;
 use super::value::{Read, Value};
 
 /// The options that say nothing about the account, and so can be set in php.ini too.
-pub const POOL_OPTIONS: [&str; 16] = [
+pub const POOL_OPTIONS: [&str; 17] = [
     "name",
     "timeout",
     "connect_timeout",
@@ -21,6 +21,7 @@ pub const POOL_OPTIONS: [&str; 16] = [
     "idle_timeout",
     "max_lifetime",
     "leak_after",
+    "slow_after",
     "writable",
     "host_max",
     "multiplex",
@@ -40,6 +41,11 @@ pub(super) fn apply(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value
         Ok(false) => Err(invalid!("unknown {label}; the options are user, password, {}", POOL_OPTIONS.join(", "))),
         Err(allowed) => Err(invalid!("{label} must be {allowed}")),
     }
+}
+
+/// For one of `POOL_OPTIONS`.
+pub fn check_option(key: &str, value: &Value) -> Read<()> {
+    option(&mut Config::with_defaults(1), &mut Dsn::default(), key, value).map(drop)
 }
 
 /// For the takeover: reads what pdo_mysql reads as it does, and ignores what it ignores.
@@ -95,6 +101,7 @@ fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<
         "idle_timeout" => config.idle_timeout = value.timer()?,
         "max_lifetime" => config.max_lifetime = value.timer()?,
         "leak_after" => config.leak_after = value.timer()?,
+        "slow_after" => config.slow_after = value.timer()?,
         "writable" => config.writable = value.flag()?,
         "host_max" if *value == Value::Null => config.host_max = None,
         "host_max" => config.host_max = Some(value.count(1..=most)?),

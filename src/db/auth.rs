@@ -56,6 +56,8 @@ impl<'a> Authenticator<'a> {
             .enable_cleartext_plugin(true)
             .read_timeout(CRATE_TIMEOUT)
             .write_timeout(CRATE_TIMEOUT)
+            // It would give its own name as the client's.
+            .connect_attrs::<String, String>(None)
             .additional_capabilities(capabilities);
         Self { options, folders, payloads: Vec::new() }
     }

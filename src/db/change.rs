@@ -7,6 +7,7 @@ use super::cleanup::{Fit, Unfit};
 use super::connection::{Activity, Connection};
 use super::context::Context;
 use super::error::{Error, Result};
+use super::reset_cause::ResetCause;
 use super::session::Residue;
 use super::setup::{Change, Outcome, Setup};
 use super::statements::Wanted;
@@ -37,7 +38,7 @@ impl Connection {
         match base.database {
             // With no database in `from`, the server is asked even if a borrower has chosen this one.
             Some(_) => self.add(Change { config: config.clone(), from: Context { database: None, ..from }, to }),
-            None => self.reset_for(Change { config: config.clone(), from: base, to }).map(|()| self.resets += 1),
+            None => self.reset_for(Change { config: config.clone(), from: base, to }, ResetCause::Settings),
         }
         .map(|()| true)
     }
@@ -53,7 +54,7 @@ impl Connection {
             return self.add(Change { config: self.config.clone(), from: self.remembered.carried.clone(), to });
         }
         self.remembered.next = to;
-        self.reset().map(|()| self.resets += 1)
+        self.reset(ResetCause::Settings)
     }
 
     /// Queues all of these settings, which the connection may carry already.
@@ -78,16 +79,16 @@ impl Connection {
     }
 
     pub(super) fn is_resettable(&self) -> bool {
-        !self.facts.has_login_effects && self.session.residue < Residue::Lasting
+        !self.facts.has_login_effects && self.session.residue() < Residue::Lasting
     }
 
     /// Queues a reset, with the settings that are to come next behind it.
-    pub(super) fn reset(&mut self) -> Fit<()> {
+    pub(super) fn reset(&mut self, cause: ResetCause) -> Fit<()> {
         let (from, to) = (self.remembered.base.clone(), self.remembered.next.clone());
-        self.reset_for(Change { config: self.config.clone(), from, to })
+        self.reset_for(Change { config: self.config.clone(), from, to }, cause)
     }
 
-    fn reset_for(&mut self, change: Change) -> Fit<()> {
+    fn reset_for(&mut self, change: Change, cause: ResetCause) -> Fit<()> {
         if !self.is_resettable() {
             // Its pool still has to learn whether the server has turned read-only.
             return if self.session.saw_read_only {
@@ -96,6 +97,7 @@ impl Connection {
                 Err(Unfit::Unresettable)
             };
         }
+        self.resets[cause as usize] += 1;
         self.statements.note_reset();
         self.belongings.unprepare();
         let (wanted, is_switch) = (self.wanted(&change.to), !Arc::ptr_eq(&change.config, &self.config));
@@ -135,7 +137,7 @@ impl Connection {
         if is_void {
             self.refusal = refusal;
             self.remembered.forget();
-            return self.reset();
+            return self.reset(ResetCause::Settings);
         }
         if !Arc::ptr_eq(&self.config, &config) {
             self.remembered.set_base(Context::base(&config));
@@ -144,6 +146,6 @@ impl Connection {
         self.remembered.next = to.clone();
         self.remembered.accepted(&from, to, Instant::now());
         self.session.escaping = self.remembered.escaping();
-        if needs_reset { self.reset() } else { Ok(()) }
+        if needs_reset { self.reset(ResetCause::SessionState) } else { Ok(()) }
     }
 }

@@ -6,6 +6,7 @@ use super::belongings::Belongings;
 use super::channel::{Fault, Limit};
 use super::connection::{Activity, Connection};
 use super::error::Result;
+use super::reset_cause::{ResetCause, Resets};
 use super::session::Residue;
 use super::setup::Setup;
 use crate::protocol::{Command, Event};
@@ -52,9 +53,14 @@ impl Connection {
         self.fault().map(Unfit::from)
     }
 
-    /// Resets, and hits and misses of the statement cache, since the last call.
-    pub fn take_counts(&mut self) -> (u64, (u64, u64)) {
-        (std::mem::take(&mut self.resets), self.statements.take_counts())
+    /// Hits and misses of the statement cache, since the last call.
+    pub fn take_cache_counts(&mut self) -> (u64, u64) {
+        self.statements.take_counts()
+    }
+
+    /// Since the last call.
+    pub fn take_resets(&mut self) -> Resets {
+        std::mem::take(&mut self.resets)
     }
 
     /// Writes what makes a returned connection clean. Never waits.
@@ -63,8 +69,8 @@ impl Connection {
     }
 
     pub(super) fn clean_with(&mut self, pings: bool) -> Fit<Cleanup> {
-        let needs_reset = self.session.needs_reset() || self.config.always_reset;
-        self.remembered.pass_on(needs_reset || self.has_reply());
+        let cause = if self.config.always_reset { Some(ResetCause::Always) } else { self.session.reset_cause() };
+        self.remembered.pass_on(cause.is_some() || self.has_reply());
         self.skipped.clear();
         self.belongings = Belongings::default();
         (self.session.is_all_or_nothing, self.has_served) = (false, true);
@@ -78,7 +84,7 @@ impl Connection {
                 self.activity = Activity::Draining;
                 Cleanup::Reset
             }
-            _ if needs_reset => self.reset().map(|()| Cleanup::Reset)?,
+            _ if let Some(cause) = cause => self.reset(cause).map(|()| Cleanup::Reset)?,
             _ => self.pass_on(pings)?,
         };
         self.channel.try_flush().map_err(|_| Unfit::Broken)?;
@@ -156,14 +162,14 @@ impl Connection {
             return Ok(cleanup);
         }
         if needs_reset {
-            return self.reset().map(|()| Cleanup::Reset);
+            return self.reset(ResetCause::Settings).map(|()| Cleanup::Reset);
         }
         self.change_to(next.clone()).map(|()| Cleanup::Ping)
     }
 
     fn ping_if_due(&mut self, pings: bool) -> Result<Cleanup> {
         self.close_retired(true)?;
-        let residue = self.session.residue;
+        let residue = self.session.residue();
         self.session.pass_on(self.remembered.base_escaping);
         match residue {
             // This serves as the ping, and keeps the prepared statements.
@@ -185,7 +191,9 @@ impl Connection {
         match self.channel.try_next(Limit::HEAD) {
             Ok(None) => Ok(false),
             // MySQL holds back what a statement with rows has changed until its next OK.
-            Ok(Some(Event::Done(status))) if !status.changes.is_empty() => self.reset().map(|()| true),
+            Ok(Some(Event::Done(status))) if !status.changes.is_empty() => {
+                self.reset(ResetCause::SessionState).map(|()| true)
+            }
             Ok(Some(Event::Done(_))) => {
                 self.activity = Activity::None;
                 Ok(true)
@@ -213,7 +221,7 @@ impl Connection {
         }
         if matches!(self.activity, Activity::None) {
             self.channel.codec.forget_rows();
-            self.reset()?;
+            self.reset(ResetCause::UnreadResult)?;
         }
         Ok(true)
     }

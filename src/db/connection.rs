@@ -8,6 +8,7 @@ use super::channel::{Channel, Fault, Limit};
 use super::error::{Error, Result};
 use super::infile;
 use super::remembered::Remembered;
+use super::reset_cause::Resets;
 use super::result::{ResultSet, buffered_bytes};
 use super::session::{Intent, Session};
 use super::setup::{Facts, Setup};
@@ -67,7 +68,7 @@ pub struct Connection {
     /// It has had a borrower before the present one.
     pub(super) has_served: bool,
     /// Since they were last counted.
-    pub(super) resets: u64,
+    pub(super) resets: Resets,
     /// That of the tenant whose database it is in.
     pub(super) config: Arc<Config>,
     pub(super) facts: Arc<Facts>,
@@ -79,6 +80,11 @@ pub struct Connection {
 impl Connection {
     pub fn facts(&self) -> &Arc<Facts> {
         &self.facts
+    }
+
+    /// As the server has given it at the login.
+    pub fn id(&self) -> u32 {
+        self.id
     }
 
     pub fn fault(&self) -> Option<Fault> {

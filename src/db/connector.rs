@@ -184,7 +184,7 @@ impl Connector {
             early_reply: None,
             refusal: None,
             has_served: false,
-            resets: 0,
+            resets: Default::default(),
             config: config.clone(),
             facts: facts.into(),
             address: address.clone(),

@@ -42,6 +42,13 @@ impl Error {
         String::from_utf8_lossy(&self.message)
     }
 
+    /// Whether it is the client's own, or a login's. Another's text may quote values from a statement.
+    pub fn quotes_no_statement(&self) -> bool {
+        const OTHER_REFUSALS: [u16; 9] = [1040, 1044, 1049, 1053, 1129, 1130, 3118, 3159, 4151];
+        let known = [&Self::PASSWORD_REFUSALS[..], &Self::ACCOUNT_LIMITS, &OTHER_REFUSALS, &[Self::READ_ONLY]];
+        (2000..3000).contains(&self.code) || known.iter().any(|codes| codes.contains(&self.code))
+    }
+
     /// Frameworks reconnect on exactly this text.
     pub fn gone_away() -> Self {
         Self::client(2006, "MySQL server has gone away")

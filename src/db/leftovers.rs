@@ -4,6 +4,7 @@
 use super::channel::{Fault, Limit};
 use super::connection::Connection;
 use super::error::Result;
+use super::reset_cause::ResetCause;
 use super::session::Intent;
 use crate::protocol::Command;
 use crate::sql::Effect;
@@ -38,7 +39,7 @@ impl Connection {
         }
         self.await_ping(wait)?;
         self.remembered.next = self.remembered.asked.context.clone();
-        let queued = self.reset();
+        let queued = self.reset(ResetCause::SessionState);
         self.await_change(wait, queued)?;
         self.refusal.take().map_or(Ok(()), |refusal| Err(self.channel.fail(Fault::Lost, refusal)))
     }

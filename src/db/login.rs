@@ -50,6 +50,18 @@ pub fn log_in(
     if !config.session.multi_statements {
         response.set(CapabilityFlags::CLIENT_MULTI_STATEMENTS, false);
     }
+    if greeting.takes_attributes {
+        let program = std::env::args_os().next().unwrap_or_default();
+        response.add_attributes(&[
+            ("_client_name", "rustpool"),
+            ("_client_version", env!("CARGO_PKG_VERSION")),
+            ("_os", std::env::consts::OS),
+            ("_platform", std::env::consts::ARCH),
+            ("_pid", &std::process::id().to_string()),
+            ("pool", &config.name),
+            ("program_name", &program.to_string_lossy()),
+        ]);
+    }
     match &config.server.charset {
         Charset::Forced(_) => {}
         Charset::Asked(name) => response.set_collation(default_collation(name).ok_or_else(Error::unknown_charset)?),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::belongings::{Deposit, Deposited, Offer};
 use super::channel::{Fault, Limit};
-use super::cleanup::{Cleanup, Fit, Unfit};
+use super::cleanup::{Fit, Unfit};
 use super::connection::{Activity, Connection};
 use super::error::{Error, Result};
 use crate::protocol::{Command, Event, row};
@@ -154,8 +154,7 @@ impl Connection {
         self.deposit();
         // A reply of a moment ago shows as much as a ping, but for the changes that MySQL holds back.
         let is_in_doubt = self.session.resolves_at_prepare || !self.was_heard_recently();
-        self.clean_with(self.config.ping_on_return && is_in_doubt)
-            .map(|cleanup| self.resets += u64::from(cleanup == Cleanup::Reset))
+        self.clean_with(self.config.ping_on_return && is_in_doubt).map(drop)
     }
 
     fn deposit(&mut self) {

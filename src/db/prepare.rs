@@ -141,7 +141,7 @@ impl Connection {
     fn keep(&mut self, sql: &[u8], intent: Intent, statement: Statement) -> Result<Arc<Prepared>> {
         let is_reusable = statement.warnings == 0 && intent.is_reusable();
         let prepared = Prepared::new(sql.into(), intent, self.scope(), statement);
-        self.statements.add(prepared.clone(), is_reusable, self.session.residue < Residue::Syntax);
+        self.statements.add(prepared.clone(), is_reusable, self.session.residue() < Residue::Syntax);
         self.statements.keep_at_most(self.config.session.statement_cache);
         self.close_retired(false).map(|()| prepared)
     }

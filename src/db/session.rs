@@ -5,6 +5,7 @@ use mysql_common::constants::StatusFlags;
 use mysql_common::packets::Column;
 
 use super::error::Error;
+use super::reset_cause::ResetCause;
 use crate::protocol::{Change, Statement, Status};
 use crate::sql::{self, Charset, Effect, Escaping, Pin, Reads, SqlMode, Syntax};
 
@@ -40,6 +41,15 @@ impl Intent {
         self.effect < Effect::State && !self.reads.warnings && !self.reads.counts
     }
 
+    /// For one that calls for a reset.
+    fn reset_cause(self) -> ResetCause {
+        match self.pin {
+            Some(Pin::Lock | Pin::Variable | Pin::TemporaryTable) => ResetCause::SessionState,
+            _ if self.effect < Effect::State => ResetCause::NoTracker,
+            _ => ResetCause::Statement,
+        }
+    }
+
     /// Whether the borrower's statements are to be prepared before it, as their texts may mean something else
     /// afterwards. Not if it would see those prepares.
     pub fn may_change_prepares(self) -> bool {
@@ -71,7 +81,9 @@ pub enum Tracker {
 
 #[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Session {
-    pub residue: Residue,
+    residue: Residue,
+    /// An error, or else what first left residue that needs a reset.
+    residue_cause: Option<ResetCause>,
     /// Counts the statements after which a prepare may give another outcome than before.
     pub epoch: u32,
     /// MySQL settles a statement's types once. MariaDB does at each execution.
@@ -128,6 +140,7 @@ impl Session {
         self.is_inherited |= self.strongest.take().is_some();
         (self.has_run_since_commit, self.has_new_insert_id, self.has_old_insert_id) = (false, false, false);
         (self.residue, self.has_own_counts, self.escaping) = (Residue::Nothing, false, escaping);
+        self.residue_cause = None;
     }
 
     /// Takes back what the last statement has left, as it was a setting. False if it has left more than that.
@@ -135,7 +148,7 @@ impl Session {
         if self.in_transaction || self.is_mode_in_doubt {
             return false;
         }
-        (self.residue, self.epoch) = (before.residue, before.epoch);
+        (self.residue, self.residue_cause, self.epoch) = (before.residue, before.residue_cause, before.epoch);
         (self.lasting_pin, self.has_new_insert_id) = (before.lasting_pin, before.has_new_insert_id);
         self.has_run_since_commit = before.has_run_since_commit && before.is_autocommit_off;
         if is_opening {
@@ -154,7 +167,7 @@ impl Session {
     pub fn has_prepared(&mut self, intent: Intent, statement: &Statement) {
         // MariaDB creates a user variable when it prepares an assignment to it.
         if intent.effect >= Effect::State && !intent.is_setting {
-            self.leave(Residue::Unknown);
+            self.leave(Residue::Unknown, intent.reset_cause());
         }
         self.has_prepare_warning |= statement.warnings > 0;
         self.has_diagnostics &= !Self::is_cleared_by(intent.effect, &statement.columns);
@@ -163,7 +176,8 @@ impl Session {
         }
     }
 
-    pub fn will_run(&mut self, Intent { effect, syntax, ends_transaction, pin, .. }: Intent, is_prepared: bool) {
+    pub fn will_run(&mut self, intent: Intent, is_prepared: bool) {
+        let Intent { effect, syntax, ends_transaction, pin, .. } = intent;
         self.passing_pin = pin.filter(|pin| *pin == Pin::FoundRows);
         self.lasting_pin = self.lasting_pin.or(pin.filter(|pin| *pin != Pin::FoundRows));
         self.has_new_insert_id |= effect >= Effect::InsertId && effect != Effect::Transaction;
@@ -176,7 +190,7 @@ impl Session {
         if syntax.may_set_tracker {
             self.tracker = Tracker::Off;
         }
-        self.leave(match effect {
+        let residue = match effect {
             _ if syntax.outlasts_reset => Residue::Lasting,
             Effect::Syntax => Residue::Syntax,
             Effect::State | Effect::Unknown => Residue::Unknown,
@@ -184,7 +198,8 @@ impl Session {
             Effect::Write | Effect::InsertId if self.tracker == Tracker::Off => Residue::Unknown,
             Effect::InsertId => Residue::InsertId,
             _ => Residue::Nothing,
-        });
+        };
+        self.leave(residue, intent.reset_cause());
         if (self.tracker == Tracker::Off || syntax.hides_charset) && syntax.charset.is_some() {
             self.escaping.charset = Charset::Unknown;
         }
@@ -210,10 +225,12 @@ impl Session {
         if self.resolves_at_prepare && !status.changes.is_empty() && self.last < Some(Effect::State) {
             self.epoch = self.epoch.wrapping_add(1);
         }
-        if status.warnings > 0 || !status.changes.is_empty() {
-            self.leave(Residue::Unknown);
+        if status.warnings > 0 {
+            self.leave(Residue::Unknown, ResetCause::Warning);
+        } else if !status.changes.is_empty() {
+            self.leave(Residue::Unknown, ResetCause::SessionState);
         } else if status.insert_id != 0 {
-            self.leave(Residue::InsertId);
+            self.residue = self.residue.max(Residue::InsertId);
         }
         let is_blind = self.tracker == Tracker::Off;
         if is_blind || self.syntax.hides_charset {
@@ -239,7 +256,7 @@ impl Session {
     }
 
     pub fn failed(&mut self, error: &Error) {
-        self.leave(Residue::Unknown);
+        (self.residue, self.residue_cause) = (self.residue.max(Residue::Unknown), Some(ResetCause::Error));
         (self.has_failed, self.has_diagnostics, self.has_own_counts) = (true, true, true);
         self.passing_pin = Some(Pin::Error);
         self.saw_read_only |= matches!(error.code, Error::READ_ONLY | Error::READ_ONLY_MODE);
@@ -259,14 +276,24 @@ impl Session {
 
     pub fn restore_insert_id(&mut self) {
         self.has_old_insert_id = true;
-        self.leave(Residue::InsertId);
+        self.residue = self.residue.max(Residue::InsertId);
+    }
+
+    pub fn residue(&self) -> Residue {
+        self.residue
     }
 
     pub fn needs_reset(&self) -> bool {
-        self.residue >= Residue::Unknown || self.may_be_in_transaction() || self.has_prepare_warning
+        self.reset_cause().is_some()
     }
 
-    fn leave(&mut self, residue: Residue) {
+    pub fn reset_cause(&self) -> Option<ResetCause> {
+        let transaction = self.may_be_in_transaction().then_some(ResetCause::Transaction);
+        self.residue_cause.or(transaction).or(self.has_prepare_warning.then_some(ResetCause::Warning))
+    }
+
+    fn leave(&mut self, residue: Residue, cause: ResetCause) {
         self.residue = self.residue.max(residue);
+        self.residue_cause = self.residue_cause.or((residue >= Residue::Unknown).then_some(cause));
     }
 }

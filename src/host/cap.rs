@@ -25,7 +25,6 @@ const AUDITED_AT: usize = 0;
 const SALT: usize = 1;
 // A record. Builds without hand-over keep none, and a holder that has died leaves its own.
 const HOLDER: usize = 0;
-const PIN: usize = 1;
 const TRACE: usize = 2;
 
 /// What tells a connection on its server, in words that the holder chooses. The first is never zero.
@@ -50,15 +49,20 @@ pub struct Permit {
     lock: Option<Locks>,
 }
 
+/// The same for all pools that share a cap.
+pub fn account(server: &Server) -> u128 {
+    let hosts: std::collections::BTreeSet<_> = server.endpoints.iter().map(ToString::to_string).collect();
+    let digest = Sha256::digest(Vec::from_iter(hosts).join("\0") + "\0\0" + &server.user);
+    u128::from_be_bytes(*digest.first_chunk().expect("32 bytes"))
+}
+
 impl Cap {
     pub fn join(shared_dir: &Path, server: &Server, limit: usize) -> Result<Arc<Self>, String> {
         open_shared(shared_dir, |directory| Self::open(directory, server, limit))
     }
 
     fn open(directory: Directory, server: &Server, limit: usize) -> io::Result<Arc<Self>> {
-        let hosts: std::collections::BTreeSet<_> = server.endpoints.iter().map(ToString::to_string).collect();
-        let digest = Sha256::digest(Vec::from_iter(hosts).join("\0") + "\0\0" + &server.user);
-        let account = format!("{:032x}", u128::from_be_bytes(*digest.first_chunk().expect("32 bytes")));
+        let account = format!("{:032x}", account(server));
         let (permits_name, records_name) = (format!("places-{account}"), format!("permits-v{LAYOUT}-{account}"));
         let records = directory.words(&records_name, (1 + MAX_CONNECTIONS as usize) * RECORD_WORDS)?;
         directory.locks(&records_name)?.allocate(0..(1 + limit) * RECORD_WORDS)?;
@@ -108,12 +112,6 @@ impl Cap {
         self.first_unserved(0, true).inspect(|waiter| self.ask_for_idle(waiter.row, false));
     }
 
-    /// What the holders have given to `Permit::set_pin`, other than zero.
-    pub fn pins(&self) -> impl Iterator<Item = u64> {
-        let held = (0..self.limit).filter(|index| self.holder(*index) != 0);
-        held.map(|index| self.record(index, PIN).load(SeqCst)).filter(|pin| *pin != 0)
-    }
-
     /// Random, and the same for all who share the cap.
     pub(super) fn salt(&self) -> Option<u64> {
         let mut bytes = [0; 8];
@@ -125,7 +123,6 @@ impl Cap {
     /// For a lock that has just been taken, or has come from another process.
     pub(super) fn own(self: &Arc<Self>, index: usize, lock: Locks) -> Permit {
         self.record(index, HOLDER).store(self.queue.row as u64, SeqCst);
-        self.record(index, PIN).store(0, SeqCst);
         Permit { cap: self.clone(), index, lock: Some(lock) }
     }
 
@@ -203,11 +200,6 @@ impl Permit {
         // The first word last, so that a death in between leaves no mix of two.
         word(0).store(0, SeqCst);
         trace.unwrap_or_default().into_iter().enumerate().rev().for_each(|(at, value)| word(at).store(value, SeqCst));
-    }
-
-    /// Why its connection cannot be given up, for the messages of those who wait.
-    pub fn set_pin(&self, pin: u64) {
-        self.cap.record(self.index, PIN).store(pin, SeqCst);
     }
 
     pub(super) fn fd(&self) -> BorrowedFd<'_> {

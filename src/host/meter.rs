@@ -3,9 +3,8 @@
 //! A row belongs to one pool name for good, and to one live pool at a time, by a lock. The next
 //! pool of that name carries on where a dead one stopped, so sums over the rows never fall.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -15,25 +14,26 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::directory::open_shared;
+use super::table::{ROW_WORDS, Table, load_bytes, store_bytes};
 use crate::config::MAX_NAME_BYTES;
 use crate::sys::fork::PerProcess;
-use crate::sys::shared::{Directory, Locks, Words};
 
 /// Change the version when a word of a row changes its meaning.
 const FILE: &str = "metrics-v1";
 const MAX_ROWS: usize = 65_536;
-/// Row 0 is the header.
-const ROWS_USED: usize = 0;
 
 // A row. The name counts only once its length is set, which is written last.
-const ROW_WORDS: usize = 128;
 const NAME_LENGTH: usize = 0;
 const NAME: usize = 1;
 const STATS: usize = NAME + MAX_NAME_BYTES.div_ceil(8);
 const CLOSES: usize = STATS + 20;
 const TIMINGS: usize = CLOSES + 16;
 const TIMING_WORDS: usize = BUCKETS.len() + 2;
-const _: () = assert!(TIMINGS + 3 * TIMING_WORDS <= ROW_WORDS);
+const CAUSES: usize = TIMINGS + 3 * TIMING_WORDS;
+const _: () = assert!(CAUSES + 2 * CAUSE_COUNT <= ROW_WORDS);
+
+/// Of each `Caused`.
+pub const CAUSE_COUNT: usize = 9;
 
 /// Upper bounds, in microseconds. After them come a bucket for the rest, and the sum.
 pub const BUCKETS: [u64; 14] = [
@@ -59,6 +59,7 @@ pub enum Stat {
     CacheHits,
     CacheMisses,
     HandOvers,
+    SlowStatements,
 }
 
 const GAUGES: std::ops::Range<usize> = STATS..STATS + Stat::Acquired as usize;
@@ -88,6 +89,13 @@ pub enum Timing {
     Connect,
 }
 
+/// What is counted by its cause. Whoever knows the causes numbers them.
+#[derive(Clone, Copy)]
+pub enum Caused {
+    Reset,
+    Pin,
+}
+
 /// A copy of a row, or a sum of rows.
 pub struct Reading([u64; ROW_WORDS]);
 
@@ -112,6 +120,10 @@ impl Reading {
         self.0[CLOSES + reason as usize]
     }
 
+    pub fn causes(&self, caused: Caused) -> &[u64] {
+        &self.0[CAUSES + caused as usize * CAUSE_COUNT..][..CAUSE_COUNT]
+    }
+
     /// The count in each bucket, and the sum in seconds.
     pub fn timing(&self, timing: Timing) -> (&[u64], f64) {
         let words = &self.0[TIMINGS + timing as usize * TIMING_WORDS..][..TIMING_WORDS];
@@ -122,61 +134,40 @@ impl Reading {
 static METER_FILE: PerProcess<OnceCell<MeterFile>> = PerProcess::new();
 
 pub struct MeterFile {
-    words: Words,
-    locks: Locks,
-    /// The locks do not tell this process's own rows apart.
-    held: Mutex<BTreeSet<usize>>,
+    table: Table,
     /// A short hash of each row's name, from row 1 on, so that a row of another name costs this process four bytes.
     tags: Mutex<Vec<u32>>,
 }
 
 impl MeterFile {
     pub fn get(shared_dir: &Path) -> Result<&'static Self, String> {
-        METER_FILE
-            .get_or_init(OnceCell::new)
-            .get_or_try_init(|| open_shared(shared_dir, |directory| Self::open(&directory)))
-    }
-
-    fn open(directory: &Directory) -> io::Result<Self> {
-        let words = directory.words(FILE, MAX_ROWS * ROW_WORDS)?;
-        let locks = directory.locks(FILE)?;
-        locks.allocate(0..ROW_WORDS)?;
-        Ok(Self { words, locks, held: Mutex::default(), tags: Mutex::default() })
+        let open = || open_shared(shared_dir, |directory| Table::open(&directory, FILE, MAX_ROWS));
+        METER_FILE.get_or_init(OnceCell::new).get_or_try_init(|| Ok(Self { table: open()?, tags: Mutex::default() }))
     }
 
     /// The sums over all rows of each name.
     pub fn read(&self) -> BTreeMap<String, Reading> {
-        let held = self.held.lock();
         let mut sums = BTreeMap::<_, Reading>::new();
-        for index in 1..=self.rows_used() {
+        for index in 1..=self.table.last_used() {
             if let Some(name) = self.name(index) {
-                let is_held = held.contains(&index) || self.locks.is_held_elsewhere(index);
-                sums.entry(String::from_utf8_lossy(&name).into_owned()).or_default().add(self.row(index), is_held);
+                let sum = sums.entry(String::from_utf8_lossy(&name).into_owned()).or_default();
+                sum.add(self.table.row(index), self.table.is_held(index));
             }
         }
         sums
     }
 
-    fn rows_used(&self) -> usize {
-        (self.words[ROWS_USED].load(Ordering::Acquire) as usize).min(MAX_ROWS - 1)
-    }
-
-    fn row(&self, index: usize) -> &[AtomicU64] {
-        &self.words[index * ROW_WORDS..][..ROW_WORDS]
-    }
-
     fn name(&self, index: usize) -> Option<Vec<u8>> {
-        let row = self.row(index);
+        let row = self.table.row(index);
         let length = row[NAME_LENGTH].load(Ordering::Acquire) as usize;
-        let bytes = row[NAME..STATS].iter().flat_map(|word| word.load(Ordering::Relaxed).to_le_bytes());
-        (length > 0).then(|| bytes.take(length).collect())
+        (length > 0).then(|| load_bytes(&row[NAME..STATS], length))
     }
 
     /// The rows that may be free for this name, so that a new pool need not look at them all.
     fn candidates(&self, name: &[u8]) -> impl Iterator<Item = usize> + use<> {
         let tag = |name: &[u8]| FixedState::default().hash_one(name) as u32;
         let mut tags = self.tags.lock();
-        let unseen = tags.len() + 1..=self.rows_used();
+        let unseen = tags.len() + 1..=self.table.last_used();
         tags.extend(unseen.map(|row| tag(&self.name(row).unwrap_or_default())));
         // A row that had no name yet may have got any.
         let wanted = [name, b""].map(tag);
@@ -185,32 +176,13 @@ impl MeterFile {
     }
 
     fn claim(&self, name: &[u8]) -> Option<usize> {
-        let mut held = self.held.lock();
-        let fits = |index| index > self.rows_used() || self.name(index).is_none_or(|known| known == name);
-        for index in self.candidates(name).filter(|index| !held.contains(index)) {
-            if !fits(index) || !self.locks.try_lock(index) {
-                continue;
-            }
-            // Somebody may have named the row and died since the first look.
-            if !fits(index) {
-                self.locks.unlock(index);
-                continue;
-            }
-            if self.locks.allocate(index.min(self.rows_used()) * ROW_WORDS..(index + 1) * ROW_WORDS).is_err() {
-                self.locks.unlock(index);
-                return None;
-            }
-            self.words[ROWS_USED].fetch_max(index as u64, Ordering::AcqRel);
-            let row = self.row(index);
-            row[GAUGES].iter().for_each(|gauge| gauge.store(0, Ordering::Relaxed));
-            for (word, bytes) in row[NAME..STATS].iter().zip(name.chunks(8)) {
-                word.store(bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)), Ordering::Relaxed);
-            }
-            row[NAME_LENGTH].store(name.len() as u64, Ordering::Release);
-            held.insert(index);
-            return Some(index);
-        }
-        None
+        let fits = |index| index > self.table.last_used() || self.name(index).is_none_or(|known| known == name);
+        let index = self.table.claim(self.candidates(name), fits)?;
+        let row = self.table.row(index);
+        row[GAUGES].iter().for_each(|gauge| gauge.store(0, Ordering::Relaxed));
+        store_bytes(&row[NAME..STATS], name);
+        row[NAME_LENGTH].store(name.len() as u64, Ordering::Release);
+        Some(index)
     }
 }
 
@@ -249,6 +221,10 @@ impl Meter {
         self.add(Stat::Broken, matches!(reason, Reason::Broken | Reason::ReadTimeout).into());
     }
 
+    pub fn add_cause(&self, caused: Caused, cause: usize, amount: u64) {
+        self.add_to(CAUSES + caused as usize * CAUSE_COUNT + cause, amount);
+    }
+
     pub fn time(&self, timing: Timing, took: Duration) {
         let (start, micros) = (TIMINGS + timing as usize * TIMING_WORDS, took.as_micros() as u64);
         self.add_to(start + BUCKETS.partition_point(|bound| *bound < micros), 1);
@@ -278,7 +254,7 @@ impl Meter {
 
     fn words(&self) -> &[AtomicU64] {
         match &self.row {
-            Row::Shared(file, index) => file.row(*index),
+            Row::Shared(file, index) => file.table.row(*index),
             Row::Own(words) => &words[..],
         }
     }
@@ -287,9 +263,7 @@ impl Meter {
 impl Drop for Meter {
     fn drop(&mut self) {
         if let Row::Shared(file, index) = self.row {
-            let mut held = file.held.lock();
-            file.locks.unlock(index);
-            held.remove(&index);
+            file.table.release(index);
         }
     }
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use prometheus::TextEncoder;
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
-use super::meter::{BUCKETS, MeterFile, Reading, Reason, Stat, Timing};
+use super::listing::Listing;
+use super::meter::{BUCKETS, CAUSE_COUNT, Caused, MeterFile, Reading, Reason, Stat, Timing};
 
 const GAUGES: [(&str, &str, Stat); 2] = [
     ("max_connections", "The sum of $max over the live pools.", Stat::Max),
@@ -15,7 +16,7 @@ const GAUGES: [(&str, &str, Stat); 2] = [
 
 const STATES: [(&str, Stat); 3] = [("idle", Stat::Idle), ("in_use", Stat::InUse), ("opening", Stat::Opening)];
 
-const COUNTERS: [(&str, &str, Stat); 10] = [
+const COUNTERS: [(&str, &str, Stat); 11] = [
     ("acquired_total", "Connections lent.", Stat::Acquired),
     ("created_total", "Connections opened.", Stat::Created),
     ("hand_overs_total", "Connections that came alive from another process.", Stat::HandOvers),
@@ -24,6 +25,7 @@ const COUNTERS: [(&str, &str, Stat); 10] = [
     ("timeouts_total", "Callers that gave up waiting for a connection.", Stat::Timeouts),
     ("resets_total", "Connections reset between borrowers.", Stat::Resets),
     ("leaks_total", "Connections held for longer than leak_after.", Stat::Leaks),
+    ("slow_statements_total", "Statements that took slow_after or longer.", Stat::SlowStatements),
     ("statement_cache_hits_total", "Prepares answered from the statement cache.", Stat::CacheHits),
     ("statement_cache_misses_total", "Prepares sent to the server.", Stat::CacheMisses),
 ];
@@ -49,23 +51,47 @@ const HISTOGRAMS: [(&str, &str, Timing); 3] = [
     ("connect_seconds", "Time to open a connection.", Timing::Connect),
 ];
 
-pub fn render(shared_dir: &Path) -> Result<String, String> {
-    let pools = MeterFile::get(shared_dir).map_err(|why| format!("RustPool::metrics() {why}"))?.read();
-    let mut families = vec![family(&pools, "connections", "Connections by state.", MetricType::GAUGE, |reading| {
+const CAUSED: [(&str, &str, Caused); 2] = [
+    ("reset_causes_total", "Connections reset, by cause.", Caused::Reset),
+    ("pins_total", "Times that a PDO under multiplex came to keep its connection, by cause.", Caused::Pin),
+];
+
+/// `causes` are the labels for resets and for pins, by number.
+pub fn render(shared_dir: &Path, causes: [[&str; CAUSE_COUNT]; 2]) -> Result<String, String> {
+    let (pools, mut pinned) = (MeterFile::get(shared_dir)?.read(), BTreeMap::<_, u64>::new());
+    for listed in Listing::get(shared_dir)?.read(None) {
+        *pinned.entry(listed.pool).or_default() += u64::from(listed.pin != 0);
+    }
+    let mut families = vec![family(&pools, "connections", "Connections by state.", MetricType::GAUGE, |_, reading| {
         STATES.map(|(state, stat)| labelled(gauge(reading.stat(stat)), "state", state)).into()
     })];
     for (name, help, stat) in GAUGES {
-        families.push(family(&pools, name, help, MetricType::GAUGE, |reading| vec![gauge(reading.stat(stat))]));
+        families.push(family(&pools, name, help, MetricType::GAUGE, |_, reading| vec![gauge(reading.stat(stat))]));
     }
-    for (name, help, stat) in COUNTERS {
-        families.push(family(&pools, name, help, MetricType::COUNTER, |reading| vec![counter(reading.stat(stat))]));
-    }
-    families.push(family(&pools, "closed_total", "Connections closed, by reason.", MetricType::COUNTER, |reading| {
-        REASONS.map(|(label, reason)| labelled(counter(reading.closes(reason)), "reason", label)).into()
+    let help = "Connections that a PDO under multiplex has to keep.";
+    families.push(family(&pools, "pinned_connections", help, MetricType::GAUGE, |pool, _| {
+        vec![gauge(pinned.get(pool).copied().unwrap_or_default())]
     }));
+    for (name, help, stat) in COUNTERS {
+        families.push(family(&pools, name, help, MetricType::COUNTER, |_, reading| vec![counter(reading.stat(stat))]));
+    }
+    families.push(family(
+        &pools,
+        "closed_total",
+        "Connections closed, by reason.",
+        MetricType::COUNTER,
+        |_, reading| REASONS.map(|(label, reason)| labelled(counter(reading.closes(reason)), "reason", label)).into(),
+    ));
+    for ((name, help, caused), labels) in CAUSED.into_iter().zip(causes) {
+        families.push(family(&pools, name, help, MetricType::COUNTER, |_, reading| {
+            let counts = labels.iter().zip(reading.causes(caused));
+            counts.map(|(label, count)| labelled(counter(*count), "cause", label)).collect()
+        }));
+    }
     for (name, help, timing) in HISTOGRAMS {
-        families
-            .push(family(&pools, name, help, MetricType::HISTOGRAM, |reading| vec![histogram(reading.timing(timing))]));
+        families.push(family(&pools, name, help, MetricType::HISTOGRAM, |_, reading| {
+            vec![histogram(reading.timing(timing))]
+        }));
     }
     families.retain(|family| !family.get_metric().is_empty());
     TextEncoder::new().encode_to_string(&families).map_err(|error| error.to_string())
@@ -76,14 +102,14 @@ fn family(
     name: &str,
     help: &str,
     kind: MetricType,
-    series: impl Fn(&Reading) -> Vec<Metric>,
+    series: impl Fn(&str, &Reading) -> Vec<Metric>,
 ) -> MetricFamily {
     let mut family = MetricFamily::default();
     family.set_name(format!("rustpool_{name}"));
     family.set_help(help.into());
     family.set_field_type(kind);
     for (pool, reading) in pools {
-        family.mut_metric().extend(series(reading).into_iter().map(|metric| labelled(metric, "pool", pool)));
+        family.mut_metric().extend(series(pool, reading).into_iter().map(|metric| labelled(metric, "pool", pool)));
     }
     family
 }

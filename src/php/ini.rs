@@ -1,69 +1,125 @@
 //! The settings in php.ini. They are read at each use, as FPM applies a pool's after start-up.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, CString, OsString, c_int, c_void};
-use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString, OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
-use ext_php_rs::ffi::zend_ini_entry;
 use ext_php_rs::flags::IniEntryPermission;
-use ext_php_rs::types::ZendStr;
 use ext_php_rs::zend::IniEntryDef;
 use once_cell::sync::Lazy;
 
-use super::zend::engine;
-use crate::config::{Environment, Invalid, POOL_OPTIONS, Value};
+use super::zend::directives;
+use crate::config::{self, Environment, Invalid, POOL_OPTIONS, Value};
+use crate::pool::log;
 
 const DEBIAN_SOCKET: &str = "/var/run/mysqld/mysqld.sock";
+
+/// The settings that are no option of a pool, with their defaults.
+const OWN: [(&str, &CStr); 4] = [("takeover", c"0"), ("max", c"32"), ("idle_pools", c"8"), ("shared_dir", c"/dev/shm")];
 
 static OPTION_SETTINGS: Lazy<[String; POOL_OPTIONS.len()]> =
     Lazy::new(|| POOL_OPTIONS.map(|key| format!("rustpool.{key}")));
 
+/// Our lines of php.ini.
+static LINES: Lazy<Vec<(String, Value)>> = Lazy::new(|| {
+    directives::lines().into_iter().filter(|(name, _)| name.to_ascii_lowercase().starts_with("rustpool.")).collect()
+});
+
 pub fn register(module: i32) {
-    let mut entries = vec![
-        IniEntryDef::new(c"rustpool.takeover", c"0", IniEntryPermission::All),
-        IniEntryDef::new(c"rustpool.max", c"32", IniEntryPermission::All),
-        IniEntryDef::new(c"rustpool.idle_pools", c"8", IniEntryPermission::All),
-        IniEntryDef::new(c"rustpool.shared_dir", c"/dev/shm", IniEntryPermission::System),
-    ];
-    for name in OPTION_SETTINGS.iter() {
-        let name: &CStr = Box::leak(CString::new(name.as_str()).expect("no NUL").into());
-        // No value stands for the option's default; an empty one is php.ini's `off`.
-        entries.push(IniEntryDef { value: std::ptr::null(), ..IniEntryDef::new(name, c"", IniEntryPermission::All) });
-    }
-    entries.iter_mut().for_each(|entry| entry.on_modify = Some(accept));
-    entries.push(IniEntryDef::end());
-    IniEntryDef::register(entries.leak(), module);
+    // No value stands for the option's default; an empty one is php.ini's `off`.
+    let all = OWN.map(|(key, default)| (key, Some(default))).into_iter().chain(POOL_OPTIONS.map(|key| (key, None)));
+    let define = |(key, default): (&str, Option<&'static CStr>)| {
+        let permission = if key == "shared_dir" { IniEntryPermission::System } else { IniEntryPermission::All };
+        // The engine would read a list as if it were a string, and crash.
+        let name = Some(format!("rustpool.{key}")).filter(|name| list(name).is_none())?;
+        let name: &CStr = Box::leak(CString::new(name).expect("no NUL").into());
+        let definition = IniEntryDef::new(name, default.unwrap_or_default(), permission);
+        Some(IniEntryDef { value: default.map_or(std::ptr::null(), CStr::as_ptr), ..definition })
+    };
+    directives::register(all.filter_map(define).collect(), module, report_later_value);
 }
 
-/// Without a handler, `ini_restore()` does nothing. Values are checked where they are used.
-extern "C" fn accept(
-    _: *mut zend_ini_entry,
-    _: *mut ZendStr,
-    _: *mut c_void,
-    _: *mut c_void,
-    _: *mut c_void,
-    _: c_int,
-) -> c_int {
-    0
+fn list(name: &str) -> Option<Value> {
+    LINES.iter().find(|line| line.0 == name && matches!(line.1, Value::List(_))).map(|line| line.1.clone())
+}
+
+/// A bad value is reported and kept, so that its use fails and no default takes its place.
+pub fn report_bad_lines() {
+    let mut complaints: Vec<_> = LINES.iter().filter_map(|(name, value)| check(name, value.clone()).err()).collect();
+    let min_idle = directives::get("rustpool.min_idle").map(|text| Value::Text(text).integer());
+    if let Some(max) = max().ok().filter(|max| min_idle > Some(*max)) {
+        complaints.push(Invalid(format!("rustpool.min_idle must not be above rustpool.max ({max})")));
+    }
+    complaints.iter().for_each(|complaint| directives::warn(&log::one_line(&complaint.0)));
+}
+
+fn report_later_value(name: &str, text: &[u8]) {
+    thread_local! {
+        // Some come anew with each request.
+        static REPORTED: RefCell<BTreeSet<String>> = const { RefCell::new(BTreeSet::new()) };
+    }
+    if let Err(Invalid(complaint)) = check(name, Value::Text(text.into()))
+        && REPORTED.with_borrow_mut(|reported| reported.insert(complaint.clone()))
+    {
+        log::write(format!("RustPool: {complaint}"));
+    }
+}
+
+fn check(name: &str, value: Value) -> Result<(), Invalid> {
+    let known = [&OWN.map(|(key, _)| key)[..], &POOL_OPTIONS].concat();
+    let Some(key) = name.strip_prefix("rustpool.").filter(|key| known.contains(key)) else {
+        return Err(Invalid(format!("{name} is not a setting; after \"rustpool.\" come {}", known.join(", "))));
+    };
+    let must_be = |allowed| Invalid(format!("{name} must be {allowed}"));
+    match (key, value) {
+        ("takeover", Value::Text(text)) => read_takeover(text).map(drop),
+        ("max", Value::Text(text)) => read_max(text).map(drop),
+        ("idle_pools", Value::Text(text)) => read_idle_pools(text).map(drop),
+        ("shared_dir", Value::Text(text)) if Path::new(OsStr::from_bytes(&text)).is_dir() => Ok(()),
+        ("shared_dir", _) => Err(must_be("a directory that exists".into())),
+        (key, Value::Text(text)) => config::check_option(key, &option_value(key, text)).map_err(must_be),
+        ("init", list) => config::check_option(key, &list).map_err(must_be),
+        _ => Err(must_be("one value, not a list".into())),
+    }
 }
 
 pub fn takeover() -> Result<bool, Invalid> {
-    let setting = Value::Text(engine::ini("rustpool.takeover").unwrap_or_default());
-    setting.flag().map_err(|allowed| Invalid(format!("rustpool.takeover must be {allowed}")))
+    read_takeover(directives::get("rustpool.takeover").unwrap_or_default())
+}
+
+fn read_takeover(text: Vec<u8>) -> Result<bool, Invalid> {
+    Value::Text(text).flag().map_err(|allowed| Invalid(format!("rustpool.takeover must be {allowed}")))
 }
 
 pub fn max() -> Result<i64, Invalid> {
-    let setting = Value::Text(engine::ini("rustpool.max").unwrap_or_default());
-    let max = setting.count(1..=crate::config::MAX_CONNECTIONS as usize);
+    read_max(directives::get("rustpool.max").unwrap_or_default())
+}
+
+fn read_max(text: Vec<u8>) -> Result<i64, Invalid> {
+    let max = Value::Text(text).count(1..=config::MAX_CONNECTIONS as usize);
     max.map(|max| max as i64).map_err(|allowed| Invalid(format!("rustpool.max must be {allowed}")))
 }
 
 /// `None` for no limit.
 pub fn idle_pools() -> Result<Option<usize>, Invalid> {
-    let Some(text) = engine::ini("rustpool.idle_pools").filter(|text| !is_off(text)) else { return Ok(None) };
-    let limit = Value::Text(text).count(1..=crate::config::MAX_CONNECTIONS as usize);
-    limit.map(Some).map_err(|allowed| Invalid(format!("rustpool.idle_pools must be {allowed}, or off")))
+    read_idle_pools(directives::get("rustpool.idle_pools").unwrap_or_default())
+}
+
+fn read_idle_pools(text: Vec<u8>) -> Result<Option<usize>, Invalid> {
+    let limit = (!is_off(&text)).then(|| Value::Text(text).count(1..=config::MAX_CONNECTIONS as usize));
+    limit.transpose().map_err(|allowed| Invalid(format!("rustpool.idle_pools must be {allowed}, or off")))
+}
+
+fn option_value(key: &str, text: Vec<u8>) -> Value {
+    match key {
+        _ if !is_off(&text) => Value::Text(text),
+        "ping_on_return" | "writable" | "multiplex" => Value::Bool(false),
+        "statement_cache" | "min_idle" => Value::Int(0),
+        _ => Value::Null,
+    }
 }
 
 fn is_off(text: &[u8]) -> bool {
@@ -73,15 +129,7 @@ fn is_off(text: &[u8]) -> bool {
 /// The options of the takeover's pools.
 pub fn options() -> Vec<(Cow<'static, str>, Value)> {
     let read = |(key, setting): (&'static str, &String)| {
-        let text = engine::ini(setting)?;
-        let is_off = is_off(&text);
-        let value = match key {
-            "ping_on_return" | "writable" | "multiplex" if is_off => Value::Bool(false),
-            "statement_cache" | "min_idle" if is_off => Value::Int(0),
-            _ if is_off => Value::Null,
-            _ => Value::Text(text),
-        };
-        Some((key.into(), value))
+        Some((key.into(), directives::get(setting).map(|text| option_value(key, text)).or_else(|| list(setting))?))
     };
     // Ours come last, and so win.
     mysqlnd_options().chain(POOL_OPTIONS.into_iter().zip(OPTION_SETTINGS.iter()).filter_map(read)).collect()
@@ -101,17 +149,17 @@ fn mysqlnd_options() -> impl Iterator<Item = (Cow<'static, str>, Value)> {
 
 /// A setting of another extension, which need not be loaded.
 fn foreign(name: &str) -> Option<Vec<u8>> {
-    engine::ini(name).or_else(|| engine::ini_line(name.as_bytes())).filter(|text| !text.is_empty())
+    directives::get(name).or_else(|| directives::line(name.as_bytes())).filter(|text| !text.is_empty())
 }
 
 pub fn shared_dir() -> PathBuf {
-    OsString::from_vec(engine::ini("rustpool.shared_dir").unwrap_or_default()).into()
+    OsString::from_vec(directives::get("rustpool.shared_dir").unwrap_or_default()).into()
 }
 
 pub fn environment() -> Environment {
     let socket = foreign("pdo_mysql.default_socket");
     let default_socket = socket.map_or(DEBIAN_SOCKET.into(), |path| String::from_utf8_lossy(&path).into_owned());
-    let path = |name| engine::ini(name).filter(|path| !path.is_empty()).map(|path| OsString::from_vec(path).into());
+    let path = |name| directives::get(name).filter(|path| !path.is_empty()).map(|path| OsString::from_vec(path).into());
     let (default_ca, default_ca_directory) = (path("openssl.cafile"), path("openssl.capath"));
     Environment { default_socket, default_ca, default_ca_directory, shared_dir: shared_dir() }
 }

@@ -11,7 +11,7 @@ use super::coroutine::Caller;
 use super::garbage::Collector;
 use super::options::{Options, PdoAttributes};
 use super::pdo::{self, Handle, Pdo};
-use super::zend::{Php, engine, instantiate};
+use super::zend::{Php, instantiate, site};
 use super::{errors, ini};
 use crate::config::Spec;
 use crate::pool::registry::{self, Refusal};
@@ -38,7 +38,7 @@ impl Lender {
             return Ok(());
         }
         // An autoloader can get hold of the object, which then behaves as one that has been returned.
-        self.connection(Lease::returned(&self.pool()?, engine::site())).map(drop)
+        self.connection(Lease::returned(&self.pool()?, site())).map(drop)
     }
 
     /// In a forked child, its own pool of the same settings.

@@ -9,7 +9,7 @@ use super::lender::Lender;
 use super::options::Options;
 use super::pdo::{Handle, Pdo, Shared};
 use super::persistent::Key;
-use super::zend::{Arguments, Php, class, engine};
+use super::zend::{Arguments, Php, class, directives, site};
 use super::{errors, ini};
 use crate::config::{self, Dialect, Spec, Value};
 use crate::pool::registry::Refusal;
@@ -27,7 +27,7 @@ impl<'a> Login<'a> {
     /// `None` for a call that is left to another driver.
     pub fn read(arguments: &Arguments<'a>) -> Php<Option<Self>> {
         let given = arguments.bytes(0)?.unwrap_or_default();
-        let alias = (!given.contains(&b':')).then(|| engine::ini_line(&[b"pdo.dsn.", given].concat())).flatten();
+        let alias = (!given.contains(&b':')).then(|| directives::line(&[b"pdo.dsn.", given].concat())).flatten();
         let dsn = alias.unwrap_or_else(|| given.to_vec());
         let (user, password) = (arguments.bytes_or_null(1)?, arguments.bytes_or_null(2)?);
         // Our login takes UTF-8 only.
@@ -84,7 +84,7 @@ impl<'a> Login<'a> {
             other => errors::refusal(other),
         })?;
         let pool = if config::opts_out(&self.dsn) { lender.dedicated_pool() } else { lender.pool() }?;
-        lender.borrow(&pool, pool.config().timeout, engine::site()).map(|lease| lender.handle(lease))
+        lender.borrow(&pool, pool.config().timeout, site()).map(|lease| lender.handle(lease))
     }
 
     /// Laravel's stock configuration passes this variable on only if pdo_mysql is loaded.

@@ -6,7 +6,7 @@ mod coroutine;
 mod errors;
 mod garbage;
 mod ini;
-mod leaks;
+mod log;
 
 mod password;
 mod pdo;
@@ -21,5 +21,6 @@ mod pool_class;
 mod semaphore_class;
 mod takeover;
 
+mod info;
 mod login;
 mod module;

@@ -1,7 +1,7 @@
 //! The module entry and PHP's lifecycle hooks.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::panic::catch_unwind;
 use std::ptr;
 
@@ -11,11 +11,9 @@ use ext_php_rs::zend::ModuleEntry;
 
 use super::zend::Kept;
 use super::zend::bindings::{self, MODULE_DEP_OPTIONAL, MODULE_DEP_REQUIRED, zend_module_dep};
-use super::{coroutine, errors, ini, leaks, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
+use super::{coroutine, errors, info, ini, log, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
 use crate::pool::{Lease, registry};
 use crate::sys::reclaim::FramesGone;
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The engine starts these before us, whatever the order in php.ini.
 const DEPENDENCIES: &[zend_module_dep] = &[
@@ -32,7 +30,7 @@ const fn dependency(name: &'static CStr, kind: u32) -> zend_module_dep {
 
 #[unsafe(no_mangle)]
 extern "C" fn get_module() -> *mut ModuleEntry {
-    let builder = ModuleBuilder::new("rustpool", VERSION)
+    let builder = ModuleBuilder::new("rustpool", info::VERSION)
         .startup_function(minit)
         .shutdown_function(mshutdown)
         .request_startup_function(rinit)
@@ -60,23 +58,30 @@ extern "C" fn minit(_: c_int, module: c_int) -> c_int {
         semaphore_class::register();
         takeover::register();
         persistent::register();
-        leaks::start();
+        log::start();
+        ini::report_bad_lines();
     })
 }
 
 extern "C" fn mshutdown(_: c_int, module: c_int) -> c_int {
     // SAFETY: the settings are this module's, and no request is running.
     unsafe { bindings::zend_unregister_ini_entries(module) };
-    status(registry::shut_down)
+    status(|| {
+        log::flush();
+        registry::shut_down();
+    })
 }
 
 extern "C" fn rinit(_: c_int, _: c_int) -> c_int {
-    status(takeover::start_request)
+    status(|| {
+        takeover::start_request();
+        log::flush();
+    })
 }
 
 extern "C" fn rshutdown(_: c_int, _: c_int) -> c_int {
     status(|| {
-        leaks::report();
+        log::flush();
         persistent::forget_ended();
     })
 }
@@ -94,18 +99,27 @@ extern "C" fn post_deactivate() -> c_int {
 }
 
 unsafe extern "C" fn minfo(module: *mut ModuleEntry) {
-    let version = std::ffi::CString::new(VERSION).unwrap_or_default();
-    let client = std::ffi::CString::new(pdo::CLIENT_VERSION).unwrap_or_default();
-    // SAFETY: each row has as many C strings as it says, and the module is the engine's own entry.
+    print_table(None, &info::about());
+    // SAFETY: the module is the engine's own entry.
+    unsafe { bindings::display_ini_entries(module) };
+    let pools = catch_unwind(info::pools).unwrap_or_default();
+    if !pools.is_empty() {
+        print_table(Some(info::POOL_HEADINGS), &pools);
+    }
+}
+
+/// The engine escapes the cells of rows for HTML.
+fn print_table(headings: Option<[&str; 2]>, rows: &[[impl AsRef<str>; 2]]) {
+    let text = |cell: &str| CString::new(cell).unwrap_or_default();
+    // SAFETY: each call gets as many C strings as it is told, and they outlive it.
     unsafe {
         ffi::php_info_print_table_start();
-        ffi::php_info_print_table_row(2, c"RustPool".as_ptr(), c"enabled".as_ptr());
-        ffi::php_info_print_table_row(2, c"Version".as_ptr(), version.as_ptr());
-        if ini::takeover() == Ok(true) {
-            ffi::php_info_print_table_row(2, c"PDO Driver for MySQL".as_ptr(), c"enabled".as_ptr());
-            ffi::php_info_print_table_row(2, c"Client API version".as_ptr(), client.as_ptr());
+        if let Some([left, right]) = headings.map(|cells| cells.map(text)) {
+            ffi::php_info_print_table_header(2, left.as_ptr(), right.as_ptr());
+        }
+        for [left, right] in rows {
+            ffi::php_info_print_table_row(2, text(left.as_ref()).as_ptr(), text(right.as_ref()).as_ptr());
         }
         ffi::php_info_print_table_end();
-        bindings::display_ini_entries(module);
     }
 }

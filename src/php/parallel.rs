@@ -14,7 +14,7 @@ use super::lender::{Lender, while_lent};
 use super::zend::exception::{self, throw};
 use super::zend::{
     Kept, Local, Php, Thrown, Visit, array, call, call_method, call_static, class, class_of, engine, entries, owned,
-    value,
+    site, value,
 };
 use crate::pool::{BorrowError, Site};
 use crate::sys::fork::Process;
@@ -51,7 +51,7 @@ pub fn run(pool_object: &Zval, tasks: &Zval, worker: &Zval) -> Php<Zval> {
     let batch = Rc::new(Batch {
         pool_object: Kept::new(owned(pool_object)),
         process: Process::current(),
-        site: engine::site(),
+        site: site(),
         tasks: collect(tasks)?,
         started: Cell::default(),
         workers: Cell::default(),

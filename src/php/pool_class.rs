@@ -12,10 +12,10 @@ use super::lender::{Lender, while_lent};
 use super::options::Options;
 use super::pdo::{self, Pdo};
 use super::zend::class::{self, Class};
-use super::zend::{Arguments, Php, array, call, class_of, closure, engine, handler, owned, string, value};
+use super::zend::{Arguments, Php, array, call, class_of, closure, handler, owned, site, string, value};
 use super::{errors, ini, parallel, password, transaction};
 use crate::config::{Dialect, Spec};
-use crate::pool::Lease;
+use crate::pool::{self, Lease};
 
 const DEFAULT_MAX: i64 = 10;
 
@@ -49,6 +49,7 @@ pub fn register() {
     let run_tasks = method("runTasks", handler!(|arguments| parallel::work(arguments.int(0)?.unwrap_or_default())));
     let statics = [
         (returning(method("metrics", handler!(metrics)), String), MethodFlags::Public),
+        (returning(method("connections", handler!(connections)), Array), MethodFlags::Public),
         (returning(method("setScheduler", handler!(set_scheduler)).arg(scheduler), Void), MethodFlags::Public),
         (returning(run_tasks.arg(Arg::new("batch", Long)), Void), MethodFlags::Private),
         (returning(method(coroutine::HELPER_METHOD, handler!(|_| coroutine::help())), Void), MethodFlags::Private),
@@ -83,7 +84,7 @@ fn construct(arguments: &Arguments) -> Php<Zval> {
 fn lend(lender: &Lender, seconds: Option<f64>) -> Php<Zval> {
     let pool = lender.pool()?;
     let timeout = seconds.map_or(Ok(pool.config().timeout), errors::timeout_argument)?;
-    lender.connection(lender.borrow(&pool, timeout, engine::site())?)
+    lender.connection(lender.borrow(&pool, timeout, site())?)
 }
 
 fn get(arguments: &Arguments) -> Php<Zval> {
@@ -129,7 +130,7 @@ fn parallel(arguments: &Arguments) -> Php<Zval> {
 fn dedicated(arguments: &Arguments) -> Php<Zval> {
     let lender = lender(arguments)?;
     let pool = lender.dedicated_pool()?;
-    lender.connection(lender.borrow(&pool, pool.config().timeout, engine::site())?)
+    lender.connection(lender.borrow(&pool, pool.config().timeout, site())?)
 }
 
 fn warm(arguments: &Arguments) -> Php<Zval> {
@@ -140,7 +141,7 @@ fn warm(arguments: &Arguments) -> Php<Zval> {
     let count = arguments
         .int_or_null(0)?
         .map_or(Ok(config.max.div_ceil(2)), |count| count.try_into().map_err(|_| refuse(count)))?;
-    let warmed = Lease::warm(&pool, &Caller::current()?, lender.passwords.clone(), count, engine::site());
+    let warmed = Lease::warm(&pool, &Caller::current()?, lender.passwords.clone(), count, site());
     warmed.map(|()| Zval::new()).map_err(|error| errors::borrow_failed(error, config, config.connect_timeout))
 }
 
@@ -156,7 +157,24 @@ fn stats(arguments: &Arguments) -> Php<Zval> {
 }
 
 fn metrics(_: &Arguments) -> Php<Zval> {
-    crate::host::metrics::render(&ini::shared_dir()).map(string).map_err(|why| errors::failure(&why))
+    pool::metrics(&ini::shared_dir()).map(string).map_err(|why| errors::failure(&format!("RustPool::metrics() {why}")))
+}
+
+fn connections(_: &Arguments) -> Php<Zval> {
+    let all = pool::connections(&ini::shared_dir());
+    let rows = all.map_err(|why| errors::failure(&format!("RustPool::connections() {why}")))?.into_iter();
+    Ok(array(rows.map(|(listed, site, pin)| {
+        let cells = [
+            ("pool", string(listed.pool)),
+            ("pid", value(listed.pid)),
+            ("state", string(listed.state.label())),
+            ("connection_id", value(listed.id)),
+            ("seconds", value(listed.age.as_secs_f64())),
+            ("taken_at", site.map(|site| string(site.to_string())).unwrap_or_default()),
+            ("pinned_by", pin.map(|pin| string(pin.label())).unwrap_or_default()),
+        ];
+        (Zval::new(), array(cells.map(|(key, cell)| (string(key), cell))))
+    })))
 }
 
 fn set_scheduler(arguments: &Arguments) -> Php<Zval> {

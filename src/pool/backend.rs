@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::config::{Config, Secret};
-use crate::db::{self, Cleanup, Connection, Connector, Mobility, Progress, Trace, Unfit};
+use crate::db::{self, Cleanup, Connection, Connector, Mobility, Progress, Resets, Trace, Unfit};
 use crate::sys::socket::Socket;
 use crate::sys::wait::{Interrupted, Scheduler, Wait};
 
@@ -24,12 +24,14 @@ pub trait Backend: Send + Sync + 'static {
     fn close(&self, connection: Self::Connection, scheduler: &dyn Scheduler) -> bool;
 }
 
-/// Those that only show a field, down to `is_offered`, are called under the pool's lock too.
+/// Those that only touch a field, down to `is_offered`, are called under the pool's lock too.
 pub trait Poolable: Sized + Send + 'static {
     fn progress(&self) -> Progress;
     fn is_shareable(&self) -> bool;
     fn mobility(&self) -> Mobility;
     fn opened(&self) -> Instant;
+    fn id(&self) -> u32;
+    fn take_resets(&mut self) -> Resets;
     fn is_offered(&self) -> bool;
     fn vacate(&mut self) -> Result<(), Unfit>;
     fn trace(&self) -> Option<Trace>;
@@ -84,6 +86,14 @@ impl Poolable for Connection {
 
     fn opened(&self) -> Instant {
         self.opened()
+    }
+
+    fn id(&self) -> u32 {
+        self.id()
+    }
+
+    fn take_resets(&mut self) -> Resets {
+        self.take_resets()
     }
 
     fn is_offered(&self) -> bool {

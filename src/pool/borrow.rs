@@ -14,7 +14,7 @@ use super::share::{GRACE, Share};
 use super::state::{HostCap, Mode, State, reason};
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
-use crate::db::{self, Cleanup, Connector, Progress, Unfit};
+use crate::db::{self, Connector, Progress, Unfit};
 use crate::host::meter::{Reason, Stat};
 use crate::sys::wait::{self, Interrupted, Scheduler, Signal, Until, Wait};
 
@@ -99,6 +99,10 @@ impl<B: Backend> Pool<B> {
             ]
         });
         (counts, self.tenant.meter.seconds_waited())
+    }
+
+    pub fn count_slow_statement(&self) {
+        self.tenant.meter.add(Stat::SlowStatements, 1);
     }
 
     /// How many more borrowers `$max` allows, and how many callers wait.
@@ -315,7 +319,6 @@ impl<B: Backend> Pool<B> {
             }
             None => entry.connection.clean().map_err(reason),
         };
-        self.tenant.meter.add(Stat::Resets, (cleaned == Ok(Cleanup::Reset)).into());
         self.group.update(|state| {
             state.refill_as(&self.tenant);
             state.contention.turns.note_pause(0, now);

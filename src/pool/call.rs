@@ -77,7 +77,7 @@ impl Lease {
         }
         let (started, timeout, deposit) = (Instant::now(), self.timeout(), self.deposit());
         *held = self.pool().take_back(deposit, Some(started));
-        let is_resumed = held.is_some();
+        let is_resumed = held.as_mut().map(|entry| entry.row.set_site(&self.site.file, self.site.line)).is_some();
         let mut find_another = || {
             if self.is_between() {
                 self.waiter.set(Waiter::next());

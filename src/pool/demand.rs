@@ -135,11 +135,12 @@ impl<C: Poolable> State<C> {
         }
     }
 
-    /// Hands a login's error to the callers that it was to serve.
-    pub fn fail_callers(&mut self, tenant: &Arc<Tenant>, error: Error, now: Instant) {
+    /// Hands a login's error to the callers that it was to serve. False if there is none.
+    pub fn fail_callers(&mut self, tenant: &Arc<Tenant>, error: &Error, now: Instant) -> bool {
+        let has_warmers = !self.share(tenant).warmers.is_empty();
         self.answer_warmers(tenant, &Err(error.clone()));
         let share = self.share(tenant);
-        let signal = (share.unserved(now) > 0).then(|| share.waiters.grant(Err(error)).ok()).flatten();
-        self.actions.extend(signal.map(Action::Wake));
+        let signal = (share.unserved(now) > 0).then(|| share.waiters.grant(Err(error.clone())).ok()).flatten();
+        signal.map(|signal| self.actions.push(Action::Wake(signal))).is_some() || has_warmers
     }
 }

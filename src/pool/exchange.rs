@@ -120,7 +120,8 @@ impl<B: Backend> Group<B> {
         };
         let Some(tenant) = tenant else { return };
         let Some(connection) = B::Connection::unpack(&tenant.config, socket.into(), &bytes) else { return };
-        let mut entry = self.entry(connection, tenant, Some(permit), Default::default());
+        let row = self.list(&tenant);
+        let mut entry = self.entry(connection, tenant, Some(permit), row, Default::default());
         let refusal = {
             let mut state = self.state.lock();
             let refusal = refusal(&state, &entry, now);
@@ -130,6 +131,7 @@ impl<B: Backend> Group<B> {
             refusal
         };
         if let Some(reason) = refusal {
+            entry.row.hide();
             return self.update(|state| state.actions.push(Action::Close(entry, reason)));
         }
         cap.inspect(|cap| cap.withdraw());

@@ -15,7 +15,7 @@ use super::idle::Guard;
 use super::queue::Waiter;
 use super::state::Mode;
 use crate::config::{Config, Dialect, Environment, Secret, Spec};
-use crate::db::{self, Cleanup, Mobility, Progress, Trace, Unfit};
+use crate::db::{self, Cleanup, Mobility, Progress, Resets, Trace, Unfit};
 use crate::sys::socket::Socket;
 use crate::sys::wait::{Blocking, Interrupted, Scheduler, Signal, Until, Wait};
 
@@ -115,6 +115,14 @@ impl Poolable for Connection {
 
     fn opened(&self) -> Instant {
         Instant::now()
+    }
+
+    fn id(&self) -> u32 {
+        self.number as u32
+    }
+
+    fn take_resets(&mut self) -> Resets {
+        Resets::default()
     }
 
     fn is_offered(&self) -> bool {

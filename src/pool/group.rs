@@ -13,11 +13,14 @@ use super::census::Phase;
 use super::contention::Moves;
 use super::housekeeper::{Counted, Housekeeper};
 use super::idle::{Entry, Guard, Idle};
+use super::log;
+use super::outage::{Failure, Outage};
 use super::recent::{self, Keeper, Part};
 use super::state::{self, Action, Mode, State, Timer, reason};
+use super::tenant::Tenant;
 use crate::config::Config;
 use crate::db::{Connector, Progress, Unfit};
-use crate::host::cap::Cap;
+use crate::host::cap::{self, Cap};
 use crate::host::kind::Kind;
 use crate::host::meter::Reason;
 use crate::host::queue::HEARTBEAT;
@@ -26,13 +29,6 @@ use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, Wait};
 
 /// How long the statement of a borrower that has left may go on before it is stopped.
 const LONGEST_WORK: Duration = Duration::from_secs(600);
-
-static LEAK_ALARM: OnceCell<fn()> = OnceCell::new();
-
-/// `alarm` runs on the housekeeper, and must get PHP's thread to call `Lease::take_leak_reports`.
-pub fn set_leak_alarm(alarm: fn()) {
-    LEAK_ALARM.get_or_init(|| alarm);
-}
 
 pub struct Group<B: Backend = Connector> {
     /// What its tenants have in common.
@@ -45,7 +41,10 @@ pub struct Group<B: Backend = Connector> {
     pub kind: OnceCell<Option<Kind>>,
     /// Held by the one thread that acts on the group's turn under `host_max`.
     pub asking: Mutex<()>,
-    shared_dir: PathBuf,
+    pub outage: Mutex<Outage>,
+    /// Marks its connections' rows as those under one cap. Zero without `host_max`.
+    pub cap_word: u64,
+    pub shared_dir: PathBuf,
     pub backend: B,
     housekeeper: &'static Housekeeper,
 }
@@ -56,8 +55,10 @@ impl<B: Backend> Group<B> {
         let state =
             State::new(config.clone(), mode, Idle::new(config.max, housekeeper.thread.clone()), backend.has_password());
         let (state, process, shared_dir) = (state.into(), Process::current(), shared_dir.into());
-        let (kind, asking) = Default::default();
-        let group = Self { config, state, mode, process, kind, asking, shared_dir, backend, housekeeper };
+        let (kind, asking, outage) = Default::default();
+        let cap_word = config.host_max.map_or(0, |_| cap::account(&config.server) as u64 | 1);
+        let group =
+            Self { config, state, mode, process, kind, asking, outage, cap_word, shared_dir, backend, housekeeper };
         // Only to report at once that it cannot be joined.
         group.join_cap().map(|_| group.into())
     }
@@ -127,6 +128,13 @@ impl<B: Backend> Group<B> {
         self.config.host_max.map(join).transpose().map_err(|why| format!("host_max {why}"))
     }
 
+    /// The group of a `dedicated()` connection ends with it, and so would log each try.
+    pub(super) fn log_failure(&self, tenant: &Tenant, failure: Failure) {
+        if self.mode == Mode::Pooling {
+            self.outage.lock().note(&tenant.config.name, failure);
+        }
+    }
+
     fn start_timer(self: &Arc<Self>) {
         let (weak, signal) = (Arc::downgrade(self), self.state.lock().timer_signal.clone());
         self.housekeeper.spawn(move |scheduler| {
@@ -166,7 +174,7 @@ impl<B: Backend> Group<B> {
             state.visit_idle(now);
             state.take_leaks(now)
         });
-        LEAK_ALARM.get().filter(|_| has_leaks).inspect(|alarm| alarm());
+        has_leaks.then(log::raise_alarm);
         self.open_on_demand(now);
         // With one that is idle or on its way back, two holders could ring each other for ever.
         if let Some((cap, _)) = contention.filter(|_| self.state.lock().census.unused() == 0) {
@@ -217,9 +225,14 @@ impl<B: Backend> Group<B> {
             }
             Ok(())
         });
-        let now = Instant::now();
+        let (outcome, now) = (outcome.unwrap_or(Err(Unfit::Broken)), Instant::now());
         entry.checked = now;
-        self.update(|state| match outcome.unwrap_or(Err(Unfit::Broken)) {
+        match outcome {
+            Err(Unfit::Broken) => self.log_failure(&entry.tenant, Failure::Lost),
+            Err(Unfit::ReadOnly) => self.log_failure(&entry.tenant, Failure::ReadOnly),
+            _ => {}
+        }
+        self.update(|state| match outcome {
             Ok(()) => state.offer(entry, now),
             Err(unfit) => state.close(entry, reason(unfit)),
         });
@@ -229,6 +242,7 @@ impl<B: Backend> Group<B> {
     fn close(self: &Arc<Self>, entry: Entry<B::Connection>, scheduler: &dyn Scheduler) {
         let Entry { connection, tenant, permit, .. } = entry;
         let has_ended = contain(|| self.backend.close(connection, scheduler)) == Some(true);
+        (!has_ended).then(|| self.log_failure(&tenant, Failure::NotStopped));
         permit.filter(|_| has_ended).inspect(|permit| permit.set_trace(None));
         self.update(|state| state.leave(&tenant, Phase::Closing));
     }

@@ -20,6 +20,7 @@ use scheduled_thread_pool::ScheduledThreadPool;
 use super::census::Phase;
 use super::tenant::Tenant;
 use crate::host::cap::Permit;
+use crate::host::listing::Row;
 use crate::host::meter::Reason;
 
 /// Shared by the connections opened between two drains. Once set, it says why they close.
@@ -38,6 +39,7 @@ pub struct Entry<C> {
     pub tenant: Arc<Tenant>,
     pub former: Option<Arc<Tenant>>,
     pub permit: Option<Permit>,
+    pub row: Row,
     pub phase: Phase,
     pub fate: Fate,
     pub generation: Generation,

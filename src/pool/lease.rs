@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::borrow::{BorrowError, Passwords, Pool};
-use super::idle::Guard;
+use super::idle::{Entry, Guard};
 use super::queue::Waiter;
 use crate::config::Config;
 use crate::db::{self, Connection, Deposit, Escaping, Facts, Pin};
-use crate::host::meter::{Stat, Timing};
+use crate::host::meter::{Caused, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
 use crate::sys::wait::Scheduler;
 
@@ -263,7 +263,8 @@ impl Lease {
     ) -> Result<(), BorrowError> {
         self.call.set(Call::Acquiring);
         self.pool.acquire(self.waiter.get(), held, (scheduler, self.passwords()), started, timeout)?;
-        let connection = &held.as_ref().expect("acquired").connection;
+        let Entry { connection, row, .. } = &mut **held.as_mut().expect("acquired");
+        row.set_site(&self.site.file, self.site.line);
         self.facts.replace(Some(connection.facts().clone()));
         if self.pool.config().multiplex {
             *self.pool.tenant.last_seen.lock() = connection.escaping().map(|it| (connection.facts().clone(), it));
@@ -291,14 +292,17 @@ impl Lease {
     }
 
     /// Ends a call.
-    pub(super) fn note(&self, held: &Option<Guard<Connection>>) {
-        let entry = held.as_ref().expect("the call had one");
+    pub(super) fn note(&self, held: &mut Option<Guard<Connection>>) {
+        let entry = held.as_mut().expect("the call had one");
         self.call.set(Call::None);
         self.in_transaction.set(entry.connection.in_transaction());
         self.escaping.set(entry.connection.escaping());
         if self.pool.config().multiplex {
-            self.pin.set(entry.connection.pin());
-            entry.permit.as_ref().inspect(|permit| permit.set_pin(self.pin.get().map_or(0, Pin::number)));
+            let pin = entry.connection.pin();
+            if let (None, Some(pin)) = (self.pin.replace(pin), pin) {
+                self.pool.tenant.meter.add_cause(Caused::Pin, pin as usize, 1);
+            }
+            entry.row.set_pin(pin.map_or(0, Pin::number));
         }
     }
 
@@ -325,16 +329,12 @@ impl Lease {
                 if call == Call::Running {
                     entry.connection.abandon();
                 }
-                let (resets, (hits, misses)) = entry.connection.take_counts();
-                self.pool.tenant.meter.add(Stat::Resets, resets);
+                let (hits, misses) = entry.connection.take_cache_counts();
                 self.pool.tenant.meter.add(Stat::CacheHits, hits);
                 self.pool.tenant.meter.add(Stat::CacheMisses, misses);
                 if next == Tenure::Between {
                     self.offers.set(self.offers.get() + 1);
                     return self.pool.offer(entry, self.deposit(), self.offers.get(), now);
-                }
-                if self.pin.take().is_some() {
-                    entry.permit.as_ref().inspect(|permit| permit.set_pin(0));
                 }
                 self.pool.give_back(entry, now);
             }

@@ -12,8 +12,10 @@ mod group;
 mod housekeeper;
 mod idle;
 mod lease;
+pub mod log;
 mod multiplex;
 mod opening;
+mod outage;
 mod queue;
 mod recent;
 pub mod registry;
@@ -26,9 +28,9 @@ mod timers;
 mod turn;
 
 pub use borrow::{BorrowError, Passwords, Pool};
-pub use group::set_leak_alarm;
 pub use lease::{Lease, LeaseError, Site};
 pub use recent::set_idle_pools;
+pub use reports::{connections, metrics};
 pub use semaphore::Semaphore;
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use super::backend::{Backend, Poolable};
 use super::census::Phase;
 use super::group::{Group, contain};
 use super::idle::{Entry, Fate, Generation};
+use super::outage::Failure;
 use super::share::{Demand, Login};
 use super::state::HostCap;
 use super::tenant::Tenant;
@@ -15,6 +16,7 @@ use crate::config::{Config, Secret};
 use crate::db::{self, Error, Trace};
 use crate::host::cap::{Cap, Permit};
 use crate::host::kind;
+use crate::host::listing::{Listing, Row};
 use crate::host::meter::{Stat, Timing};
 use crate::sys::wait::{Scheduler, Until};
 
@@ -44,7 +46,10 @@ impl<B: Backend> Group<B> {
                 Ok(permit) => self.update(|state| state.plan_login(tenant, demand, permit)),
                 Err(why) => {
                     let (error, jitter) = (Error::client(Error::CANNOT_CONNECT, why), Jitter::draw());
-                    self.update(|state| (state.back_off(now, jitter), state.fail_callers(&tenant, error, now)));
+                    self.update(|state| state.back_off(now, jitter));
+                    if !self.update(|state| state.fail_callers(&tenant, &error, now)) {
+                        self.log_failure(&tenant, Failure::Login(error));
+                    }
                 }
             }
         }
@@ -74,6 +79,7 @@ impl<B: Backend> Group<B> {
 
     pub(super) fn open(self: &Arc<Self>, login: Login, password: Option<Secret>, scheduler: &dyn Scheduler) {
         let (Login { tenant, demand, permit, generation }, started) = (login, Instant::now());
+        let row = self.list(&tenant);
         let panicked = || Err(Error::client(2000, "RustPool hit an internal error; the details are on stderr"));
         let orphan = permit.as_ref().and_then(Permit::trace).and_then(Trace::from_words);
         let log_in = || self.log_in(&tenant.config, password.as_ref(), orphan, scheduler);
@@ -82,19 +88,22 @@ impl<B: Backend> Group<B> {
         let connection = match outcome {
             Ok(connection) => connection,
             Err(error) => {
-                drop(permit);
+                drop((permit, row));
                 tenant.note_failed_login();
-                return self.update(|state| {
+                let is_heard = self.update(|state| {
                     state.leave(&tenant, Phase::Opening);
                     state.back_off(now, jitter);
                     state.has_password = has_password;
                     // The callers' own password may be a newer one.
-                    if demand == Demand::Caller || has_password {
-                        state.fail_callers(&tenant, error, now);
-                    }
+                    (demand == Demand::Caller || has_password) && state.fail_callers(&tenant, &error, now)
                 });
+                if !is_heard || demand == Demand::MinIdle {
+                    self.log_failure(&tenant, Failure::Login(error));
+                }
+                return;
             }
         };
+        self.outage.lock().end();
         tenant.meter.add(Stat::Created, 1);
         tenant.meter.time(Timing::Connect, now - started);
         permit.as_ref().inspect(|permit| permit.set_trace(connection.trace().map(Trace::to_words)));
@@ -102,7 +111,14 @@ impl<B: Backend> Group<B> {
             (state.backoff, state.has_password) = (None, has_password);
             state.refill_as(&tenant);
         });
-        self.admit(self.entry(connection, tenant, permit, generation), scheduler);
+        self.admit(self.entry(connection, tenant, permit, row, generation), scheduler);
+    }
+
+    /// A connection works unlisted too.
+    pub(super) fn list(&self, tenant: &Tenant) -> Row {
+        Listing::get(&self.shared_dir)
+            .map(|listing| listing.add(&tenant.config.name, self.cap_word))
+            .unwrap_or_default()
     }
 
     /// One that counts as opening.
@@ -111,15 +127,18 @@ impl<B: Backend> Group<B> {
         connection: B::Connection,
         tenant: Arc<Tenant>,
         permit: Option<Permit>,
+        mut row: Row,
         generation: Generation,
     ) -> Box<Entry<B::Connection>> {
         let now = Instant::now();
+        row.set_id(connection.id());
         Box::new(Entry {
             expires: self.config.max_lifetime.map(|lifetime| connection.opened() + Jitter::draw().of(lifetime)),
             connection,
             tenant,
             former: None,
             permit,
+            row,
             phase: Phase::Opening,
             fate: Fate::Keep,
             generation,

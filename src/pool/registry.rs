@@ -87,6 +87,13 @@ pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>,
     Ok(pool)
 }
 
+/// By name.
+pub fn pools() -> Vec<Arc<Pool>> {
+    let mut pools: Vec<_> = registry().pools.values().cloned().collect();
+    pools.sort_by(|a, b| a.config().name.cmp(&b.config().name));
+    pools
+}
+
 /// A pool of one with the same settings, whose connection closes when it is returned.
 pub fn dedicated(like: &Config, shared_dir: &Path) -> Result<Arc<Pool>, Refusal> {
     let config = Arc::new(Config { max: 1, min_idle: 0, leak_after: None, multiplex: false, ..like.clone() });

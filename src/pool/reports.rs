@@ -1,20 +1,43 @@
-//! What is said about those who hold connections: in a timeout's message, and after `leak_after`.
+//! What is said about connections and those who hold them: when asked, in a timeout's message, and after `leak_after`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::borrow::Pool;
-use super::lease::Lease;
-use crate::db::Pin;
+use super::lease::{Lease, Site};
+use super::log::{self, Line};
+use crate::db::{Pin, ResetCause};
+use crate::host::listing::{Listed, Listing};
 use crate::host::meter::Stat;
 
 const MOST_SHOWN: usize = 5;
 
+pub fn metrics(shared_dir: &Path) -> Result<String, String> {
+    crate::host::metrics::render(shared_dir, [ResetCause::LABELS, Pin::labels()])
+}
+
+/// Those of all processes, each with where it was taken and what pins it.
+pub fn connections(shared_dir: &Path) -> Result<Vec<(Listed, Option<Site>, Option<Pin>)>, String> {
+    let mut all = Listing::get(shared_dir)?.read(None);
+    all.sort_by(|a, b| (&a.pool, a.pid, a.id).cmp(&(&b.pool, b.pid, b.id)));
+    let describe = |listed: Listed| {
+        let (site, pin) = (site(&listed), Pin::from_number(listed.pin));
+        (listed, site, pin)
+    };
+    Ok(all.into_iter().map(describe).collect())
+}
+
+fn site(listed: &Listed) -> Option<Site> {
+    listed.site.clone().map(|(file, line)| Site { file: file.into(), line })
+}
+
 impl Lease {
     /// One line for each connection that has now been held for `leak_after`.
-    pub fn take_leak_reports() -> Vec<String> {
+    pub fn leak_lines() -> Vec<Line> {
         let now = Instant::now();
         let report = |lease: &Rc<Self>| {
             let (pool, is_due) = (lease.pool(), lease.leak_deadline().is_some_and(|(deadline, _)| deadline <= now));
@@ -22,32 +45,44 @@ impl Lease {
                 return None;
             }
             pool.tenant.meter.add(Stat::Leaks, 1);
-            let (name, after) = (&pool.config().name, pool.config().leak_after?.as_secs_f64());
-            let line = format!(
-                "RustPool {name}: possible leak: the connection taken at {} has been held for over {after} s",
-                lease.site
-            );
-            let escape =
-                |letter: char| if letter.is_control() { letter.escape_default().collect() } else { letter.to_string() };
-            Some(line.chars().map(escape).collect())
+            let (name, site, after) = (&pool.config().name, &lease.site, pool.config().leak_after?.as_secs_f64());
+            Some(format!(
+                "RustPool {name}: possible leak: the connection taken at {site} has been held for over {after} s"
+            ))
         };
-        Self::with_holders(|holders| holders.filter_map(report).collect())
+        Self::with_holders(|holders| holders.filter_map(report).map(|text| Line::new(text, false)).collect())
     }
 
-    /// Where this pool's borrowed connections were taken, and what pins them.
+    /// Where this pool's borrowed connections were taken, what pins them, and who else holds room under `host_max`.
     pub(super) fn describe_holders(pool: &Arc<Pool>) -> String {
         let lent = pool.look(|census, _| census.in_use());
         // Holders tend to be older than waiters, so this stops before it has walked a long queue.
         let own = |lease: &&Rc<Self>| Arc::ptr_eq(lease.pool(), pool);
         let holders: Vec<_> = Self::with_holders(|holders| holders.filter(own).take(lent).cloned().collect());
-        let cap = pool.group.state.lock().contention.cap.clone();
-        let pins: Vec<_> = match cap {
-            Some(cap) => cap.pins().filter_map(Pin::from_number).collect(),
-            None => holders.iter().filter_map(|lease| lease.pin.get()).collect(),
+        let others = if lent < pool.config().max { other_holders(pool, &holders) } else { Vec::new() };
+        let own_pins = holders.iter().filter_map(|lease| lease.pin.get());
+        let pins = own_pins.chain(others.iter().filter_map(|other| Pin::from_number(other.pin)));
+        let describe = |other: &Listed| {
+            let at = site(other).map(|site| format!(" at {site}")).unwrap_or_default();
+            format!("pid {}{at} for {:.1} s", other.pid, other.age.as_secs_f64())
         };
-        list("pinned by", pins, |pin| pin.describe().into(), "reasons")
-            + &list("taken at", holders.iter().map(|lease| &lease.site), ToString::to_string, "places")
+        log::one_line(
+            &(list("pinned by", pins, |pin| pin.describe().into(), "reasons")
+                + &list("taken at", holders.iter().map(|lease| &lease.site), ToString::to_string, "places")
+                + &list("held by", 0..others.len(), |index| describe(&others[*index]), "holders")),
+        )
     }
+}
+
+/// The connections in use under the pool's cap, but for those of its own `holders`. Longest held first.
+fn other_holders(pool: &Pool, holders: &[Rc<Lease>]) -> Vec<Listed> {
+    let listing = pool.config().host_max.and_then(|_| Listing::get(&pool.group.shared_dir).ok());
+    let mut others = listing.map(|listing| listing.read(Some(pool.group.cap_word))).unwrap_or_default();
+    // A `dedicated()` connection has the same name.
+    let is_holders = |it: &Listed| site(it).is_none_or(|site| holders.iter().any(|lease| lease.site == site));
+    others.retain(|it| !(it.is_own && it.pool == pool.config().name && is_holders(it)));
+    others.sort_by_key(|it| Reverse(it.age));
+    others
 }
 
 fn list<T: Ord>(

@@ -16,7 +16,7 @@ use super::tenant::Tenant;
 use crate::config::{Config, Secret};
 use crate::db::{self, Progress, Unfit};
 use crate::host::meter::Reason;
-use crate::host::queue;
+use crate::host::{listing, queue};
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Signal, earlier};
 
@@ -144,6 +144,13 @@ impl<C: Poolable> State<C> {
 
     pub fn shift(&mut self, entry: &mut Entry<C>, to: Phase) {
         entry.was_lent |= to == Phase::InUse;
+        entry.tenant.count_resets(entry.connection.take_resets());
+        match to {
+            Phase::Opening => entry.row.show(listing::State::Opening, Instant::now()),
+            Phase::InUse => entry.row.show(listing::State::InUse, Instant::now()),
+            Phase::Idle | Phase::Returning(_) => entry.row.show(listing::State::Idle, entry.idle_since),
+            Phase::Closing => entry.row.hide(),
+        }
         self.share(&entry.tenant).census.shift(&mut { entry.phase }, to);
         self.census.shift(&mut entry.phase, to);
     }
@@ -153,6 +160,7 @@ impl<C: Poolable> State<C> {
         if entry.tenant != *tenant {
             self.leave(&entry.tenant, entry.phase);
             self.enter(tenant, entry.phase);
+            entry.row.set_pool(&tenant.config.name);
             entry.former = Some(std::mem::replace(&mut entry.tenant, tenant.clone()));
         }
     }

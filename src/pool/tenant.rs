@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::config::Config;
-use crate::db::{Escaping, Facts};
-use crate::host::meter::{Meter, Stat};
+use crate::db::{Escaping, Facts, Resets};
+use crate::host::meter::{Caused, Meter, Stat};
 
 pub struct Tenant {
     pub config: Arc<Config>,
@@ -21,6 +21,13 @@ impl Tenant {
         let meter = Meter::new(&config.name, shared_dir);
         meter.set(Stat::Max, config.max);
         Arc::new(Self { config, meter, last_seen: Mutex::default() })
+    }
+
+    pub fn count_resets(&self, resets: Resets) {
+        for (cause, count) in resets.into_iter().enumerate().filter(|(_, count)| *count > 0) {
+            self.meter.add(Stat::Resets, count.into());
+            self.meter.add_cause(Caused::Reset, cause, count.into());
+        }
     }
 
     pub fn note_failed_login(&self) {

@@ -1,7 +1,7 @@
 //! The packets of a login, as far as they must be understood beside the mysql crate.
 
 use mysql_common::constants::{CapabilityFlags, MariadbCapabilities};
-use mysql_common::io::ParseBuf;
+use mysql_common::io::{BufMutExt, ParseBuf};
 use mysql_common::packets::HandshakePacket;
 
 use super::codec::Features;
@@ -16,6 +16,7 @@ pub struct Greeting {
     pub collation: u8,
     pub connection_id: u32,
     pub offers_tls: bool,
+    pub takes_attributes: bool,
     pub nonce: Vec<u8>,
 }
 
@@ -33,6 +34,7 @@ impl Greeting {
             collation: packet.default_collation(),
             connection_id: packet.connection_id(),
             offers_tls,
+            takes_attributes: packet.capabilities().contains(CapabilityFlags::CLIENT_CONNECT_ATTRS),
             nonce: packet.nonce(),
         })
     }
@@ -57,6 +59,17 @@ impl Response {
 
     pub fn set_collation(&mut self, id: u8) {
         self.head[8] = id;
+    }
+
+    /// For one that has none.
+    pub fn add_attributes(&mut self, attributes: &[(&str, &str)]) {
+        let mut pairs = Vec::new();
+        attributes
+            .iter()
+            .flat_map(|(name, value)| [name, value])
+            .for_each(|text| pairs.put_lenenc_str(text.as_bytes()));
+        self.set(CapabilityFlags::CLIENT_CONNECT_ATTRS, true);
+        self.credentials.put_lenenc_str(&pairs);
     }
 
     pub fn features(&self) -> Features {

@@ -41,7 +41,7 @@ pub fn significant(sql: &[u8], escaping: Escaping) -> impl Iterator<Item = Piece
     tokens(sql, escaping).filter(|(token, _)| *token != Token::Blank)
 }
 
-fn tokens(mut sql: &[u8], escaping: Escaping) -> impl Iterator<Item = Piece<'_>> {
+pub(super) fn tokens(mut sql: &[u8], escaping: Escaping) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let (token, length) = first_token(sql, escaping)?;
         let (text, rest) = sql.split_at(length);

@@ -4,11 +4,13 @@ mod classify;
 pub mod lex;
 mod pin;
 mod quote;
+mod redact;
 mod setting;
 mod syntax;
 
 pub use classify::{Effect, Reads, classify, ends_transaction, is_select};
 pub use pin::{Pin, pin};
 pub use quote::{Charset, Escaping, identifier};
+pub use redact::redact;
 pub use setting::{Setting, setting};
 pub use syntax::{SqlMode, Syntax, is_one_set, syntax};

@@ -27,17 +27,22 @@ pub enum Pin {
 }
 
 impl Pin {
-    const ALL: [(Self, &str); 9] = [
-        (Self::Transaction, "a transaction"),
-        (Self::UnreadResult, "an unbuffered result"),
-        (Self::Lock, "a lock"),
-        (Self::Variable, "a variable"),
-        (Self::TemporaryTable, "a temporary table"),
-        (Self::Unknown, "a statement of unknown effect"),
-        (Self::Error, "an error"),
-        (Self::Warning, "a warning"),
-        (Self::FoundRows, "SQL_CALC_FOUND_ROWS"),
+    /// With a label and a description.
+    const ALL: [(Self, &str, &str); 9] = [
+        (Self::Transaction, "transaction", "a transaction"),
+        (Self::UnreadResult, "unread_result", "an unbuffered result"),
+        (Self::Lock, "lock", "a lock"),
+        (Self::Variable, "variable", "a variable"),
+        (Self::TemporaryTable, "temporary_table", "a temporary table"),
+        (Self::Unknown, "statement", "a statement of unknown effect"),
+        (Self::Error, "error", "an error"),
+        (Self::Warning, "warning", "a warning"),
+        (Self::FoundRows, "found_rows", "SQL_CALC_FOUND_ROWS"),
     ];
+
+    pub fn labels() -> [&'static str; 9] {
+        Self::ALL.map(|(_, label, _)| label)
+    }
 
     /// Never zero.
     pub fn number(self) -> u64 {
@@ -45,11 +50,15 @@ impl Pin {
     }
 
     pub fn from_number(number: u64) -> Option<Self> {
-        Self::ALL.into_iter().map(|(pin, _)| pin).find(|pin| pin.number() == number)
+        Self::ALL.into_iter().map(|(pin, ..)| pin).find(|pin| pin.number() == number)
+    }
+
+    pub fn label(self) -> &'static str {
+        Self::ALL[self as usize].1
     }
 
     pub fn describe(self) -> &'static str {
-        Self::ALL[self as usize].1
+        Self::ALL[self as usize].2
     }
 }
 
@@ -117,6 +126,6 @@ mod tests {
             let (effect, _) = classify(sql.as_bytes(), Escaping::default());
             assert_eq!(pin(sql.as_bytes(), effect, Escaping::default()), expected, "{sql}");
         }
-        assert!(Pin::ALL.iter().all(|(pin, text)| Pin::from_number(pin.number()).unwrap().describe() == *text));
+        assert!(Pin::ALL.iter().all(|(pin, _, text)| Pin::from_number(pin.number()).unwrap().describe() == *text));
     }
 }

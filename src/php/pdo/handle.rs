@@ -4,16 +4,18 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ext_php_rs::types::Zval;
 
+use super::slow::Stopwatch;
 use crate::config::{Config, DriverOptions, Value};
 use crate::db::{self, Connection};
 use crate::php::coroutine::Caller;
 use crate::php::garbage::Collector;
 use crate::php::zend::bindings::{PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
 use crate::php::zend::{Php, Thrown, exception, string, value};
-use crate::php::{errors, leaks};
+use crate::php::{errors, log};
 use crate::pool::{BorrowError, Lease, LeaseError};
 use crate::sql::Escaping;
 use crate::sys::wait::{Blocking, Wait};
@@ -82,6 +84,8 @@ pub struct Handle {
     /// With the number of the statement.
     pub(super) unread: Cell<Option<(u64, Unread)>>,
     pub(super) statements_made: Cell<u64>,
+    /// With `slow_after`, what its last call took, without the wait for a connection.
+    pub(super) spent: Cell<Duration>,
     autocommit: Cell<bool>,
     /// Its last call to the server came from a coroutine.
     is_in_coroutine: Cell<bool>,
@@ -97,6 +101,7 @@ impl Handle {
             error: RefCell::default(),
             unread: Cell::default(),
             statements_made: Cell::default(),
+            spent: Cell::default(),
             is_in_coroutine: Cell::default(),
             lease,
             origin,
@@ -109,21 +114,37 @@ impl Handle {
 
     /// `release`, where writing to the log is safe.
     pub fn put(&self) {
-        leaks::report();
+        log::flush();
         self.release();
     }
 
     /// Goes to the server on behalf of the calling coroutine.
-    pub fn talk<R>(&self, work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
+    pub fn talk<R>(&self, mut work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
         let caller = Caller::current()?;
         self.is_in_coroutine.set(caller.coroutine().is_some());
         let pool = self.lease.pool();
+        let mut spent = Duration::ZERO;
+        let work = |connection: &mut Connection, wait: &Wait| {
+            let started = pool.config().slow_after.map(|_| Instant::now());
+            let outcome = work(connection, wait);
+            spent += started.map(|started| started.elapsed()).unwrap_or_default();
+            outcome
+        };
         let outcome = if self.lease.is_between() && !pool.is_inherited() {
             self.lease.with(&Collector::for_call(caller, pool, self.lease.timeout()), work)
         } else {
             self.lease.with(&caller, work)
-        }?;
+        };
+        self.spent.set(spent);
+        let outcome = outcome?;
         Ok(exception::check().map(|()| outcome)?)
+    }
+
+    /// `talk`, for all that a statement waits for.
+    pub(super) fn run<R>(&self, sql: &[u8], work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
+        let (escaping, outcome) = (self.lease.escaping(), self.talk(work));
+        drop(Stopwatch::new(self.lease.pool(), sql, escaping, self.spent.take(), false));
+        outcome
     }
 
     /// Asks the server, unless that needs a connection which it does not hold.
@@ -191,7 +212,7 @@ impl Handle {
     pub(super) fn exec(&self, sql: &[u8]) -> Outcome<u64> {
         self.check_ready()?;
         let mut affected = None;
-        self.talk(|connection, wait| {
+        self.run(sql, |connection, wait| {
             connection.run(wait, sql, |result| {
                 affected.get_or_insert(result.row_count);
                 self.insert_id.set(result.insert_id);
@@ -203,12 +224,13 @@ impl Handle {
 
     pub(super) fn begin(&self) -> Outcome<()> {
         self.check_ready()?;
-        self.talk(Connection::begin).map(|()| self.insert_id.set(0))
+        self.run(b"START TRANSACTION", Connection::begin).map(|()| self.insert_id.set(0))
     }
 
     pub(super) fn end_transaction(&self, commit: bool) -> Outcome<()> {
         self.check_ready()?;
-        self.talk(|connection, wait| connection.end_transaction(wait, commit)).map(|()| self.insert_id.set(0))
+        let sql: &[u8] = if commit { b"COMMIT" } else { b"ROLLBACK" };
+        self.run(sql, |connection, wait| connection.end_transaction(wait, commit)).map(|()| self.insert_id.set(0))
     }
 
     pub(super) fn in_transaction(&self) -> bool {

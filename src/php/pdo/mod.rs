@@ -5,6 +5,7 @@ mod classes;
 mod columns;
 mod ffi;
 mod handle;
+mod slow;
 mod statement;
 
 use ext_php_rs::builders::FunctionBuilder;

@@ -9,6 +9,7 @@ use ext_php_rs::types::Zval;
 use mysql_common::packets::Column;
 
 use super::handle::{Failure, Handle, Outcome, Unread};
+use super::slow::Stopwatch;
 use crate::db::{self, Cell, Connection, Held, Request, ResultSet, Value};
 use crate::php::errors;
 use crate::php::zend::engine;
@@ -40,6 +41,8 @@ struct State {
     is_open: bool,
     /// It has been closed, or has had its last rowset.
     is_done: bool,
+    /// With `slow_after`, while more of the reply is on the wire.
+    stopwatch: Option<Box<Stopwatch>>,
 }
 
 impl Statement {
@@ -47,7 +50,7 @@ impl Statement {
     pub(super) fn new(handle: Rc<Handle>, native_sql: Option<&[u8]>) -> Outcome<Self> {
         let prepared = match native_sql {
             Some(sql) => {
-                handle.check_ready().and_then(|()| handle.talk(|connection, wait| connection.prepare(wait, sql)))?
+                handle.check_ready().and_then(|()| handle.run(sql, |connection, wait| connection.prepare(wait, sql)))?
             }
             None => handle.lease.check().map(|()| None)?,
         };
@@ -65,19 +68,23 @@ impl Statement {
     }
 
     /// `sql` is what PDO made of an emulated statement, and `bound` are a native one's values, by position.
-    pub(super) fn execute(&self, sql: &[u8], bound: &[(i64, Zval)]) -> Outcome<()> {
+    pub(super) fn execute(&self, sql: &[u8], as_written: &[u8], bound: &[(i64, Zval)]) -> Outcome<()> {
         self.handle.lease.check()?;
         let mut state = self.state()?;
         *state = State::default();
         self.publish(&state);
         self.handle.check_ready()?;
         state.values = self.values(bound)?;
-        let is_buffered = self.handle.options.get().buffered;
-        self.read(&mut state, |state, connection, wait| {
+        let (is_buffered, escaping) = (self.handle.options.get().buffered, self.handle.lease.escaping());
+        let outcome = self.read(&mut state, |state, connection, wait| {
             let native = self.prepared.as_ref().map(|prepared| Request::Prepared(prepared, &state.values));
             connection.start(wait, native.unwrap_or(Request::Text(sql)))?;
             if is_buffered { state.buffer_all(connection, wait) } else { state.open_next(connection, wait).map(drop) }
-        })?;
+        });
+        let stopwatch =
+            Stopwatch::new(self.handle.lease.pool(), as_written, escaping, self.handle.spent.take(), state.is_open);
+        state.stopwatch = stopwatch.filter(|_| state.is_open).map(Box::new);
+        outcome?;
         state.values = Vec::new();
         self.enter_rowset(&state);
         Ok(())
@@ -223,6 +230,10 @@ impl Statement {
     ) -> Outcome<R> {
         self.handle.lease.check()?;
         let outcome = self.handle.talk(|connection, wait| work(state, connection, wait));
+        if let Some(mut stopwatch) = state.stopwatch.take() {
+            stopwatch.spent += self.handle.spent.take();
+            state.stopwatch = state.is_open.then_some(stopwatch);
+        }
         if outcome.is_err() {
             // The columns alone have cleared it.
             if !state.current.columns.is_empty() {

@@ -1,6 +1,6 @@
 //! The engine's state and services.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::mem::offset_of;
 use std::os::fd::{IntoRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +13,6 @@ use ext_php_rs::types::{ZendStr, Zval};
 
 use super::bindings;
 use super::thrown::{Php, Thrown};
-use crate::pool::Site;
 
 pub(super) fn globals() -> *mut ffi::zend_executor_globals {
     // SAFETY: without ZTS this is the address of a static.
@@ -35,14 +34,6 @@ pub fn collect_cycles() -> Php<()> {
 pub fn is_shutting_down() -> bool {
     // SAFETY: a plain read on PHP's thread.
     u32::from(unsafe { (*globals()).flags }) & bindings::EG_FLAGS_IN_SHUTDOWN != 0
-}
-
-/// The line of the user's code that is running.
-pub fn site() -> Site {
-    // SAFETY: both only read the call stack, and the name lives as long as its script.
-    let (file, line) =
-        unsafe { (bindings::zend_get_executed_filename_ex().as_ref(), bindings::zend_get_executed_lineno()) };
-    Site { file: file.map_or(&b"[no file]"[..], |file| file.as_bytes()).into(), line }
 }
 
 /// Bytes left under `memory_limit`.
@@ -74,25 +65,6 @@ pub fn fiber_is_closing() -> bool {
         let is_running =
             fiber.addr() + offset_of!(bindings::zend_fiber, context) == (*globals()).current_fiber_context.addr();
         is_running && u32::from((*fiber).flags) & bindings::ZEND_FIBER_FLAG_DESTROYED != 0
-    }
-}
-
-/// The value of a registered setting, if it has one.
-pub fn ini(name: &str) -> Option<Vec<u8>> {
-    // SAFETY: the answer is null or a C string, which is copied before the setting can change.
-    unsafe {
-        let value = bindings::zend_ini_string_ex(name.as_ptr().cast(), name.len(), 0, ptr::null_mut());
-        (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes().to_vec())
-    }
-}
-
-/// A line of php.ini, whether or not any extension registered it.
-pub fn ini_line(name: &[u8]) -> Option<Vec<u8>> {
-    let (name, mut value) = (CString::new(name).ok()?, ptr::null_mut());
-    // SAFETY: the answer is null or a C string that lives until the engine shuts down.
-    unsafe {
-        bindings::cfg_get_string(name.as_ptr(), &mut value);
-        (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes().to_vec())
     }
 }
 

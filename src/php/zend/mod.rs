@@ -4,11 +4,13 @@
 pub mod bindings;
 mod call;
 pub mod class;
+pub mod directives;
 pub mod engine;
 pub mod exception;
 pub mod interrupt;
 mod local;
 mod method;
+mod site;
 mod thrown;
 mod value;
 
@@ -16,5 +18,6 @@ pub use call::{call, call_function, call_method, call_method_of, call_static, cl
 pub use local::{Local, Visit};
 pub(crate) use method::handler;
 pub use method::{Arguments, Handler, guarded, run_method};
+pub use site::site;
 pub use thrown::{Php, Thrown};
 pub use value::{Kept, array, class_of, entries, instantiate, owned, string, value};

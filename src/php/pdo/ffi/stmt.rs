@@ -130,13 +130,13 @@ unsafe extern "C" fn execute(stmt: *mut pdo_stmt_t) -> c_int {
     // SAFETY: `execute()` or `query()` keeps the statement alive. The SQL gets a hold of its own, and nothing
     // else of PDO's is borrowed across the wait.
     unsafe {
-        let sql = hold((*stmt).active_query_string);
+        let (sql, as_written) = (hold((*stmt).active_query_string), hold((*stmt).query_string));
         // A pending exception is the quoter's, and its stand-in for a value must not be sent.
         let executed = enter(stmt, |statement| {
             exception::check()?;
             let values = if statement.is_native() { parameters::read(stmt)? } else { Vec::new() };
             data(stmt).binder.set(None);
-            statement.execute(bytes(&sql), &values)
+            statement.execute(bytes(&sql), bytes(&as_written), &values)
         });
         if executed.is_some() {
             show_rowset(stmt);

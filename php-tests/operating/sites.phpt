@@ -1,0 +1,40 @@
+--TEST--
+A site is the application's own line, not that of a library in between
+--FILE--
+<?php
+require __DIR__ . '/../support/bootstrap.php';
+
+$account = account();
+$pool = $account->pool(2, ['name' => $account->name]);
+mkdir($vendor = temp_dir() . '/vendor');
+file_put_contents("$vendor/library.php", '<?php function connect($pool) { return array_map(fn () => $pool->get(), [1]); }
+    function rows($pool) { yield connect($pool); }
+    register_shutdown_function(function () use ($pool, $account) {
+        $held = $pool->get();
+        echo listed($account->name, "taken_at") === [[__FILE__ . ":4"]] ? "" : "no line of the library";
+    });');
+require "$vendor/library.php";
+$ways = [
+    [fn () => connect($pool), __LINE__],
+    [fn () => rows($pool)->current(), __LINE__],
+];
+foreach ($ways as [$way, $line]) {
+    $held = $way();
+    same(listed($account->name, 'taken_at'), [[__FILE__ . ":$line"]]);
+    unset($held);
+}
+
+// A destructor that runs while an exception unwinds has a frame with no line above it.
+file_put_contents("$vendor/guard.php", '<?php class Guard { function __construct(public $pool) {}
+    function __destruct() { $GLOBALS["held"] = connect($this->pool); } }');
+require "$vendor/guard.php";
+attempt(function () use ($pool) {
+    $guard = new Guard($pool);
+    throw new Exception();
+});
+same(preg_match('/\.php:[1-9]\d*$/', listed($account->name, 'taken_at')[0][0]), 1);
+unset($held);
+echo 'ok';
+?>
+--EXPECT--
+ok

@@ -1,0 +1,254 @@
+//! The list of all processes' connections, in a file that they share.
+//!
+//! A connection's row has one writer, which makes no system call and never waits for a reader. A process keeps its
+//! rows for its next connections.
+
+use std::path::Path;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
+use std::time::{Duration, Instant};
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::directory::open_shared;
+use super::table::{ROW_WORDS, Table, load_bytes, store_bytes};
+use crate::config::MAX_NAME_BYTES;
+use crate::sys::fork::{PerProcess, Process};
+use crate::sys::shared::{clock, to_clock};
+
+/// Change the version when a word of a row changes its meaning.
+const FILE: &str = "connections-v1";
+const MAX_ROWS: usize = 16_384;
+
+// A row. From the top, the status has the time of the last change of state, whether the site counts, the pin and
+// the state. With no state, the row is not in use.
+const STATUS: usize = 0;
+const STATE_BITS: u64 = 0x3;
+const PIN_BITS: u64 = 0x7c;
+const HAS_SITE: u64 = 0x80;
+const SINCE_SHIFT: u32 = 8;
+const PID: usize = 1;
+/// One more than the server's id.
+const ID: usize = 2;
+const CAP: usize = 3;
+// Two texts. The first word of each has a version and a length of 16 bits, and a line number.
+const NAME: usize = 4;
+const SITE: usize = NAME + 1 + MAX_NAME_BYTES.div_ceil(8);
+const MOST_FILE_BYTES: usize = (ROW_WORDS - SITE - 1) * 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Opening = 1,
+    Idle,
+    InUse,
+}
+
+impl State {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Opening => "opening",
+            Self::Idle => "idle",
+            Self::InUse => "in_use",
+        }
+    }
+}
+
+/// A connection, as its row showed it.
+pub struct Listed {
+    pub pool: String,
+    pub pid: u32,
+    /// Of this process. The pid may be one of another container's.
+    pub is_own: bool,
+    pub state: State,
+    pub id: Option<u32>,
+    /// In that state.
+    pub age: Duration,
+    /// A file and a line.
+    pub site: Option<(Vec<u8>, u32)>,
+    /// As given to `Row::set_pin`.
+    pub pin: u64,
+}
+
+static LISTING: PerProcess<OnceCell<Listing>> = PerProcess::new();
+
+pub struct Listing {
+    table: Table,
+    process: Process,
+    /// The rows that it holds for no connection, and the last one that it has taken.
+    spare: Mutex<(Vec<usize>, usize)>,
+}
+
+impl Listing {
+    pub fn get(shared_dir: &Path) -> Result<&'static Self, String> {
+        LISTING.get_or_init(OnceCell::new).get_or_try_init(|| Self::open(shared_dir))
+    }
+
+    fn open(shared_dir: &Path) -> Result<Self, String> {
+        let table = open_shared(shared_dir, |directory| Table::open(&directory, FILE, MAX_ROWS))?;
+        Ok(Self { table, process: Process::current(), spare: Mutex::default() })
+    }
+
+    /// With `cap`, only those in use under the cap that has this word.
+    pub fn read(&self, cap: Option<u64>) -> Vec<Listed> {
+        let read = |index| {
+            let row = self.table.row(index);
+            let status = row[STATUS].load(Acquire);
+            let state =
+                [State::Opening, State::Idle, State::InUse].into_iter().find(|it| *it as u64 == status & STATE_BITS)?;
+            let is_wanted = cap.is_none_or(|cap| state == State::InUse && row[CAP].load(Relaxed) == cap);
+            (is_wanted && self.table.is_held(index)).then(|| Listed {
+                pool: String::from_utf8_lossy(&load_text(&row[NAME..SITE]).unwrap_or_default().0).into(),
+                pid: row[PID].load(Relaxed) as u32,
+                is_own: self.table.is_own(index),
+                state,
+                id: row[ID].load(Relaxed).checked_sub(1).map(|id| id as u32),
+                age: Duration::from_micros(clock().saturating_sub(status >> SINCE_SHIFT)),
+                site: (status & HAS_SITE != 0).then(|| load_text(&row[SITE..])).flatten(),
+                pin: (status & PIN_BITS) >> PIN_BITS.trailing_zeros(),
+            })
+        };
+        (1..=self.table.last_used()).filter_map(read).collect()
+    }
+
+    /// For a connection that begins to open. `cap` is zero without `host_max`.
+    pub fn add(&'static self, pool: &str, cap: u64) -> Row {
+        let (spare, last) = &mut *self.spare.lock();
+        let claim = || {
+            let index = self.table.claim(*last + 1..MAX_ROWS, |_| true)?;
+            // A process that has died may have left it in use.
+            self.table.row(index)[STATUS].store(0, Release);
+            self.table.row(index)[PID].store(std::process::id().into(), Relaxed);
+            *last = index;
+            Some(index)
+        };
+        let mut row = Row(spare.pop().or_else(claim).map(|index| (self, index)));
+        row.write(|words| {
+            [(ID, 0), (CAP, cap)].into_iter().for_each(|(word, value)| words[word].store(value, Relaxed))
+        });
+        row.set_pool(pool);
+        row.show(State::Opening, Instant::now());
+        row
+    }
+}
+
+/// A connection's row. The default one is in no list.
+#[derive(Default)]
+pub struct Row(Option<(&'static Listing, usize)>);
+
+impl Row {
+    pub fn set_pool(&mut self, name: &str) {
+        self.write(|words| store_text(&words[NAME..SITE], name.as_bytes(), 0));
+    }
+
+    pub fn set_id(&mut self, id: u32) {
+        self.write(|words| words[ID].store(u64::from(id) + 1, Relaxed));
+    }
+
+    /// Takes the site and the pin away.
+    pub fn show(&mut self, state: State, since: Instant) {
+        self.set_status(!0, to_clock(since) << SINCE_SHIFT | state as u64);
+    }
+
+    pub fn hide(&mut self) {
+        self.set_status(!0, 0);
+    }
+
+    /// Of a long path it keeps the end.
+    pub fn set_site(&mut self, file: &[u8], line: u32) {
+        self.write(|words| store_text(&words[SITE..], &file[file.len().saturating_sub(MOST_FILE_BYTES)..], line));
+        self.set_status(HAS_SITE, HAS_SITE);
+    }
+
+    /// Below 32. Zero for none.
+    pub fn set_pin(&mut self, pin: u64) {
+        self.set_status(PIN_BITS, pin << PIN_BITS.trailing_zeros());
+    }
+
+    fn set_status(&mut self, bits: u64, value: u64) {
+        self.write(|words| words[STATUS].store(words[STATUS].load(Relaxed) & !bits | value & bits, Release));
+    }
+
+    /// A forked child leaves its parent's rows alone.
+    fn write(&mut self, change: impl FnOnce(&[AtomicU64])) {
+        if let Some((listing, index)) = self.0.filter(|(listing, _)| listing.process.is_current()) {
+            change(listing.table.row(index));
+        }
+    }
+}
+
+impl Drop for Row {
+    fn drop(&mut self) {
+        self.hide();
+        if let Some((listing, index)) = self.0.filter(|(listing, _)| listing.process.is_current()) {
+            listing.spare.lock().0.push(index);
+        }
+    }
+}
+
+/// The text has no length while it is written.
+fn store_text(words: &[AtomicU64], text: &[u8], line: u32) {
+    let version = (words[0].load(Relaxed) >> 48).wrapping_add(1) << 48;
+    words[0].store(version, Relaxed);
+    fence(Release);
+    store_bytes(&words[1..], text);
+    words[0].store(version | (text.len() as u64) << 32 | u64::from(line), Release);
+}
+
+/// `None` if its writer stays in the middle of it.
+fn load_text(words: &[AtomicU64]) -> Option<(Vec<u8>, u32)> {
+    (0..10).find_map(|_| {
+        let head = words[0].load(Acquire);
+        let text = load_bytes(&words[1..], usize::from((head >> 32) as u16));
+        fence(Acquire);
+        let is_whole = !text.is_empty() && words[0].load(Relaxed) == head;
+        (!is_whole).then(std::thread::yield_now);
+        is_whole.then_some((text, head as u32))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each stands for a process: their locks conflict within one too.
+    fn listings() -> (tempfile::TempDir, [&'static Listing; 2]) {
+        let parent = tempfile::tempdir().unwrap();
+        let listings = [(); 2].map(|()| &*Box::leak(Listing::open(parent.path()).unwrap().into()));
+        (parent, listings)
+    }
+
+    #[test]
+    fn a_reader_sees_no_mix_of_two_sites() {
+        let (_parent, [writer, reader]) = listings();
+        let sites = [(vec![b'a'; 41], 1), (vec![b'b'; 700], 2)];
+        let mut row = writer.add("shop", 0);
+        row.set_site(&sites[0].0, 1);
+        std::thread::scope(|scope| {
+            let writing = scope.spawn(|| sites.iter().cycle().take(20_000).for_each(|it| row.set_site(&it.0, it.1)));
+            while !writing.is_finished() {
+                assert!(reader.read(None)[0].site.as_ref().is_none_or(|site| sites.contains(site)));
+            }
+        });
+        assert_eq!(reader.read(None)[0].site.as_ref(), Some(&sites[1]));
+    }
+
+    #[test]
+    fn a_row_is_used_again_and_shows_nothing_of_its_last_connection() {
+        let (_parent, [writer, reader]) = listings();
+        let mut row = writer.add("a long name", 7);
+        row.set_id(0);
+        row.show(State::InUse, Instant::now());
+        row.set_site(&[&[b'x'; 4000][..], b"/end.php"].concat(), 3);
+        row.set_pin(9);
+        let [listed] = &reader.read(Some(7))[..] else { panic!() };
+        assert_eq!((listed.id, listed.pin, listed.is_own, reader.read(Some(8)).len()), (Some(0), 9, false, 0));
+        assert!(listed.site.as_ref().unwrap().0.ends_with(b"x/end.php"));
+        drop(row);
+        assert!(reader.read(None).is_empty());
+        let _row = writer.add("shop", 0);
+        let [listed] = &writer.read(None)[..] else { panic!() };
+        assert_eq!((&*listed.pool, listed.state, listed.id, listed.pin), ("shop", State::Opening, None, 0));
+        assert!(listed.site.is_none() && listed.is_own && writer.table.last_used() == 1);
+    }
+}

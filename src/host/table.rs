@@ -1,0 +1,86 @@
+//! A shared file of rows. A lock gives each to one live process at a time.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+use crate::sys::shared::{Directory, Locks, Words};
+
+pub const ROW_WORDS: usize = 128;
+/// Row 0 is the header.
+const ROWS_USED: usize = 0;
+
+pub struct Table {
+    words: Words,
+    locks: Locks,
+    /// The locks do not tell this process's own rows apart.
+    held: Mutex<BTreeSet<usize>>,
+}
+
+impl Table {
+    pub fn open(directory: &Directory, name: &str, rows: usize) -> io::Result<Self> {
+        let words = directory.words(name, rows * ROW_WORDS)?;
+        let locks = directory.locks(name)?;
+        locks.allocate(0..ROW_WORDS)?;
+        Ok(Self { words, locks, held: Mutex::default() })
+    }
+
+    /// Rows up to this one may be read.
+    pub fn last_used(&self) -> usize {
+        (self.words[ROWS_USED].load(Ordering::Acquire) as usize).min(self.words.len() / ROW_WORDS - 1)
+    }
+
+    pub fn row(&self, index: usize) -> &[AtomicU64] {
+        &self.words[index * ROW_WORDS..][..ROW_WORDS]
+    }
+
+    pub fn is_own(&self, index: usize) -> bool {
+        self.held.lock().contains(&index)
+    }
+
+    pub fn is_held(&self, index: usize) -> bool {
+        self.is_own(index) || self.locks.is_held_elsewhere(index)
+    }
+
+    /// Takes the first of these rows that is free and fits.
+    pub fn claim(&self, candidates: impl Iterator<Item = usize>, fits: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut held = self.held.lock();
+        for index in candidates.filter(|index| !held.contains(index)) {
+            if !fits(index) || !self.locks.try_lock(index) {
+                continue;
+            }
+            // Somebody may have changed the row and died since the first look.
+            if !fits(index) {
+                self.locks.unlock(index);
+                continue;
+            }
+            if self.locks.allocate(index.min(self.last_used()) * ROW_WORDS..(index + 1) * ROW_WORDS).is_err() {
+                self.locks.unlock(index);
+                return None;
+            }
+            self.words[ROWS_USED].fetch_max(index as u64, Ordering::AcqRel);
+            held.insert(index);
+            return Some(index);
+        }
+        None
+    }
+
+    pub fn release(&self, index: usize) {
+        let mut held = self.held.lock();
+        self.locks.unlock(index);
+        held.remove(&index);
+    }
+}
+
+pub fn store_bytes(words: &[AtomicU64], bytes: &[u8]) {
+    let (whole, rest) = bytes.as_chunks();
+    let last = (!rest.is_empty()).then(|| rest.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)));
+    let values = whole.iter().copied().map(u64::from_le_bytes).chain(last);
+    words.iter().zip(values).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
+}
+
+pub fn load_bytes(words: &[AtomicU64], length: usize) -> Vec<u8> {
+    words.iter().flat_map(|word| word.load(Ordering::Relaxed).to_le_bytes()).take(length).collect()
+}

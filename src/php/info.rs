@@ -1,0 +1,23 @@
+//! What `phpinfo()` shows beside the settings.
+
+use super::{ini, pdo};
+use crate::pool::{log, registry};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const POOL_HEADINGS: [&str; 2] = ["Pool in this process", "Connections"];
+
+pub fn about() -> Vec<[&'static str; 2]> {
+    let mut rows = vec![["RustPool", "enabled"], ["Version", VERSION]];
+    if ini::takeover() == Ok(true) {
+        rows.extend([["PDO Driver for MySQL", "enabled"], ["Client API version", pdo::CLIENT_VERSION]]);
+    }
+    rows
+}
+
+pub fn pools() -> Vec<[String; 2]> {
+    let row = |pool: std::sync::Arc<crate::pool::Pool>| {
+        let counts = pool.stats().0.map(|(name, count)| format!("{name} {count}"));
+        [log::one_line(&pool.config().name), counts[..9].join(", ")]
+    };
+    registry::pools().into_iter().map(row).collect()
+}
