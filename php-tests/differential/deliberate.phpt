@@ -27,7 +27,7 @@ same(
         ($call = $pdo->query('CALL p()'))->nextRowset();
         return $call->columnCount();
     }, [PDO::ATTR_EMULATE_PREPARES => false]),
-    [1, 0],
+    [PHP_VERSION_ID < 80400 ? 1 : 0, 0],
 );
 same($both(fn (PDO $pdo) => [$pdo->exec('SET NAMES gbk'), $pdo->quote("\xbf\\")][1]), ["'\xbf\\\\'", "'\xbf\\'"]);
 same($both(fn (PDO $pdo) => strtok($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), ' ')), ['mysqlnd', 'rustpool']);

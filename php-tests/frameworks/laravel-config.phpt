@@ -31,7 +31,9 @@ foreach (['default', 'default::write'] as $name) {
     [$connections, $app['config']['database.connections']] = [$app['config']['database.connections'], []];
     $app['events']->dispatch('Illuminate\Queue\Events\Looping');
     same([$inUse(), $ask(), $inUse()], [0.0, ['D' => $account->name, 'A' => null], 1.0], $name);
-    foreach ([fn () => $db->statement('DO 0'), fn () => $db->getDoctrineSchemaManager()->listTableNames()] as $job) {
+    // No Laravel works with DBAL 4.
+    $viaDbal = fn () => class_exists(Doctrine\DBAL\Events::class) && $db->getDoctrineSchemaManager()->listTableNames();
+    foreach ([fn () => $db->statement('DO 0'), $viaDbal] as $job) {
         [$app['events']->dispatch('Illuminate\Queue\Events\Looping'), $job()];
     }
     $app['events']->dispatch('Illuminate\Queue\Events\Looping');

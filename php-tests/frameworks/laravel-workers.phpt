@@ -59,6 +59,7 @@ $reporter = new class implements Illuminate\Contracts\Debug\ExceptionHandler {
 };
 $worker = new Illuminate\Queue\Worker($queues, $events, $reporter, fn () => false);
 $worker->daemon('jobs', 'default', new Illuminate\Queue\WorkerOptions(memory: 1024, sleep: 0, stopWhenEmpty: true));
+same(listed($account->name, 'taken_at'), [[__FILE__ . ':' . __LINE__ - 1]]);
 same(LeavesTransaction::$seen, [[false, 0], [false, 0]]);
 
 $queues->connection('sync')->push(LeavesTransaction::class);

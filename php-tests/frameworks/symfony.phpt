@@ -18,10 +18,14 @@ load_framework('Doctrine/DBAL');
 
 $account = account();
 $url = "mysql://$account->name:" . Account::PASSWORD . "@127.0.0.1:{$account->server->port}/$account->name";
+// DBAL 3 reads the url itself. For DBAL 4, DoctrineBundle does.
+$read = fn (string $url) => class_exists(Doctrine\DBAL\Events::class)
+    ? ['url' => $url]
+    : (new Doctrine\DBAL\Tools\DsnParser(['mysql' => 'pdo_mysql', 'sqlite' => 'pdo_sqlite']))->parse($url);
 $connect = fn (array $middlewares, string $url) => DriverManager::getConnection([
-    'url' => "$url?serverVersion=8.0&charset=latin1", 'driver' => 'pdo_mysql', 'host' => 'localhost', 'port' => null,
-    'user' => 'root', 'password' => null, 'defaultTableOptions' => [],
+    'driver' => 'pdo_mysql', 'host' => 'localhost', 'port' => null, 'user' => 'root', 'password' => null,
     'driverOptions' => [PDO::ATTR_PREFETCH => 1, PDO::ATTR_CASE => PDO::CASE_UPPER, 'x_reconnect_attempts' => 3],
+    'defaultTableOptions' => [], ...$read("$url?serverVersion=8.0.0&charset=latin1"),
 ], (new Configuration())->setMiddlewares($middlewares));
 $middlewares = [new Middleware(['max' => 1, 'timeout' => 0]), new Logging(new Psr\Log\NullLogger())];
 

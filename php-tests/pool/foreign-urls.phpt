@@ -39,7 +39,7 @@ $expected = [
 foreach ($expected as $result => $queries) {
     array_map(fn ($query) => same($outcome($cipher($account, $query)), $result, $query), $queries);
 }
-$withoutTls = ($server = Server::launch(...Server::isMySql() ? ['--auto-generate-certs=OFF'] : []))->account();
+$withoutTls = ($server = Server::launch(Server::isMySql() ? '--auto-generate-certs=OFF' : '--skip-ssl'))->account();
 same(array_map(fn ($it) => $outcome($cipher($withoutTls, $it)), ['tls=preferred', 'useSSL=true']), ['plain', 2026]);
 contains($cipher($account, 'sslmod=disable')->getMessage(), 'unknown DSN key "sslmod"');
 echo 'ok';

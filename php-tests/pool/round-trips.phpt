@@ -2,7 +2,7 @@
 With native prepares a warm borrower makes one round trip per query, and a ping afterwards
 --FILE--
 <?php
-use RustPool\Testing\Relay;
+use RustPool\Testing\{Relay, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -32,7 +32,8 @@ same($commands(['ping_on_return' => false], $select), [['execute'], []]);
 same($commands([], $insert), [['query START TRANSACTION', 'execute', 'query COMMIT'], ['query DO LAST_INSERT_ID(0)']]);
 $prepare = 'prepare SELECT * FROM t WHERE id = ?';
 same($commands(['reset' => 'always'], $select), [['execute'], [
-    'reset', "query USE `$account->name`", 'query SET NAMES utf8mb4 CO', 'query SET session_track_sy',
+    'reset', "query USE `$account->name`", "query SET NAMES 'utf8mb4'" . (Server::isMySql() ? ' ' : ','),
+    'query SET session_track_sy',
     'prepare SELECT * FROM t WH', 'query SELECT @@version, @@',
 ]]);
 same($commands(['statement_cache' => 0], $select), [[$prepare, 'execute'], ['close', 'ping']]);

@@ -2,7 +2,7 @@
 A borrower runs and quotes under its own settings, whatever the connection carries
 --FILE--
 <?php
-use RustPool\Testing\{Relay, Server};
+use RustPool\Testing\Relay;
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -52,7 +52,8 @@ foreach ([[], array_slice($list, 0, 2)] as $settings) {
 }
 
 // What calls for a reset.
-$readOnly = Server::isMySql() ? 'transaction_read_only' : 'tx_read_only';
+$hasNewName = $account->admin()->query("SHOW VARIABLES LIKE 'transaction_read_only'")->fetchAll();
+$readOnly = $hasNewName ? 'transaction_read_only' : 'tx_read_only';
 $zones = fn (int $count) => array_fill(0, $count, "SET time_zone = '+01:00'");
 $cases = [
     [0, $zones(16)], [1, $zones(17)], [1, ["SET time_zone = '+01:00' /*" . str_repeat(' ', 4096) . '*/']],

@@ -39,7 +39,11 @@ $settings = fn (PDO $pdo) => array_map($pdo->getAttribute(...), [
         $handle()->exec('SET @a = 5; INSERT INTO t VALUES ()');
         return [$handle()->lastInsertId(), one($handle(), 'SELECT @a')];
     }),
-    'freeing one rolls back' => $case(function (callable $handle) use ($count) {
+    'freeing the last rolls back' => $case(function (callable $handle) use ($count) {
+        $handle()->exec('BEGIN; INSERT INTO t VALUES ()');
+        return [$handle()->inTransaction(), $count($handle())];
+    }),
+    'freeing one of two does before PHP 8.4' => $case(function (callable $handle) use ($count) {
         ($first = $handle())->exec('BEGIN; INSERT INTO t VALUES ()');
         return [$count($handle()), $first->inTransaction(), $count($first)];
     }),

@@ -261,12 +261,18 @@ impl Connection {
         Ok(())
     }
 
-    pub fn begin(&mut self, wait: &Wait) -> Result<()> {
-        self.run(wait, b"START TRANSACTION", |_| {}).map(|()| self.session.deadlock = None)
+    /// Gives the number of warnings, as `end_transaction` does.
+    pub fn begin(&mut self, wait: &Wait) -> Result<u16> {
+        self.count_warnings(wait, b"START TRANSACTION").inspect(|_| self.session.deadlock = None)
     }
 
-    pub fn end_transaction(&mut self, wait: &Wait, commit: bool) -> Result<()> {
-        self.run(wait, if commit { b"COMMIT" } else { b"ROLLBACK" }, |_| {})
+    pub fn end_transaction(&mut self, wait: &Wait, commit: bool) -> Result<u16> {
+        self.count_warnings(wait, if commit { b"COMMIT" } else { b"ROLLBACK" })
+    }
+
+    fn count_warnings(&mut self, wait: &Wait, sql: &[u8]) -> Result<u16> {
+        let mut warnings = 0;
+        self.run(wait, sql, |result| warnings = result.warnings).map(|()| warnings)
     }
 
     /// A round trip on the borrower's behalf.

@@ -21,7 +21,13 @@ impl Connection {
     pub fn prepare(&mut self, wait: &Wait, sql: &[u8]) -> Result<Option<Arc<Held>>> {
         self.finish_reply(wait)?;
         self.catch_up(wait)?;
+        self.session.prepare_warnings = 0;
         Ok(self.find_or_prepare(wait, sql)?.map(|prepared| self.belongings.hold(prepared)))
+    }
+
+    /// How many the last `prepare` gave. A statement that gives any is not kept.
+    pub fn prepare_warnings(&self) -> u16 {
+        self.session.prepare_warnings
     }
 
     /// The statement as this connection has it, prepared again if need be.

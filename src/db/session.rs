@@ -108,6 +108,7 @@ pub struct Session {
     pub has_failed: bool,
     /// A prepare has left a warning, and no execution has replaced it.
     has_prepare_warning: bool,
+    pub prepare_warnings: u16,
     /// `SHOW WARNINGS` may show something.
     pub has_diagnostics: bool,
     pub is_read_only_transaction: bool,
@@ -169,6 +170,7 @@ impl Session {
         if intent.effect >= Effect::State && !intent.is_setting {
             self.leave(Residue::Unknown, intent.reset_cause());
         }
+        self.prepare_warnings = statement.warnings;
         self.has_prepare_warning |= statement.warnings > 0;
         self.has_diagnostics &= !Self::is_cleared_by(intent.effect, &statement.columns);
         if statement.warnings > 0 {

@@ -114,11 +114,12 @@ pub struct Setup {
 impl Setup {
     pub fn after_login(channel: &mut Channel, config: &Config, peer: Peer, greeting: &Greeting) -> Result<Self> {
         let mut setup = Self::default();
-        if peer == Peer::Server && contains(&greeting.version, b"MariaDB") {
+        let is_mariadb = contains(&greeting.version, b"MariaDB");
+        if peer == Peer::Server && is_mariadb {
             setup.push(channel, Command::Query(b"SHOW CREATE USER"), Step::Limits)?;
         }
         setup.push(channel, Command::Query(ORIGIN.as_bytes()), Step::Origin)?;
-        setup.push_start(channel, config, peer, statements(config, None), Step::Required)?;
+        setup.push_start(channel, config, peer, statements(config, is_mariadb, None), Step::Required)?;
         setup.push(channel, Command::Query(LOOK.as_bytes()), Step::Look).map(|()| setup)
     }
 
@@ -140,7 +141,8 @@ impl Setup {
         }
         setup.push(channel, Command::Reset, Step::Required)?;
         let (config, step) = (&change.config, if is_switch { Step::Switch } else { Step::Required });
-        setup.push_start(channel, config, facts.peer, statements(config, Some(&facts.origin)), step)?;
+        let statements = statements(config, facts.version.contains("MariaDB"), Some(&facts.origin));
+        setup.push_start(channel, config, facts.peer, statements, step)?;
         if change.from == change.to {
             setup.push_prepares(channel, std::mem::take(&mut wanted))?;
         }
@@ -314,7 +316,7 @@ impl Setup {
 }
 
 /// `origin` is given after a reset.
-fn statements(config: &Config, origin: Option<&Origin>) -> Vec<Vec<u8>> {
+fn statements(config: &Config, is_mariadb: bool, origin: Option<&Origin>) -> Vec<Vec<u8>> {
     let (mut before, mut after) = (Vec::new(), Vec::new());
     let (database, autocommit) =
         (config.server.database.as_ref().filter(|_| origin.is_some()), config.session.autocommit);
@@ -323,9 +325,9 @@ fn statements(config: &Config, origin: Option<&Origin>) -> Vec<Vec<u8>> {
         // A reset leaves MySQL in the server's own character set.
         before.extend(database.filter(|name| !name.is_ascii()).map(|_| "SET NAMES utf8mb4".into()));
         before.extend(choose_database);
-        // As pdo_mysql has it, whatever the server's default collation is.
-        let names = if name == "utf8mb4" { "utf8mb4 COLLATE utf8mb4_general_ci".into() } else { format!("'{name}'") };
-        before.push(format!("SET NAMES {names}, autocommit = {}", u8::from(autocommit)));
+        // pdo_mysql logs in with this collation. MySQL keeps it, and MariaDB takes it for the default one.
+        let collation = if name == "utf8mb4" && !is_mariadb { " COLLATE utf8mb4_general_ci" } else { "" };
+        before.push(format!("SET NAMES '{name}'{collation}, autocommit = {}", u8::from(autocommit)));
     } else {
         before.extend(origin.map(|origin| format!("SET NAMES {}", origin.names)));
         before.extend(choose_database);
@@ -346,7 +348,7 @@ fn choose(database: &str) -> String {
 
 fn read_origin(cells: &[Option<&[u8]>]) -> Option<Origin> {
     let [charset, collation, seconds] = cells[..] else { return None };
-    let names = [charset?, collation?].map(|name| Escaping::default().quote(name, false)).join(&b" COLLATE "[..]);
+    let names = [charset?, collation?].map(|name| Escaping::default().quote(name, "")).join(&b" COLLATE "[..]);
     let max_statement_time = seconds.and_then(|seconds| str::from_utf8(seconds).ok()?.parse().ok());
     Some(Origin { names: String::from_utf8(names).ok()?, max_statement_time })
 }

@@ -36,7 +36,7 @@ impl<'a> Login<'a> {
         if !dsn.starts_with(b"mysql:") || is_pdo_mysqls && class::has_extension("pdo_mysql") {
             return Ok(None);
         }
-        let options = if arguments.is_null(3) { None } else { arguments.array(3)? };
+        let options = arguments.array_or_null(3)?;
         Ok(Some(Self { dsn, user, password, options: Options::read(options, Dialect::PdoMysql)? }))
     }
 

@@ -29,11 +29,11 @@ pub fn run(get: impl Fn() -> Php<Zval>, work: &Zval, attempts: i64) -> Php<Zval>
 fn attempt(connection: &Zval, work: &Zval) -> Php<Zval> {
     while_lent(connection, |pdo, handle| {
         // Otherwise, after a deadlock that `work` swallowed, the rest of it would commit by itself.
-        let begun = handle.talk(|connection, wait| connection.begin(wait).map(|()| connection.make_all_or_nothing()));
+        let begun = handle.talk(|connection, wait| connection.begin(wait).map(|_| connection.make_all_or_nothing()));
         begun.map_err(|failure| pdo.throw(handle, failure))?;
         let result = call(work, &[owned(connection)]).inspect_err(|_| roll_back(handle))?;
         let committed = handle.talk(|connection, wait| connection.end_transaction(wait, true));
-        committed.map(|()| result).map_err(|failure| pdo.throw(handle, failure))
+        committed.map(|_| result).map_err(|failure| pdo.throw(handle, failure))
     })
 }
 

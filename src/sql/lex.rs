@@ -59,6 +59,8 @@ pub fn first_placeholder(sql: &[u8]) -> Option<(Placeholder, usize)> {
         ((Token::Symbol(b'?'), _), _) => (Placeholder::Positional, 1),
         ((Token::Symbol(b':'), _), Some(b':')) => (Placeholder::None, run(|byte| *byte == b':')),
         ((Token::Symbol(b':'), _), Some(next)) if is_name(next) => (Placeholder::Named, run(is_name)),
+        // As in pdo_mysql. Under another `sql_mode` or character set, the quote may end after all.
+        ((Token::Unterminated, _), _) => (Placeholder::None, 1),
         ((_, length), _) => (Placeholder::None, length),
     })
 }
@@ -133,7 +135,7 @@ mod tests {
                     let text = random_bytes(&mut rng);
                     assert_eq!(tokens(&text, escaping).flat_map(|(_, piece)| piece.to_vec()).collect::<Vec<_>>(), text);
                     for quoting in [escaping, Escaping { charset: Charset::Unknown, ..escaping }] {
-                        let literal = quoting.quote(&text, false);
+                        let literal = quoting.quote(&text, "");
                         let found: Vec<_> = tokens(&literal, escaping).collect();
                         assert_eq!(found, [(Token::Quoted(b'\''), &literal[..])]);
                     }
@@ -146,7 +148,7 @@ mod tests {
     fn placeholders_are_found_outside_quotes_and_comments_only() {
         let mut rng = fastrand::Rng::with_seed(4);
         for _ in 0..3000 {
-            let literal = Escaping::default().quote(&random_bytes(&mut rng), false);
+            let literal = Escaping::default().quote(&random_bytes(&mut rng), "");
             let sql = [b"SELECT ?, ", &literal[..], b" AS `a?:b\\`, @x := :Name_1 /* ? */ -- :c\n# ?\n, 1--?"].concat();
             assert_eq!(placeholders(&sql), [&b"?"[..], b":Name_1", b"?"]);
         }

@@ -74,9 +74,9 @@ impl Escaping {
         1 + usize::from(is_pair)
     }
 
-    pub fn quote(self, mut text: &[u8], national: bool) -> Vec<u8> {
-        let mut literal = Vec::with_capacity(text.len() + 8);
-        literal.extend_from_slice(if national { b"N'" } else { b"'" });
+    pub fn quote(self, mut text: &[u8], prefix: &str) -> Vec<u8> {
+        let mut literal = Vec::with_capacity(prefix.len() + text.len() + 8);
+        literal.extend(prefix.bytes().chain([b'\'']));
         while let Some(&byte) = text.first() {
             if self.charset == Charset::Unknown && self.backslashes && !byte.is_ascii() {
                 let (run, rest) = text.split_at(text.iter().position(u8::is_ascii).unwrap_or(text.len()));

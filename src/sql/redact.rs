@@ -95,8 +95,7 @@ mod tests {
             {
                 for _ in 0..2000 {
                     let mut value = || (0..rng.usize(..8)).map(|_| *rng.choice(alphabet).unwrap()).collect::<Vec<_>>();
-                    let sql =
-                        [&b"SELECT "[..], &escaping.quote(&value(), false), b", ", &escaping.quote(&value(), false)];
+                    let sql = [&b"SELECT "[..], &escaping.quote(&value(), ""), b", ", &escaping.quote(&value(), "")];
                     assert_eq!(redact(&sql.concat(), Some(escaping)), "SELECT ?, ?");
                     for unsure in [None, Some(Escaping { charset: Charset::Unknown, ..escaping })] {
                         assert!(!redact(&sql.concat(), unsure).contains('Z'));

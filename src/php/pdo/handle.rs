@@ -13,7 +13,7 @@ use crate::config::{Config, DriverOptions, Value};
 use crate::db::{self, Connection};
 use crate::php::coroutine::Caller;
 use crate::php::garbage::Collector;
-use crate::php::zend::bindings::{PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
+use crate::php::zend::bindings::{PDO_PARAM_LOB, PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
 use crate::php::zend::{Php, Thrown, exception, string, value};
 use crate::php::{errors, log};
 use crate::pool::{BorrowError, Lease, LeaseError};
@@ -215,8 +215,7 @@ impl Handle {
         self.run(sql, |connection, wait| {
             connection.run(wait, sql, |result| {
                 affected.get_or_insert(result.row_count);
-                self.insert_id.set(result.insert_id);
-                self.warnings.set(result.warnings);
+                self.note_result(result.insert_id, result.warnings);
             })
         })?;
         Ok(affected.unwrap_or_default())
@@ -224,13 +223,19 @@ impl Handle {
 
     pub(super) fn begin(&self) -> Outcome<()> {
         self.check_ready()?;
-        self.run(b"START TRANSACTION", Connection::begin).map(|()| self.insert_id.set(0))
+        self.run(b"START TRANSACTION", Connection::begin).map(|warnings| self.note_result(0, warnings))
     }
 
     pub(super) fn end_transaction(&self, commit: bool) -> Outcome<()> {
         self.check_ready()?;
         let sql: &[u8] = if commit { b"COMMIT" } else { b"ROLLBACK" };
-        self.run(sql, |connection, wait| connection.end_transaction(wait, commit)).map(|()| self.insert_id.set(0))
+        self.run(sql, |connection, wait| connection.end_transaction(wait, commit))
+            .map(|warnings| self.note_result(0, warnings))
+    }
+
+    pub(super) fn note_result(&self, insert_id: u64, warnings: u16) {
+        self.insert_id.set(insert_id);
+        self.warnings.set(warnings);
     }
 
     pub(super) fn in_transaction(&self) -> bool {
@@ -249,8 +254,14 @@ impl Handle {
     }
 
     pub(super) fn quote(&self, text: &[u8], kind: u32) -> Result<Vec<u8>, Thrown> {
-        let is_national =
-            (self.options.get().national_strings || kind & PDO_PARAM_STR_NATL != 0) && kind & PDO_PARAM_STR_CHAR == 0;
+        // pdo_mysql marks a LOB as binary from PHP 8.4.
+        let is_binary = cfg!(php84) && kind & PDO_PARAM_LOB == PDO_PARAM_LOB;
+        let asks_national = self.options.get().national_strings || kind & PDO_PARAM_STR_NATL != 0;
+        let prefix = match asks_national && kind & PDO_PARAM_STR_CHAR == 0 {
+            _ if is_binary => "_binary",
+            true => "N",
+            false => "",
+        };
         // The unread rest of a reply may hold a SET NAMES.
         let catch_up = |connection: &mut Connection, wait: &Wait| match self.unread.get() {
             _ if !connection.may_change_escaping() || Escaping::is_irrelevant_to(text) => Ok(true),
@@ -270,7 +281,7 @@ impl Handle {
             // What is quoted for a lost connection is never sent.
             Ok(true) | Err(_) => {
                 let escaping = self.lease.escaping().or(Escaping::is_irrelevant_to(text).then(Escaping::default));
-                escaping.map(|escaping| escaping.quote(text, is_national)).ok_or_else(|| errors::failure(MODE_IN_DOUBT))
+                escaping.map(|escaping| escaping.quote(text, prefix)).ok_or_else(|| errors::failure(MODE_IN_DOUBT))
             }
         }
     }

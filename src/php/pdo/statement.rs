@@ -50,7 +50,11 @@ impl Statement {
     pub(super) fn new(handle: Rc<Handle>, native_sql: Option<&[u8]>) -> Outcome<Self> {
         let prepared = match native_sql {
             Some(sql) => {
-                handle.check_ready().and_then(|()| handle.run(sql, |connection, wait| connection.prepare(wait, sql)))?
+                handle.check_ready()?;
+                let (prepared, warnings) = handle
+                    .run(sql, |connection, wait| Ok((connection.prepare(wait, sql)?, connection.prepare_warnings())))?;
+                handle.warnings.set(warnings);
+                prepared
             }
             None => handle.lease.check().map(|()| None)?,
         };
@@ -111,6 +115,7 @@ impl Statement {
             self.read(&mut state, |state, connection, wait| {
                 state.is_streaming = connection.stream_row(wait, &mut state.current, engine::memory_room())?;
                 state.is_open = connection.has_reply();
+                self.handle.warnings.set(state.current.warnings);
                 Ok(())
             })?;
         }
@@ -246,8 +251,7 @@ impl Statement {
     }
 
     fn enter_rowset(&self, state: &State) {
-        self.handle.insert_id.set(state.current.insert_id);
-        self.handle.warnings.set(state.current.warnings);
+        self.handle.note_result(state.current.insert_id, state.current.warnings);
         self.publish(state);
     }
 

@@ -101,6 +101,11 @@ impl<'a> Arguments<'a> {
         Ok(self.raw(position).and_then(Zval::array))
     }
 
+    pub fn array_or_null(&self, position: usize) -> Php<Option<&'a ZendHashTable>> {
+        self.parse(position, c"a!", ptr::null::<Zval>(), ptr::null_mut())?;
+        Ok(self.raw(position).and_then(Zval::array))
+    }
+
     /// A required argument for which `fits` holds.
     pub fn checked(&self, position: usize, must_be: &CStr, fits: impl FnOnce(&Zval) -> bool) -> Php<Zval> {
         if let Some(argument) = self.raw(position).filter(|argument| fits(argument)) {
@@ -127,7 +132,7 @@ impl<'a> Arguments<'a> {
 
     fn parse<T>(&self, position: usize, spec: &CStr, mut parsed: T, is_null: *mut bool) -> Php<Option<T>> {
         let Some(slot) = self.slot(position) else { return Ok(None) };
-        // SAFETY: `parsed` is of the type that `spec` writes, and `is_null` is valid if it has a `!`.
+        // SAFETY: `parsed` is of the type that `spec` writes, and `is_null` is valid if it has a `!` after a number.
         let status = unsafe {
             bindings::zend_parse_parameter(0, position as u32 + 1, slot, spec.as_ptr(), &mut parsed, is_null)
         };

@@ -130,7 +130,8 @@ unsafe extern "C" fn in_transaction(dbh: *mut pdo_dbh_t) -> bool {
         let data = &*(*dbh).driver_data.cast::<DriverData>();
         let is_freed = (*data.object).gc.u.type_info & IS_OBJ_FREE_CALLED != 0;
         // PDO asks in order to roll back. The pool does that with no wait, unless the session goes on.
-        if is_freed && data.shared.as_ref().is_some_and(|shared| Rc::strong_count(shared) > 1) {
+        let goes_on = |shared: &Rc<Shared>| Rc::strong_count(shared) > 1 && shared.rolls_back_at_free();
+        if is_freed && data.shared.as_ref().is_some_and(goes_on) {
             let _thrown = guarded(|| data.handle.roll_back_at_free());
         }
         !is_freed && data.handle.in_transaction()

@@ -43,6 +43,11 @@ impl Shared {
         }
     }
 
+    /// From PHP 8.4.27, PDO does so for the last member only.
+    pub(super) fn rolls_back_at_free(&self) -> bool {
+        !cfg!(php84) || self.members.borrow().len() == 1
+    }
+
     pub(super) fn leave(&self, dbh: *mut pdo_dbh_t) {
         self.members.borrow_mut().remove(&dbh);
     }
