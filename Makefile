@@ -20,7 +20,7 @@ RELEASE = 6b8c928
 RELEASED = $(TOOLS)/rustpool-$(RELEASE)/modules/rustpool.so
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
-.PHONY: demo test phpt test-matrix soak hunt valgrind bench lint dist test-install test-upgrade
+.PHONY: demo test phpt test-matrix soak hunt valgrind bench lint dist deb test-install test-upgrade
 
 packages-%: library
 	@scripts/install-packages.sh $*
@@ -35,10 +35,11 @@ test: all packages-test
 phpt: library
 	@$(SANDBOX) php-tests/run.php $(TESTS)
 
-test-matrix: packages-test $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql-8.4/bin/mysqld $(TOOLS)/mysql-5.7/bin/mysqld
+test-matrix: packages-test packages-root $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql-8.4/bin/mysqld $(TOOLS)/mysql-5.7/bin/mysqld
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-5.7/bin/mysqld TESTS="php-tests/faults/logins.phpt php-tests/driver php-tests/pool/round-trips.phpt"
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld
 	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config TARGET_DIR=target/php-8.5 PROFILE=dev SWOOLE= SWOW=
+	scripts/test-trixie.sh $(TOOLS)/debian-trixie $(TESTS)
 
 soak: packages-test
 	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS)
@@ -63,7 +64,10 @@ lint: packages-lint $(MAGO)
 dist: all
 	@scripts/dist.sh $(PHP_CONFIG)
 
-test-install: dist packages-test
+deb: all packages-deb
+	@scripts/deb.sh $(PHP_CONFIG)
+
+test-install: dist deb packages-test packages-root
 	@$(SANDBOX) php-tests/install.php
 
 test-upgrade: packages-test $(RELEASED)

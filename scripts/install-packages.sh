@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that a task needs and the machine lacks.
-# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | lint | bench | valgrind
+# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | lint | bench | deb | root | valgrind
 set -euo pipefail
 
 PATH=$PATH:/usr/sbin:/sbin
@@ -18,7 +18,7 @@ need_packages() {
     done
 }
 
-# For packages that would set up a web server, a database and cron jobs if they were installed.
+# For packages that would set up a web server, a database service or cron jobs if they were installed.
 need_debs() {
     for package; do
         compgen -G "$debs/${package}_*.deb" >/dev/null || downloads+=("$package")
@@ -29,7 +29,9 @@ need_servers() {
     local version
     version=$(php-config --version | cut -d. -f1,2)
     need_packages "php$version-fpm" "php$version-mysql" "php$version-opcache"
-    need_command mariadbd mariadb-server
+    # The core packages have the programs and no service.
+    need_command mariadbd mariadb-server-core
+    need_command my_print_defaults mariadb-client-core
     need_command openssl openssl
 }
 
@@ -51,6 +53,7 @@ case $1 in
         need_packages php-illuminate-database php-illuminate-events php-illuminate-queue php-doctrine-dbal
         need_command promtool prometheus
         need_command strace strace
+        need_debs mariadb-server
         ;;
     bench)
         need_servers
@@ -61,6 +64,11 @@ case $1 in
         need_packages php-illuminate-database php-illuminate-events php-doctrine-dbal
         need_command phpcs php-codesniffer
         need_command shellcheck shellcheck
+        ;;
+    deb) need_command dpkg-shlibdeps dpkg-dev ;;
+    root)
+        need_command debootstrap debootstrap
+        need_packages debian-archive-keyring
         ;;
     valgrind) need_command valgrind valgrind ;;
     *)

@@ -124,11 +124,7 @@ final class Installer
     /** Gives a directory that stands for `/`, with the packages' absolute links kept inside it. */
     private static function unpack(string ...$packages): string
     {
-        [$root, $debs] = [temp_dir(), (getenv('TOOLS') ?: getenv('HOME') . '/.cache/rustpool') . '/debs'];
-        foreach ($packages as $package) {
-            $deb = glob("$debs/{$package}_*.deb")[0] ?? throw new \RuntimeException("No $package: run this with make");
-            Process::output(['dpkg', '-x', $deb, $root]);
-        }
+        $root = unpack_debs(...$packages);
         foreach (array_filter(explode("\n", Process::output(['find', $root, '-lname', '/*']))) as $link) {
             $target = $root . readlink($link);
             unlink($link);

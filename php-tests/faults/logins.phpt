@@ -14,6 +14,8 @@ if (Server::isMySql()) {
     $names = ['mysql_native_password', ...(Server::isMySql57() ? [] : ['sha256_password', 'caching_sha2_password'])];
     $plugins = array_map(fn ($name) => "WITH $name BY $password", $names);
 } else {
+    $library = unpack_debs('mariadb-server') . '/usr/lib/mysql/plugin/auth_ed25519.so';
+    copy($library, "{$account->server->dir}/auth_ed25519.so");
     $admin->exec("INSTALL SONAME 'auth_ed25519'");
     $plugins = ["VIA mysql_native_password USING PASSWORD($password)", "VIA ed25519 USING PASSWORD($password)"];
     $plugins[] = "VIA ed25519 USING PASSWORD('another') OR mysql_native_password USING PASSWORD($password)";

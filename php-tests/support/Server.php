@@ -76,6 +76,8 @@ final class Server
             $flags[] = '--plugin-dir=' . dirname(getenv('MYSQLD'), 2) . '/lib/plugin';
         } elseif (self::isMySql()) {
             array_push($flags, '--mysqlx=0', '--skip-log-bin', '--mysql-native-password=ON');
+        } else {
+            $flags[] = "--plugin-dir=$this->dir";
         }
         $command = [getenv('MYSQLD') ?: 'mariadbd', ...self::commonFlags(), ...$flags, ...$this->flags];
         $this->process = new Process($command, "$this->dir/log");

@@ -126,3 +126,12 @@ function capture_log(): Closure
     $log = fopen($path, 'a+');
     return fn () => preg_replace('/^\[.*?\] /', '', array_filter(explode("\n", stream_get_contents($log))));
 }
+
+/** The code blocks of one language in a Markdown file of the checkout, or in its section with this heading. */
+function snippets(string $language, string $file, ?string $heading = null): array
+{
+    $text = file_get_contents(__DIR__ . "/../../$file");
+    $text = $heading === null ? $text : explode("\n## ", explode("\n## $heading\n", $text)[1])[0];
+    preg_match_all("/```$language\n(.*?)```/s", $text, $found);
+    return $found[1];
+}
