@@ -6,7 +6,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Testing\{Fpm, Server, Worker};
+use RustPool\Testing\{Fpm, Process, Server, Worker};
 
 require __DIR__ . '/support/bootstrap.php';
 
@@ -64,5 +64,26 @@ foreach ([0, 1] as $multiplex) {
 }
 unset($fpms['old']);
 same(metric('acquired_total{pool="shop"}') >= max(12000, ...$counted), true, 'counters outlast the old workers');
-unset($fpms, $server);
-echo "Workers of both builds keep to one cap, and all are served\n";
+unset($fpms);
+
+// The library is replaced, and FPM reloaded, with requests in flight.
+copy($argv[1], $library = temp_dir() . '/rustpool.so');
+file_put_contents($ini, str_replace($argv[1], $library, file_get_contents($ini)));
+$fpm = new Fpm(6, $env + $builds['old']);
+$script = $fpm->script('$pdo = (new RustPool(getenv("DSN"), 1, json_decode(getenv("OPTIONS"), true)))->get();
+    echo $pdo->query("SELECT SLEEP(0.005)")->fetchColumn(), " ", phpversion("rustpool");');
+[$before, $responses, $clients] = [metric('acquired_total{pool="shop"}'), [], []];
+for ($sent = 0; $sent < 1000 || $clients; $sent++) {
+    if ($sent === 200) {
+        Process::output(['install', getenv('RUSTPOOL_LIBRARY'), $library]);
+    }
+    $sent === 400 && $fpm->master->signal(SIGUSR2);
+    $sent < 1000 && ($clients[] = $fpm->connect())->send($script, []);
+    if (count($clients) > 5 || $sent >= 1000) {
+        $responses[] = array_shift($clients)->receive();
+    }
+}
+same(array_values(array_unique($responses)), ['0 0.1.0', '0 ' . phpversion('rustpool')]);
+same(metric('acquired_total{pool="shop"}'), $before + 1000);
+unset($fpm, $server);
+echo "Workers of both builds keep to one cap, and all are served, also through a reload\n";
