@@ -5,15 +5,15 @@
 
 declare(strict_types=1);
 
-/** @param array<array-key, array<array-key, scalar|null>> $rows */
-$table = static function (string $heading, array $rows): string {
-    $escape = static fn (string|int|float|bool|null $cell): string => htmlspecialchars((string) $cell);
-    $html = "<h2>$heading</h2>\n<table>\n";
-    foreach (array_values($rows) as $number => $row) {
-        $html .= $number > 0 ? '' : '<tr><th>' . implode('<th>', array_map($escape, array_keys($row))) . "\n";
+$escape = static fn (string|int|float|null $cell): string => htmlspecialchars((string) $cell);
+$table =
+/** @param list<array<string, string|int|float|null>> $rows */
+static function (array $rows) use ($escape): string {
+    $html = $rows ? '<tr><th>' . implode('<th>', array_keys($rows[0])) . "\n" : "<tr><td>None\n";
+    foreach ($rows as $row) {
         $html .= '<tr><td>' . implode('<td>', array_map($escape, $row)) . "\n";
     }
-    return $html . ($rows ? '' : "<tr><td>None\n") . "</table>\n";
+    return "<table>\n$html</table>\n";
 };
 
 $connections = [];
@@ -25,10 +25,11 @@ $rank = static fn (array $row): array => [$row['state'] === 'in_use', $row['seco
 usort($connections, static fn (array $a, array $b): int => $rank($b) <=> $rank($a));
 
 // All series that are not zero, without the histograms' buckets.
+$series = '/^rustpool_(\w+)(?<!_bucket)\{pool="((?:[^"\\\\]|\\\\.)*)",?(.*)\} (?!0$)(\S+)$/';
 $metrics = [];
 foreach (explode("\n", RustPool::metrics()) as $line) {
     $found = [];
-    if (preg_match('/^rustpool_(\w+)(?<!_bucket)\{pool="((?:[^"\\\\]|\\\\.)*)",?(.*)\} (?!0$)(\S+)$/', $line, $found)) {
+    if (preg_match($series, $line, $found)) {
         $metrics[] = ['pool' => stripcslashes($found[2]), 'metric' => "$found[1] $found[3]", 'value' => $found[4]];
     }
 }
@@ -38,4 +39,4 @@ header('Content-Type: text/html; charset=utf-8');
 header('Cache-Control: no-store');
 echo '<!doctype html><html lang="en"><meta http-equiv="refresh" content="5"><title>RustPool</title>', "\n";
 echo '<style>body { font: 14px sans-serif } th, td { padding: 2px 24px 2px 0; text-align: left }</style>', "\n";
-echo $table('Connections', $connections), $table('Metrics', $metrics);
+echo '<h2>Connections</h2>', $table($connections), '<h2>Metrics</h2>', $table($metrics);

@@ -30,6 +30,8 @@ $config = fn (string $flag) => trim(Process::output([getenv('PHP_CONFIG'), $flag
     ...glob(PHP_PREFIX . '/lib/php/build/run-tests.php'),
 ];
 
+// For the tests whose thousands of pools would slow down all others' metrics.
+mkdir(sandbox() . '/crowded');
 $server = Server::launch(...Certificates::make())->share();
 echo 'PHP ', PHP_VERSION, ', server ', one($server->admin(), 'SELECT VERSION()'), "\n";
 

@@ -98,7 +98,8 @@ $read = fn (PDO $pdo) => array_map(fn ($it) => Differential::outcome(fn () => $p
     'server info' => fn (PDO $pdo) => preg_replace('/[\d.]+/', 'N', $pdo->getAttribute(PDO::ATTR_SERVER_INFO)),
 ], [
     'native repeated name' => 'HY093', 'emulated LIMIT with a string' => '1064', 'too few' => 'HY093',
-    'too many' => 'HY093', 'unknown name' => 'HY093', 'mixed' => 'HY093', 'emulated backticks' => PHP_VERSION_ID < 80400 ? 'HY093' : null,
+    'too many' => 'HY093', 'unknown name' => 'HY093', 'mixed' => 'HY093',
+    'emulated backticks' => PHP_VERSION_ID < 80400 ? 'HY093' : null,
     'none' => 'HY093', 'none with query' => 'HY093', 'none the second time' => 'HY093', 'emulated none' => '1064',
     'emulated none with query' => '1064', 'emulated none the second time' => '1064',
     'native syntax error at prepare' => '1064', 'native statement option' => 'HY093',

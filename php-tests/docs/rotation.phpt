@@ -11,7 +11,8 @@ use RustPool\Testing\{Account, Fpm, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
-preg_match_all('/`(ALTER USER .*?)` \| `(ALTER USER .*?)`/', file_get_contents(__DIR__ . '/../../docs/recipes.md'), $rows);
+$recipes = file_get_contents(__DIR__ . '/../../docs/recipes.md');
+preg_match_all('/`(ALTER USER .*?)` \| `(ALTER USER .*?)`/', $recipes, $rows);
 $code = '$read = fn () => file_get_contents(getenv("SECRET"));
     $options = ["name" => "rotating", "max_lifetime" => 0.01, "password" => $_GET["closure"] ? $read : $read()];
     echo (new RustPool(getenv("DSN"), 1, $options))->get()->query("SELECT 1")->fetchColumn();';

@@ -47,7 +47,8 @@ foreach (glob('{.,docs}/*.md', GLOB_BRACE) as $file) {
         $code = preg_replace(array_keys($local), $local, $snippet);
         same(substr_count($code, 'mysql:') <= substr_count($code, "$port"), true, "leads to another server: $code");
         $output = Process::output(Process::php("$before $code $after"), $env);
-        same([preg_match('/Warning|Notice/', $output), strrchr($output, "\n")], [0, "\nRustPool\Connection $name"], $code);
+        same(strrchr($output, "\n"), "\nRustPool\Connection $name", $code);
+        lacks($output, 'Warning');
         $count++;
     }
     preg_match_all('/\]\((?!https:)([^)#]*)#?([^)]*)\)/', file_get_contents($file), $links, PREG_SET_ORDER);

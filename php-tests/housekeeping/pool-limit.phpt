@@ -1,5 +1,7 @@
 --TEST--
 Past 1,024 pools the unused ones are evicted, and with all in use the next is refused
+--INI--
+rustpool.shared_dir=${RUSTPOOL_SANDBOX}/crowded
 --FILE--
 <?php
 require __DIR__ . '/../support/bootstrap.php';

@@ -60,6 +60,23 @@ $silent = new RustPool($account->dsn($port), 1, ['name' => $name, 'connect_timeo
 throws(RustPool\TimeoutException::class, 'still connecting', fn () => $silent->get(0.05));
 same($until('2002'), ['a login has failed: [2002] Connection timed out']);
 
+// Another tenant's login is no recovery, and a result that the pool gives up on is no lost server.
+$options = ['connect_timeout' => getenv('RUSTPOOL_VALGRIND') ? 5 : 1, 'name' => $name = "$account->name-tenant"];
+$relay = new RustPool\Testing\Relay($server->port, 0.05);
+$closed = new RustPool($account->dsn($relay->port, database: "{$account->name}x"), 1, $options);
+throws(RustPool\TimeoutException::class, 'still connecting', fn () => $closed->get(0.001));
+same(count($until('1044')), 1);
+$open = new RustPool($account->dsn($relay->port), 1, ['name' => 'another'] + $options);
+$rows = $open->with(function (PDO $pdo) {
+    $pdo->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, false);
+    return $pdo->query('SELECT REPEAT("x", 20000) UNION ALL SELECT REPEAT("y", 20000) UNION ALL SELECT SLEEP(30)');
+});
+stats_become($open, ['open' => 0]);
+same($take(), []);
+$account->addDatabase('x');
+$closed->get();
+same($until('recovered'), [$recovered]);
+
 $account->pool(1, ['name' => $name = "$account->name-primary", 'writable' => true, 'keepalive' => 0.05])->warm(1);
 $account->admin()->exec('SET GLOBAL read_only = 1');
 same($until('read-only'), ['the server has turned read-only']);

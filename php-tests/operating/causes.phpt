@@ -59,6 +59,14 @@ $pool = $account->pool(1, ['name' => $name = "$account->name-settings"]);
 array_map($pool->with(...), [$exec("SET time_zone = '+01:00'"), $exec('DO 1')]);
 same($counts('reset_causes_total', $name), ['settings' => 1]);
 
+// A reset counts for the tenant that has called for it.
+$pool = $account->pool(1, ['name' => $name = "$account->name-first", 'timeout' => 9]);
+$next = new RustPool($account->dsn(database: $account->addDatabase('b')), 1, ['name' => "$name-next", 'timeout' => 9]);
+$rows = $pool->with($unread);
+same($pool->stats()['resets'], 1);
+$next->with($exec('DO 1'));
+same([$counts('reset_causes_total', $name), $counts('reset_causes_total', "$name-next")], [['unread_result' => 1], []]);
+
 $relay = new Relay($account->server->port);
 $relay->hideTracker();
 $pool = new RustPool($account->dsn($relay->port), 1, ['name' => $name = "$account->name-proxy"]);

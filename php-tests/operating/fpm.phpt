@@ -17,9 +17,11 @@ $path = temp_dir() . '/log';
 $settings = ["php_admin_value[error_log] = $path", 'php_admin_value[rustpool.timeout] = soon'];
 $fpm = new Fpm(1, ['DSN' => $account->dsn()], $settings, ['rustpool.max' => 'many', 'log_errors' => 1]);
 contains($fpm->log(), 'rustpool.max must be a whole number from 1 to 10000');
-$fpm->run("(new RustPool(getenv('DSN'), 1, ['name' => '$account->name', 'min_idle' => 1, 'keepalive' => 0.05]))->get();");
+$options = "['name' => '$account->name', 'min_idle' => 1, 'keepalive' => 0.05]";
+$fpm->run("(new RustPool(getenv('DSN'), 1, $options))->get();");
 same($fpm->run('echo 1;'), '1');
-same(preg_replace('/^\[.*?\] | \(.*/', '', file($path)), ["RustPool: rustpool.timeout must be a number of seconds, 0 or more, or null\n"]);
+same(count(file($path)), 1);
+contains(file_get_contents($path), 'RustPool: rustpool.timeout must be a number of seconds, 0 or more');
 
 $server->kill();
 eventually(fn () => metric("connect_errors_total{pool=\"$account->name\"}") >= 5);

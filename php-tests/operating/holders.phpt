@@ -23,8 +23,9 @@ $message = throws(RustPool\TimeoutException::class, 'places of host_max', fn () 
 $site = strtr($script, ["\n" => '\n']) . ':1';
 same(
     preg_replace('/ for \d+\.\d s/', '', strstr($message, ';')),
-    '; pinned by a transaction, a variable; taken at ' . __FILE__ . ":$line; held by pid {$first->process->pid} at $site, "
-        . "pid {$second->process->pid} at $site, pid " . getmypid() . ' at ' . __FILE__ . ":$next)",
+    '; pinned by a transaction, a variable; taken at ' . __FILE__ . ":$line; "
+        . "held by pid {$first->process->pid} at $site, pid {$second->process->pid} at $site, "
+        . 'pid ' . getmypid() . ' at ' . __FILE__ . ":$next)",
 );
 echo 'ok';
 ?>

@@ -7,7 +7,7 @@ require __DIR__ . '/../support/bootstrap.php';
 $account = account();
 $pool = $account->pool(2, ['name' => $account->name]);
 mkdir($vendor = temp_dir() . '/vendor');
-file_put_contents("$vendor/library.php", '<?php function connect($pool) { return array_map(fn () => $pool->get(), [1]); }
+file_put_contents("$vendor/library.php", '<?php function connect($it) { return array_map(fn () => $it->get(), [1]); }
     function rows($pool) { yield connect($pool); }
     register_shutdown_function(function () use ($pool, $account) {
         $held = $pool->get();
@@ -23,6 +23,15 @@ foreach ($ways as [$way, $line]) {
     same(listed($account->name, 'taken_at'), [[__FILE__ . ":$line"]]);
     unset($held);
 }
+
+// As Laravel loads routes and views: the file has the library class's scope.
+file_put_contents("$vendor/loader.php", '<?php namespace Illuminate; class Loader {
+    static function load($path, $pool) { return require $path; } }');
+file_put_contents($routes = temp_dir() . '/routes.php', '<?php return fn () => connect($pool);');
+require "$vendor/loader.php";
+$held = Illuminate\Loader::load($routes, $pool)();
+same(listed($account->name, 'taken_at'), [["$routes:1"]]);
+unset($held);
 
 // A destructor that runs while an exception unwinds has a frame with no line above it.
 file_put_contents("$vendor/guard.php", '<?php class Guard { function __construct(public $pool) {}

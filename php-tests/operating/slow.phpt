@@ -43,6 +43,10 @@ $own->admin()->exec('FLUSH TABLES WITH READ LOCK');
 $log();
 throws(PDOException::class, '3024', fn () => $blocked->commit());
 same($logged(__LINE__ - 1), ['COMMIT']);
+$far = new RustPool\Testing\Relay($account->server->port, $limit);
+$pool = new RustPool($account->dsn($far->port), 1, $options + ['timeout' => 60, 'connect_timeout' => 60]);
+$pool->transaction(fn () => 1);
+same($logged(__LINE__ - 1), ['START TRANSACTION', 'COMMIT']);
 
 // The wait for a connection is not the statement's.
 $pool = $account->pool(1, $options + ['multiplex' => true, 'timeout' => $limit]);

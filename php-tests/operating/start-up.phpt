@@ -32,8 +32,8 @@ foreach ($cases as $line => $part) {
     same(count($warnings = $start("rustpool.$line")), 1, $line);
     contains($warnings[0], "rustpool.$part");
 }
-$options = array_keys(ini_get_all('rustpool'));
-same(count($start(implode("\n", array_map(fn ($name) => "$name = \"\xff\"", $options)))), count($options) - 1, 'all but init');
+$lines = array_map(fn ($name) => "$name = \"\xff\"", array_keys(ini_get_all('rustpool')));
+same(count($start(implode("\n", $lines))), count($lines) - 1, 'all but init');
 $good = ['takeover = On', 'idle_pools = off', 'keepalive = none', 'timeout = " 2.5 "', 'reset = ALWAYS', 'min_idle ='];
 same($start('rustpool.' . implode("\nrustpool.", $good)), []);
 

@@ -1,5 +1,7 @@
 --TEST--
 10,000 tenants work on one connection, in flat memory and descriptors
+--INI--
+rustpool.shared_dir=${RUSTPOOL_SANDBOX}/crowded
 --FILE--
 <?php
 use RustPool\Testing\Server;

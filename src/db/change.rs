@@ -38,7 +38,7 @@ impl Connection {
         match base.database {
             // With no database in `from`, the server is asked even if a borrower has chosen this one.
             Some(_) => self.add(Change { config: config.clone(), from: Context { database: None, ..from }, to }),
-            None => self.reset_for(Change { config: config.clone(), from: base, to }, ResetCause::Settings),
+            None => self.reset_for(Change { config: config.clone(), from: base, to }, Some(ResetCause::Settings)),
         }
         .map(|()| true)
     }
@@ -82,13 +82,13 @@ impl Connection {
         !self.facts.has_login_effects && self.session.residue() < Residue::Lasting
     }
 
-    /// Queues a reset, with the settings that are to come next behind it.
-    pub(super) fn reset(&mut self, cause: ResetCause) -> Fit<()> {
+    /// Queues a reset, with the settings that are to come next behind it. With no cause, it has been counted.
+    pub(super) fn reset(&mut self, cause: impl Into<Option<ResetCause>>) -> Fit<()> {
         let (from, to) = (self.remembered.base.clone(), self.remembered.next.clone());
-        self.reset_for(Change { config: self.config.clone(), from, to }, cause)
+        self.reset_for(Change { config: self.config.clone(), from, to }, cause.into())
     }
 
-    fn reset_for(&mut self, change: Change, cause: ResetCause) -> Fit<()> {
+    fn reset_for(&mut self, change: Change, cause: Option<ResetCause>) -> Fit<()> {
         if !self.is_resettable() {
             // Its pool still has to learn whether the server has turned read-only.
             return if self.session.saw_read_only {
@@ -97,7 +97,7 @@ impl Connection {
                 Err(Unfit::Unresettable)
             };
         }
-        self.resets[cause as usize] += 1;
+        cause.inspect(|cause| self.resets[*cause as usize] += 1);
         self.statements.note_reset();
         self.belongings.unprepare();
         let (wanted, is_switch) = (self.wanted(&change.to), !Arc::ptr_eq(&change.config, &self.config));

@@ -82,6 +82,10 @@ impl Connection {
             }
             Activity::Reading(_) => {
                 self.activity = Activity::Draining;
+                // Now, while it is this tenant's.
+                self.resets
+                    [if self.config.always_reset { ResetCause::Always } else { ResetCause::UnreadResult } as usize] +=
+                    1;
                 Cleanup::Reset
             }
             _ if let Some(cause) = cause => self.reset(cause).map(|()| Cleanup::Reset)?,
@@ -221,7 +225,7 @@ impl Connection {
         }
         if matches!(self.activity, Activity::None) {
             self.channel.codec.forget_rows();
-            self.reset(ResetCause::UnreadResult)?;
+            self.reset(None)?;
         }
         Ok(true)
     }

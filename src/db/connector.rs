@@ -247,7 +247,8 @@ fn set_up(
             let mut pins =
                 config.session.init.iter().filter_map(|sql| sql::pin(sql, Effect::Unknown, session.escaping));
             let init_pin = pins.find(|pin| matches!(pin, Pin::TemporaryTable | Pin::Lock));
-            return Ok((Facts { transport: address.describe(), peer, init_pin, ..*facts }, session));
+            let (transport, greets_as_mariadb) = (address.describe(), greeting.is_mariadb());
+            return Ok((Facts { transport, peer, greets_as_mariadb, init_pin, ..*facts }, session));
         }
         channel.ready(wait).map_err(|_| channel.fail(Fault::Lost, Error::connect_timed_out()))?;
     }

@@ -42,6 +42,8 @@ pub struct Facts {
     /// As `PDO::ATTR_CONNECTION_STATUS` words it.
     pub transport: String,
     pub(super) peer: Peer,
+    /// A proxy may greet as another server than `version` names.
+    pub(super) greets_as_mariadb: bool,
     pub(super) max_packet: usize,
     /// Tells the servers behind one address apart.
     pub(super) identity: Vec<u8>,
@@ -114,7 +116,7 @@ pub struct Setup {
 impl Setup {
     pub fn after_login(channel: &mut Channel, config: &Config, peer: Peer, greeting: &Greeting) -> Result<Self> {
         let mut setup = Self::default();
-        let is_mariadb = contains(&greeting.version, b"MariaDB");
+        let is_mariadb = greeting.is_mariadb();
         if peer == Peer::Server && is_mariadb {
             setup.push(channel, Command::Query(b"SHOW CREATE USER"), Step::Limits)?;
         }
@@ -141,7 +143,7 @@ impl Setup {
         }
         setup.push(channel, Command::Reset, Step::Required)?;
         let (config, step) = (&change.config, if is_switch { Step::Switch } else { Step::Required });
-        let statements = statements(config, facts.version.contains("MariaDB"), Some(&facts.origin));
+        let statements = statements(config, facts.greets_as_mariadb, Some(&facts.origin));
         setup.push_start(channel, config, facts.peer, statements, step)?;
         if change.from == change.to {
             setup.push_prepares(channel, std::mem::take(&mut wanted))?;

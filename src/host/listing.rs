@@ -64,8 +64,8 @@ pub struct Listed {
     pub id: Option<u32>,
     /// In that state.
     pub age: Duration,
-    /// A file and a line.
-    pub site: Option<(Vec<u8>, u32)>,
+    /// As `file:line`.
+    pub site: Option<String>,
     /// As given to `Row::set_pin`.
     pub pin: u64,
 }
@@ -98,13 +98,16 @@ impl Listing {
                 [State::Opening, State::Idle, State::InUse].into_iter().find(|it| *it as u64 == status & STATE_BITS)?;
             let is_wanted = cap.is_none_or(|cap| state == State::InUse && row[CAP].load(Relaxed) == cap);
             (is_wanted && self.table.is_held(index)).then(|| Listed {
-                pool: String::from_utf8_lossy(&load_text(&row[NAME..SITE]).unwrap_or_default().0).into(),
+                pool: load_text(&row[NAME..SITE]).unwrap_or_default().0,
                 pid: row[PID].load(Relaxed) as u32,
                 is_own: self.table.is_own(index),
                 state,
                 id: row[ID].load(Relaxed).checked_sub(1).map(|id| id as u32),
                 age: Duration::from_micros(clock().saturating_sub(status >> SINCE_SHIFT)),
-                site: (status & HAS_SITE != 0).then(|| load_text(&row[SITE..])).flatten(),
+                site: (status & HAS_SITE != 0)
+                    .then(|| load_text(&row[SITE..]))
+                    .flatten()
+                    .map(|(file, line)| format!("{file}:{line}")),
                 pin: (status & PIN_BITS) >> PIN_BITS.trailing_zeros(),
             })
         };
@@ -196,14 +199,14 @@ fn store_text(words: &[AtomicU64], text: &[u8], line: u32) {
 }
 
 /// `None` if its writer stays in the middle of it.
-fn load_text(words: &[AtomicU64]) -> Option<(Vec<u8>, u32)> {
+fn load_text(words: &[AtomicU64]) -> Option<(String, u32)> {
     (0..10).find_map(|_| {
         let head = words[0].load(Acquire);
         let text = load_bytes(&words[1..], usize::from((head >> 32) as u16));
         fence(Acquire);
         let is_whole = !text.is_empty() && words[0].load(Relaxed) == head;
         (!is_whole).then(std::thread::yield_now);
-        is_whole.then_some((text, head as u32))
+        is_whole.then(|| (String::from_utf8_lossy(&text).into(), head as u32))
     })
 }
 
@@ -221,16 +224,17 @@ mod tests {
     #[test]
     fn a_reader_sees_no_mix_of_two_sites() {
         let (_parent, [writer, reader]) = listings();
-        let sites = [(vec![b'a'; 41], 1), (vec![b'b'; 700], 2)];
+        let sites = [("a".repeat(41), 1), ("b".repeat(700), 2)];
+        let shown = sites.each_ref().map(|(file, line)| format!("{file}:{line}"));
         let mut row = writer.add("shop", 0);
-        row.set_site(&sites[0].0, 1);
         std::thread::scope(|scope| {
-            let writing = scope.spawn(|| sites.iter().cycle().take(20_000).for_each(|it| row.set_site(&it.0, it.1)));
+            let write = |(file, line): &(String, u32)| row.set_site(file.as_bytes(), *line);
+            let writing = scope.spawn(|| sites.iter().cycle().take(20_000).for_each(write));
             while !writing.is_finished() {
-                assert!(reader.read(None)[0].site.as_ref().is_none_or(|site| sites.contains(site)));
+                assert!(reader.read(None)[0].site.as_ref().is_none_or(|site| shown.contains(site)));
             }
         });
-        assert_eq!(reader.read(None)[0].site.as_ref(), Some(&sites[1]));
+        assert_eq!(reader.read(None)[0].site.as_ref(), Some(&shown[1]));
     }
 
     #[test]
@@ -243,7 +247,7 @@ mod tests {
         row.set_pin(9);
         let [listed] = &reader.read(Some(7))[..] else { panic!() };
         assert_eq!((listed.id, listed.pin, listed.is_own, reader.read(Some(8)).len()), (Some(0), 9, false, 0));
-        assert!(listed.site.as_ref().unwrap().0.ends_with(b"x/end.php"));
+        assert!(listed.site.as_ref().unwrap().ends_with("x/end.php:3"));
         drop(row);
         assert!(reader.read(None).is_empty());
         let _row = writer.add("shop", 0);

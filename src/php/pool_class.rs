@@ -16,6 +16,7 @@ use super::zend::{Arguments, Php, array, call, class_of, closure, handler, owned
 use super::{errors, ini, parallel, password, transaction};
 use crate::config::{Dialect, Spec};
 use crate::pool::{self, Lease};
+use crate::sql::Pin;
 
 const DEFAULT_MAX: i64 = 10;
 
@@ -163,15 +164,15 @@ fn metrics(_: &Arguments) -> Php<Zval> {
 fn connections(_: &Arguments) -> Php<Zval> {
     let all = pool::connections(&ini::shared_dir());
     let rows = all.map_err(|why| errors::failure(&format!("RustPool::connections() {why}")))?.into_iter();
-    Ok(array(rows.map(|(listed, site, pin)| {
+    Ok(array(rows.map(|listed| {
         let cells = [
             ("pool", string(listed.pool)),
             ("pid", value(listed.pid)),
             ("state", string(listed.state.label())),
             ("connection_id", value(listed.id)),
             ("seconds", value(listed.age.as_secs_f64())),
-            ("taken_at", site.map(|site| string(site.to_string())).unwrap_or_default()),
-            ("pinned_by", pin.map(|pin| string(pin.label())).unwrap_or_default()),
+            ("taken_at", listed.site.map(string).unwrap_or_default()),
+            ("pinned_by", Pin::from_number(listed.pin).map(|pin| string(pin.label())).unwrap_or_default()),
         ];
         (Zval::new(), array(cells.map(|(key, cell)| (string(key), cell))))
     })))

@@ -131,7 +131,8 @@ impl<B: Backend> Group<B> {
     /// The group of a `dedicated()` connection ends with it, and so would log each try.
     pub(super) fn log_failure(&self, tenant: &Tenant, failure: Failure) {
         if self.mode == Mode::Pooling {
-            self.outage.lock().note(&tenant.config.name, failure);
+            let outage = if failure.is_of_one_tenant() { &tenant.outage } else { &self.outage };
+            outage.lock().note(&tenant.config.name, failure);
         }
     }
 
@@ -228,6 +229,8 @@ impl<B: Backend> Group<B> {
         let (outcome, now) = (outcome.unwrap_or(Err(Unfit::Broken)), Instant::now());
         entry.checked = now;
         match outcome {
+            // The pool has given up on a borrower's statement, not on the server.
+            Err(_) if entry.connection.unfit() == Some(Unfit::TimedOut) => {}
             Err(Unfit::Broken) => self.log_failure(&entry.tenant, Failure::Lost),
             Err(Unfit::ReadOnly) => self.log_failure(&entry.tenant, Failure::ReadOnly),
             _ => {}

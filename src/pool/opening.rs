@@ -103,7 +103,7 @@ impl<B: Backend> Group<B> {
                 return;
             }
         };
-        self.outage.lock().end();
+        [&self.outage, &tenant.outage].iter().for_each(|outage| outage.lock().end());
         tenant.meter.add(Stat::Created, 1);
         tenant.meter.time(Timing::Connect, now - started);
         permit.as_ref().inspect(|permit| permit.set_trace(connection.trace().map(Trace::to_words)));

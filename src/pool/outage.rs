@@ -18,6 +18,11 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// Then another tenant's login shows nothing about it. `init` runs in the tenant's database too.
+    pub fn is_of_one_tenant(&self) -> bool {
+        matches!(self, Self::Login(error) if Error::DATABASE_REFUSALS.contains(&error.code) || !error.quotes_no_statement())
+    }
+
     /// A server's text for one cause can vary from try to try. The client has one code for many causes.
     fn has_cause_of(&self, other: &Self) -> bool {
         match (self, other) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::borrow::Pool;
-use super::lease::{Lease, Site};
+use super::lease::Lease;
 use super::log::{self, Line};
 use crate::db::{Pin, ResetCause};
 use crate::host::listing::{Listed, Listing};
@@ -20,19 +20,11 @@ pub fn metrics(shared_dir: &Path) -> Result<String, String> {
     crate::host::metrics::render(shared_dir, [ResetCause::LABELS, Pin::labels()])
 }
 
-/// Those of all processes, each with where it was taken and what pins it.
-pub fn connections(shared_dir: &Path) -> Result<Vec<(Listed, Option<Site>, Option<Pin>)>, String> {
+/// Those of all processes.
+pub fn connections(shared_dir: &Path) -> Result<Vec<Listed>, String> {
     let mut all = Listing::get(shared_dir)?.read(None);
     all.sort_by(|a, b| (&a.pool, a.pid, a.id).cmp(&(&b.pool, b.pid, b.id)));
-    let describe = |listed: Listed| {
-        let (site, pin) = (site(&listed), Pin::from_number(listed.pin));
-        (listed, site, pin)
-    };
-    Ok(all.into_iter().map(describe).collect())
-}
-
-fn site(listed: &Listed) -> Option<Site> {
-    listed.site.clone().map(|(file, line)| Site { file: file.into(), line })
+    Ok(all)
 }
 
 impl Lease {
@@ -63,7 +55,7 @@ impl Lease {
         let own_pins = holders.iter().filter_map(|lease| lease.pin.get());
         let pins = own_pins.chain(others.iter().filter_map(|other| Pin::from_number(other.pin)));
         let describe = |other: &Listed| {
-            let at = site(other).map(|site| format!(" at {site}")).unwrap_or_default();
+            let at = other.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
             format!("pid {}{at} for {:.1} s", other.pid, other.age.as_secs_f64())
         };
         log::one_line(
@@ -79,7 +71,8 @@ fn other_holders(pool: &Pool, holders: &[Rc<Lease>]) -> Vec<Listed> {
     let listing = pool.config().host_max.and_then(|_| Listing::get(&pool.group.shared_dir).ok());
     let mut others = listing.map(|listing| listing.read(Some(pool.group.cap_word))).unwrap_or_default();
     // A `dedicated()` connection has the same name.
-    let is_holders = |it: &Listed| site(it).is_none_or(|site| holders.iter().any(|lease| lease.site == site));
+    let is_holders =
+        |it: &Listed| it.site.as_ref().is_none_or(|site| holders.iter().any(|lease| lease.site.to_string() == *site));
     others.retain(|it| !(it.is_own && it.pool == pool.config().name && is_holders(it)));
     others.sort_by_key(|it| Reverse(it.age));
     others

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::outage::Outage;
 use crate::config::Config;
 use crate::db::{Escaping, Facts, Resets};
 use crate::host::meter::{Caused, Meter, Stat};
@@ -12,6 +13,8 @@ use crate::host::meter::{Caused, Meter, Stat};
 pub struct Tenant {
     pub config: Arc<Config>,
     pub meter: Meter,
+    /// Its group has that of all tenants.
+    pub outage: Mutex<Outage>,
     /// Under `multiplex`, what its last connection showed, unless a login has failed since.
     pub last_seen: Mutex<Option<(Arc<Facts>, Escaping)>>,
 }
@@ -20,7 +23,7 @@ impl Tenant {
     pub fn new(config: Arc<Config>, shared_dir: &Path) -> Arc<Self> {
         let meter = Meter::new(&config.name, shared_dir);
         meter.set(Stat::Max, config.max);
-        Arc::new(Self { config, meter, last_seen: Mutex::default() })
+        Arc::new(Self { config, meter, outage: Mutex::default(), last_seen: Mutex::default() })
     }
 
     pub fn count_resets(&self, resets: Resets) {

@@ -21,6 +21,10 @@ pub struct Greeting {
 }
 
 impl Greeting {
+    pub fn is_mariadb(&self) -> bool {
+        self.version.windows(7).any(|part| part == b"MariaDB")
+    }
+
     pub fn parse(payload: &[u8]) -> Result<Self, Violation> {
         // mysql_common overflows on a nonce that is said to be over 127 bytes long.
         let nonce_length = payload.iter().skip_while(|byte| **byte != 0).nth(21);

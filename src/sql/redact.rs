@@ -1,6 +1,6 @@
 //! SQL for a log: with a `?` for each literal, and with no comments, which may hold values too.
 
-use super::lex::{Token, tokens};
+use super::lex::{Piece, Token, tokens};
 use super::quote::{Charset, Escaping};
 
 const MOST_BYTES: usize = 2000;
@@ -16,7 +16,8 @@ pub fn redact(sql: &[u8], escaping: Option<Escaping>) -> String {
     for (token, text) in tokens(sql, escaping.unwrap_or_default()) {
         is_plain &= is_sure || text.is_ascii() && !text.contains(&b'\\');
         let is = |text: &[u8], words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
-        let is_number = token == Token::Word && text[0].is_ascii_digit();
+        let is_exponent = matches!(text, [b'e' | b'E'] | [b'e' | b'E', b'0'..=b'9', ..]) && shown.ends_with(b"?.");
+        let is_number = token == Token::Word && (text[0].is_ascii_digit() || is_exponent);
         let is_value = match token {
             Token::Word => is_number || is(text, &["NULL", "TRUE", "FALSE"]) && !is(previous, &["IS", "NOT"]),
             other => matches!(other, Token::Quoted(b'\'' | b'"') | Token::Symbol(b'?')),
@@ -27,8 +28,8 @@ pub fn redact(sql: &[u8], escaping: Option<Escaping>) -> String {
         }
         if matches!(token, Token::Blank | Token::ExecutableComment) {
             shown.extend((values <= MOST_VALUES && shown.last().is_some_and(|last| *last != b' ')).then_some(b' '));
-            // Its text may hold a quote that the server sees, and that ends elsewhere.
-            is_plain &= token == Token::Blank || !has_open_quote(&text[3..]);
+            let is_read_by_server = token == Token::ExecutableComment || text.starts_with(b"/*+");
+            is_plain &= !is_read_by_server || !may_end_later(&text[3..text.len() - 2]);
             continue;
         }
         // A statement before this one may have changed the mode.
@@ -47,8 +48,17 @@ pub fn redact(sql: &[u8], escaping: Option<Escaping>) -> String {
     String::from_utf8_lossy(shown.trim_ascii_end()).into()
 }
 
-fn has_open_quote(sql: &[u8]) -> bool {
-    sql.contains(&b'\\') || tokens(sql, Escaping::default()).any(|(token, _)| token == Token::Unterminated)
+/// Whether a quote or a comment in this text of a comment may hide the `*/` from the server.
+fn may_end_later(sql: &[u8]) -> bool {
+    let is_open = |(token, text): Piece| match token {
+        Token::Blank => !text[0].is_ascii_whitespace(),
+        other => other == Token::Unterminated,
+    };
+    // Of a comment for a later version, the server reads only the comments within.
+    !sql.is_ascii()
+        || sql.contains(&b'\\')
+        || sql.windows(2).any(|pair| pair == b"/*")
+        || tokens(sql, Escaping::default()).any(is_open)
 }
 
 /// Makes one `?` of these digits and of the sign, the point or the earlier digits before them.
@@ -77,6 +87,9 @@ mod tests {
             ("a IN (1,2,3,4,5,6,7,8,9,10,11,-12.5,'x') OR b", "a IN (?,?,?,?,?,?,?,?,?,?,…) OR b"),
             ("SELECT /*!50000 'a', */ 1", "SELECT ?"),
             ("SELECT /*! 'a */ b' */ 1", "SELECT …"),
+            ("SELECT /*!99999 a /* b */ it's */ 'c', 'd'", "SELECT …"),
+            ("SELECT /*! 1, # */ it's\n */ 'a' -- '", "SELECT …"),
+            ("SELECT /*+ QB_NAME(a) */ 1.e5, /*+*/ 2", "SELECT ?, ?"),
             ("SELECT 'no end", "SELECT …"),
             (r#"SELECT "a\", "b""#, "SELECT …"),
             (r"SET sql_mode = 'x'; SELECT 'a\', 'b'", "SET sql_mode = ?; SELECT …"),

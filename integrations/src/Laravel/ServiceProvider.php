@@ -39,9 +39,7 @@ final class ServiceProvider extends \Illuminate\Support\ServiceProvider
         $manager = $this->app->resolved('db') ? $this->app->make('db') : null;
         /** @var \Illuminate\Database\Connection $connection */
         foreach ($manager?->getConnections() ?? [] as $connection) {
-            /** @var \PDO|\Closure|null $writer */
             $writer = $connection->getRawPdo();
-            /** @var \PDO|\Closure|null $reader */
             $reader = $connection->getRawReadPdo();
             [$nextWriter, $nextReader] = [Connector::successor($writer), Connector::successor($reader)];
             if ($nextWriter !== null || $nextReader !== null) {

@@ -141,7 +141,7 @@ impl Handle {
     }
 
     /// `talk`, for all that a statement waits for.
-    pub(super) fn run<R>(&self, sql: &[u8], work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
+    pub fn run<R>(&self, sql: &[u8], work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
         let (escaping, outcome) = (self.lease.escaping(), self.talk(work));
         drop(Stopwatch::new(self.lease.pool(), sql, escaping, self.spent.take(), false));
         outcome
