@@ -15,7 +15,7 @@ use super::directory::open_shared;
 use super::table::{ROW_WORDS, Table, load_bytes, store_bytes};
 use crate::config::MAX_NAME_BYTES;
 use crate::sys::fork::{PerProcess, Process};
-use crate::sys::shared::{clock, to_clock};
+use crate::sys::shared::clock;
 
 /// Change the version when a word of a row changes its meaning.
 const FILE: &str = "connections-v1";
@@ -75,6 +75,8 @@ static LISTING: PerProcess<OnceCell<Listing>> = PerProcess::new();
 pub struct Listing {
     table: Table,
     process: Process,
+    /// One moment on both clocks, so that a writer need not read them.
+    origin: (Instant, u64),
     /// The rows that it holds for no connection, and the last one that it has taken.
     spare: Mutex<(Vec<usize>, usize)>,
 }
@@ -86,7 +88,7 @@ impl Listing {
 
     fn open(shared_dir: &Path) -> Result<Self, String> {
         let table = open_shared(shared_dir, |directory| Table::open(&directory, FILE, MAX_ROWS))?;
-        Ok(Self { table, process: Process::current(), spare: Mutex::default() })
+        Ok(Self { table, process: Process::current(), origin: (Instant::now(), clock()), spare: Mutex::default() })
     }
 
     /// With `cap`, only those in use under the cap that has this word.
@@ -150,7 +152,9 @@ impl Row {
 
     /// Takes the site and the pin away.
     pub fn show(&mut self, state: State, since: Instant) {
-        self.set_status(!0, to_clock(since) << SINCE_SHIFT | state as u64);
+        let Some((Listing { origin, .. }, _)) = self.0 else { return };
+        let since = origin.1 + since.saturating_duration_since(origin.0).as_micros() as u64;
+        self.set_status(!0, since << SINCE_SHIFT | state as u64);
     }
 
     pub fn hide(&mut self) {

@@ -26,7 +26,7 @@ thread_local! {
 /// Where in the user's code a connection was taken.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Site {
-    pub file: Box<[u8]>,
+    pub file: Rc<[u8]>,
     pub line: u32,
 }
 

@@ -1,5 +1,8 @@
 //! Where in the user's code the running call was made.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use super::{bindings, engine};
 use crate::pool::Site;
 
@@ -8,6 +11,11 @@ const MOST_FRAMES: usize = 64;
 /// Composer's, Debian's, and those of our adapters in a checkout.
 const LIBRARY_FOLDERS: [&str; 4] =
     ["/vendor/", "/usr/share/php/", "/integrations/src/Laravel/", "/integrations/src/Doctrine/"];
+
+thread_local! {
+    /// The application's file that was found last, which is most often the next one too.
+    static LAST_FILE: RefCell<Rc<[u8]>> = RefCell::default();
+}
 
 /// The innermost line outside libraries, whose own would be the same for all callers. Failing that, the innermost.
 pub fn site() -> Site {
@@ -20,16 +28,21 @@ pub fn site() -> Site {
             let function = frame.func.as_ref().filter(|it| u32::from(it.type_) != bindings::ZEND_INTERNAL_FUNCTION)?;
             Some((function.op_array.filename.as_ref()?.as_bytes(), frame.opline.as_ref()?.lineno))
         });
-        let own = lines.find(|(file, line)| *line > 0 && !is_library(file));
-        let innermost = || {
+        let own = lines.find_map(|(file, line)| Some(Site { file: own_file(file).filter(|_| line > 0)?, line }));
+        own.unwrap_or_else(|| {
             let file = bindings::zend_get_executed_filename_ex().as_ref().map_or(&b"[no file]"[..], |it| it.as_bytes());
-            (file, bindings::zend_get_executed_lineno())
-        };
-        let (file, line) = own.unwrap_or_else(innermost);
-        Site { file: file.into(), line }
+            Site { file: file.into(), line: bindings::zend_get_executed_lineno() }
+        })
     }
 }
 
-fn is_library(file: &[u8]) -> bool {
-    str::from_utf8(file).is_ok_and(|file| LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder)))
+/// `None` for a library's.
+fn own_file(file: &[u8]) -> Option<Rc<[u8]>> {
+    let is_library = || str::from_utf8(file).is_ok_and(|file| LIBRARY_FOLDERS.iter().any(|it| file.contains(it)));
+    LAST_FILE.with_borrow_mut(|last| {
+        if **last != *file {
+            *last = (!is_library()).then(|| file.into())?;
+        }
+        Some(last.clone())
+    })
 }
