@@ -53,7 +53,9 @@ try {
     array_map(fn ($part) => contains($depends, $part), ['phpapi-' . basename(PHP_EXTENSION_DIR), 'libssl', 'libc6']);
     // With Debian's own configuration, and so as www-data and with no pdo_mysql.
     $request = "SCRIPT_FILENAME=/mnt/example.php REQUEST_METHOD=GET cgi-fcgi -bind -connect /run/php/php$php-fpm.sock";
-    contains($inside("mkdir -p /run/php && php-fpm$php && $request </dev/null"), 'first user');
+    $look = str_replace('sudo -u www-data', 'runuser -u www-data --', snippets('sh', 'docs/monitoring.md')[0]);
+    $output = $inside("mkdir -p /run/php && php-fpm$php && $request </dev/null && $look");
+    array_map(fn ($part) => contains($output, $part), ['first user', "[pool] => $account->name@", '[state] => idle']);
 
     $inside("phpdismod -s cli rustpool && echo rustpool.max=7 >>/etc/php/$php/mods-available/rustpool.ini");
     $apt('install --reinstall /mnt/rustpool.deb');
