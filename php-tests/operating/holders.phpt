@@ -19,7 +19,7 @@ $stranger->run(sprintf($take, '"BEGIN"'));
 $pool = $account->pool(3, ['host_max' => 4]);
 [$held, $line] = [$pool->get(), __LINE__];
 [$dedicated, $next] = [$pool->dedicated(), __LINE__];
-$message = throws(RustPool\TimeoutException::class, 'places of host_max', fn () => $pool->get(0.3))->getMessage();
+$message = throws(RustPool\TimeoutException::class, 'no connection within', fn () => $pool->get(0.3))->getMessage();
 $site = strtr($script, ["\n" => '\n']) . ':1';
 same(
     preg_replace('/ for \d+\.\d s/', '', strstr($message, ';')),
