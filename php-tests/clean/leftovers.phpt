@@ -30,7 +30,7 @@ foreach ([true, false] as $emulate) {
             same(one($pdo, $sql), one($pdo, 'SELECT MAX(n) FROM t'), 'its own');
         });
     }
-    same($pool->stats()['resets'], $resets, 'none on return');
+    same($pool->stats()['resets'], $resets + 2, 'one for each question, and none on return');
 }
 echo 'ok';
 ?>

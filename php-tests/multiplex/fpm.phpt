@@ -38,7 +38,7 @@ $options = ['host_max' => 1, 'multiplex' => true, 'timeout' => 0.3];
 $holder = new Worker($account = account(), 1, $options);
 $pdo = $account->pool(1, $options)->get();
 $holder->run('($held = $pool->get())->beginTransaction()');
-throws(RustPool\TimeoutException::class, 'places of host_max taken; pinned by a transaction)', fn () => id($pdo));
+throws(RustPool\TimeoutException::class, 'host_max taken; pinned by a transaction; held by', fn () => id($pdo));
 $holder->run('$held->commit()');
 eventually(fn () => is_int(attempt(fn () => id($pdo))));
 echo 'ok';

@@ -17,7 +17,6 @@ $cases = [
     'takeover = maybe' => 'takeover must be true or false',
     'max = 0' => 'max must be a whole number from 1 to 10000',
     'idle_pools = 1.5' => 'idle_pools must be a whole number from 1 to 10000, or off',
-    'shared_dir = ' . __FILE__ => 'shared_dir must be a directory that exists',
     'slow_after = 500ms' => 'slow_after must be a number of seconds, 0.001 or more',
     'reset = never' => "reset must be 'auto' or 'always'",
     'host_max = -1' => 'host_max must be a whole number',
@@ -32,8 +31,11 @@ foreach ($cases as $line => $part) {
     same(count($warnings = $start("rustpool.$line")), 1, $line);
     contains($warnings[0], "rustpool.$part");
 }
+$command = [PHP_BINARY, '-drustpool.shared_dir=' . __FILE__, '-derror_log=' . $log = temp_dir() . '/log', '-r', ';'];
+same(Process::output($command), '');
+contains(file_get_contents($log), 'RustPool: rustpool.shared_dir must be a directory that exists');
 $lines = array_map(fn ($name) => "$name = \"\xff\"", array_keys(ini_get_all('rustpool')));
-same(count($start(implode("\n", $lines))), count($lines) - 1, 'all but init');
+same(count($start(implode("\n", $lines))), count($lines) - 2, 'all but init and shared_dir');
 $good = ['takeover = On', 'idle_pools = off', 'keepalive = none', 'timeout = " 2.5 "', 'reset = ALWAYS', 'min_idle ='];
 same($start('rustpool.' . implode("\nrustpool.", $good)), []);
 

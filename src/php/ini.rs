@@ -13,7 +13,7 @@ use once_cell::sync::Lazy;
 
 use super::zend::directives;
 use crate::config::{self, Environment, Invalid, POOL_OPTIONS, Value};
-use crate::pool::log;
+use crate::pool::log::{self, Line};
 
 const DEBIAN_SOCKET: &str = "/var/run/mysqld/mysqld.sock";
 
@@ -53,7 +53,14 @@ pub fn report_bad_lines() {
     if let Some(max) = max().ok().filter(|max| min_idle > Some(*max)) {
         complaints.push(Invalid(format!("rustpool.min_idle must not be above rustpool.max ({max})")));
     }
-    complaints.iter().for_each(|complaint| directives::warn(&log::one_line(&complaint.0)));
+    for Invalid(complaint) in complaints {
+        // Pools can work without it, so a script's output must stay as it is.
+        if complaint.starts_with("rustpool.shared_dir must") {
+            super::log::write(Line::new(format!("RustPool: {complaint}"), true));
+        } else {
+            directives::warn(&log::one_line(&complaint));
+        }
+    }
 }
 
 fn report_later_value(name: &str, text: &[u8]) {

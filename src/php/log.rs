@@ -27,7 +27,8 @@ pub fn flush() {
     }
 }
 
-fn write(Line { text, at, is_unasked }: Line) {
+/// Now, and so only where PHP's code may run.
+pub fn write(Line { text, at, is_unasked }: Line) {
     if is_unasked && !has_log() {
         return;
     }

@@ -21,7 +21,7 @@ pub struct Line {
 }
 
 impl Line {
-    pub(super) fn new(text: String, is_unasked: bool) -> Self {
+    pub fn new(text: String, is_unasked: bool) -> Self {
         Self { text, at: Instant::now(), is_unasked }
     }
 }
