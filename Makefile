@@ -38,7 +38,7 @@ phpt: library
 test-matrix: packages-test packages-root $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql-8.4/bin/mysqld $(TOOLS)/mysql-5.7/bin/mysqld
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-5.7/bin/mysqld TESTS="php-tests/faults/logins.phpt php-tests/driver php-tests/pool/round-trips.phpt"
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld
-	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config TARGET_DIR=target/php-8.5 PROFILE=dev SWOOLE= SWOW=
+	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config PROFILE=dev SWOOLE= SWOW=
 	scripts/test-trixie.sh $(TOOLS)/debian-trixie $(TESTS)
 
 soak: packages-test
@@ -73,11 +73,12 @@ test-install: dist deb packages-test packages-root
 test-upgrade: packages-test $(RELEASED)
 	@$(SANDBOX) php-tests/upgrade.php $(RELEASED)
 
+# It shares the compiled dependencies, and leaves nothing that cargo could take for a build of this source.
 $(RELEASED):
 	git cat-file -e $(RELEASE) || git fetch --unshallow
 	mkdir -p $(@D) && git archive $(RELEASE) | tar -x -C $(@D)/..
-	$(MAKE) -C $(@D)/.. PROFILE=dev TARGET_DIR=target
-	rm -rf $(@D)/../target
+	$(MAKE) -C $(@D)/.. PROFILE=dev TARGET_DIR=$(abspath $(TARGET_DIR))
+	$(CARGO) clean -p rustpool
 
 $(MAGO):
 	cargo install mago --version $(MAGO_VERSION) --locked --debug --root $(TOOLS)/mago-$(MAGO_VERSION)

@@ -30,8 +30,10 @@ chdir(temp_dir());
 Process::output(['git', 'clone', '-q', "file://$root", '.']);
 $prefix = temp_dir();
 $steps = 'phpize && ./configure --with-php-config="$PHP_CONFIG" && make && make install INSTALL_ROOT="$0"';
-// The checkout's target directory spares compiling the dependencies once more.
-Process::output(['sh', '-c', $steps, $prefix], ['TARGET_DIR' => "$root/target", 'MAKEFLAGS' => ' ']);
+// The checkout's target directory has the dependencies compiled. The clone's own build must not stay there.
+$environment = ['TARGET_DIR' => "$root/target", 'PROFILE' => 'dev', 'MAKEFLAGS' => ' '];
+Process::output(['sh', '-c', $steps, $prefix], $environment);
+Process::output(['cargo', 'clean', '-q', '-p', 'rustpool', '--target-dir', "$root/target"]);
 same(Process::output(['git', 'status', '--porcelain']), '', 'changed by the build');
 $runExample($prefix . PHP_EXTENSION_DIR . '/rustpool.so');
 
