@@ -31,7 +31,8 @@ $port = $isSharing ? $server->port : $relay->port;
 $env = [
     'SHARING' => $isSharing ? '1' : '0',
     'DSN' => $account->dsn($port),
-    'CARRIER_DSN' => $server->account()->dsn(),
+    // Not by TCP, or its sockets would count against the teller's $max.
+    'CARRIER_DSN' => $server->account()->dsn(host: 'localhost') . ";unix_socket={$server->socket()}",
     'RELAY_PORT' => "$port",
 ];
 
