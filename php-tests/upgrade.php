@@ -6,7 +6,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Testing\{Fpm, Process, Server, Worker};
+use RustPool\Testing\{Account, Fpm, Process, Server, Worker};
 
 require __DIR__ . '/support/bootstrap.php';
 
@@ -35,11 +35,11 @@ becomes($account->connections(...), []);
 
 $code = '$options = json_decode(getenv("OPTIONS"), true) + ($_GET["multiplex"] ? ["multiplex" => true] : []);
     $pdo = (new RustPool(getenv("DSN"), 1, $options))->get();
-    $sql = "SELECT id FROM information_schema.processlist WHERE command NOT IN (\'Quit\', \'Killed\')";
+    $sql = "SELECT id FROM information_schema.processlist WHERE " . getenv("NOT_CLOSING");
     $read = fn () => $pdo->query($sql)->fetchAll(PDO::FETCH_COLUMN);
     preg_match("/^rustpool_acquired_total{pool=.shop.} (\d+)/m", RustPool::metrics(), $found);
     echo count(array_intersect($read(), $read())), " ", getmypid(), " ", $found[1];';
-$env = ['DSN' => $account->dsn(), 'OPTIONS' => json_encode($options)];
+$env = ['DSN' => $account->dsn(), 'OPTIONS' => json_encode($options), 'NOT_CLOSING' => Account::NOT_CLOSING];
 $fpms = array_map(fn ($build) => new Fpm(6, $env + $build), $builds);
 foreach ([0, 1] as $multiplex) {
     [$clients, $served, $counted, $most] = [[], [], [], 0];

@@ -39,7 +39,7 @@ $tenants->load(
     function () use (&$sent, $account, $databases) {
         return $sent++ < 800 ? ['dsn' => $account->dsn(database: $name = $databases[$sent % 40]), $name] : null;
     },
-    fn ($body, $query) => same([$body, count($account->connections()) <= 4], [$query[0], true]),
+    fn ($body, $query) => same([$body, count($account->connections($account::NOT_CLOSING)) <= 4], [$query[0], true]),
 );
 same(metric('acquired_total{pool="tenants"}'), 800.0);
 lacks(RustPool::metrics(), $account->name);

@@ -12,10 +12,10 @@ $pool = $account->pool(5, $options);
 foreach (['sleep(100)', 'eval("for (;;);")'] as $occupation) {
     $other = new Worker($account, 5, $options);
     $other->run('$pool->warm(5)');
-    same(count($account->connections()), 2);
+    becomes(fn () => count($account->connections()), 2);
     $other->start($occupation);
     $held = [$pool->get(), $pool->dedicated()];
-    same(array_diff($account->connections(), array_map(id(...), $held)), []);
+    becomes(fn () => array_diff($account->connections(), array_map(id(...), $held)), []);
     throws(RustPool\TimeoutException::class, 'all 2 places of host_max taken', fn () => $pool->get(0.2));
     throws(RustPool\TimeoutException::class, 'host_max', fn () => $pool->get(0));
     unset($held, $other);

@@ -50,7 +50,7 @@ final class Reaper
         $this->looks++;
         $this->deaths = array_filter($this->deaths, fn (float $at) => microtime(true) < $at + self::BRIEFLY);
         // A request has two connections at most. The list is not read in one instant, so it is read twice.
-        $read = fn () => $this->account->connections("command NOT IN ('Quit', 'Killed')");
+        $read = fn () => $this->account->connections(Account::NOT_CLOSING);
         $seen = array_intersect($read(), $read());
         same(count($seen) <= Teller::MAX + 2 * count($this->deaths), true, 'connections ' . json_encode($seen));
     }

@@ -8,6 +8,8 @@ namespace RustPool\Testing;
 final class Account
 {
     public const PASSWORD = 'hunter2-secret';
+    /** The server lists a connection for a moment after it has hung up. MariaDB says "Busy" while it does so. */
+    public const NOT_CLOSING = "command NOT IN ('Quit', 'Killed', 'Busy')";
 
     private ?\PDO $admin = null;
 
