@@ -48,18 +48,18 @@ fn list(name: &str) -> Option<Value> {
 
 /// A bad value is reported and kept, so that its use fails and no default takes its place.
 pub fn report_bad_lines() {
-    let mut complaints: Vec<_> = LINES.iter().filter_map(|(name, value)| check(name, value.clone()).err()).collect();
-    let min_idle = directives::get("rustpool.min_idle").map(|text| Value::Text(text).integer());
-    if let Some(max) = max().ok().filter(|max| min_idle > Some(*max)) {
-        complaints.push(Invalid(format!("rustpool.min_idle must not be above rustpool.max ({max})")));
-    }
-    for Invalid(complaint) in complaints {
+    for (name, value) in LINES.iter() {
+        let Err(Invalid(complaint)) = check(name, value.clone()) else { continue };
         // Pools can work without it, so a script's output must stay as it is.
-        if complaint.starts_with("rustpool.shared_dir must") {
+        if name == "rustpool.shared_dir" {
             super::log::write(Line::new(format!("RustPool: {complaint}"), true));
         } else {
             directives::warn(&log::one_line(&complaint));
         }
+    }
+    let min_idle = directives::get("rustpool.min_idle").map(|text| Value::Text(text).integer());
+    if let Some(max) = max().ok().filter(|max| min_idle > Some(*max)) {
+        directives::warn(&format!("rustpool.min_idle must not be above rustpool.max ({max})"));
     }
 }
 
