@@ -11,11 +11,11 @@ $options = ['host_max' => 2, 'timeout' => 30, 'name' => $account->name];
 $pool = $account->pool(5, $options);
 foreach (['sleep(100)', 'eval("for (;;);")'] as $occupation) {
     $other = new Worker($account, 5, $options);
-    $other->run('$pool->warm(5)');
+    same($other->run('[$pool->warm(5), $pool->stats()["open"]][1]'), 2, 'open when warm() returns');
     becomes(fn () => count($account->connections()), 2);
     $other->start($occupation);
     $held = [$pool->get(), $pool->dedicated()];
-    becomes(fn () => array_diff($account->connections(), array_map(id(...), $held)), []);
+    same(array_diff($account->connections($account::NOT_CLOSING), array_map(id(...), $held)), []);
     throws(RustPool\TimeoutException::class, 'all 2 places of host_max taken', fn () => $pool->get(0.2));
     throws(RustPool\TimeoutException::class, 'host_max', fn () => $pool->get(0));
     unset($held, $other);
