@@ -138,6 +138,20 @@ namespace RustPool {
         private function __construct()
         {
         }
+
+        /**
+         * Sends plain reads together, and waits once.
+         *
+         * @template Key of array-key
+         * @param iterable<Key, string|array{0: string, 1?: array<array-key, mixed>|null}> $queries SQL, or SQL and
+         *     its parameters
+         * @return array<Key, \PDOStatement> executed and buffered
+         * @throws \ValueError if one is not a plain read, before anything is sent
+         * @throws \PDOException in every error mode
+         */
+        public function pipeline(iterable $queries): array
+        {
+        }
     }
 
     /** No connection or permit came in time. */

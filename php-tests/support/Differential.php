@@ -49,6 +49,24 @@ final class Differential
         return self::describe(attempt($work));
     }
 
+    /** All that the statements of a pipeline show. A PDO that has no such method runs them one by one. */
+    public static function pipeline(PDO $pdo, array $queries): array
+    {
+        $show = fn (\PDOStatement $it) => [
+            $it::class, $it->queryString, $it->errorInfo(), $it->rowCount(),
+            array_map($it->getColumnMeta(...), range(0, $it->columnCount() - 1)), $it->fetchAll(), $it->fetch(),
+        ];
+        if ($pdo instanceof \RustPool\Connection) {
+            return array_map($show, $pdo->pipeline($queries));
+        }
+        $needed = [PDO::ATTR_ERRMODE => PDO::ERRMODE_EXCEPTION, PDO::MYSQL_ATTR_USE_BUFFERED_QUERY => true];
+        $former = array_map($pdo->getAttribute(...), $names = array_keys($needed));
+        array_map($pdo->setAttribute(...), $names, $needed);
+        $shown = array_map(fn ($query) => attempt(fn () => $show(run($pdo, ...(array) $query))), $queries);
+        array_map($pdo->setAttribute(...), $names, $former);
+        return array_map(fn ($outcome) => $outcome instanceof \Throwable ? throw $outcome : $outcome, $shown);
+    }
+
     private static function describe(mixed $outcome): mixed
     {
         if ($outcome instanceof \Error && !$outcome instanceof \TypeError && !$outcome instanceof \ValueError) {

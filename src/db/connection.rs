@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use mysql_common::packets::Column;
+
 use super::belongings::{Belongings, Held, Offer};
 use super::channel::{Channel, Fault, Limit};
 use super::error::{Error, Result};
@@ -30,7 +32,7 @@ const LEAST_ROOM: usize = 64 << 10;
 #[derive(Clone, Copy)]
 pub enum Request<'a> {
     Text(&'a [u8]),
-    Prepared(&'a Held, &'a [Value]),
+    Prepared(&'a Held, &'a [Value<'a>]),
 }
 
 /// Whose replies are still to be read.
@@ -128,10 +130,8 @@ impl Connection {
     /// Sends a statement. Its results are then read with `next_result`.
     pub fn start(&mut self, wait: &Wait, request: Request) -> Result<()> {
         self.finish_reply(wait)?;
-        if let Some(deadlock) = self.session.deadlock.as_ref().filter(|_| self.session.is_all_or_nothing)
-            && !matches!(request, Request::Text(b"ROLLBACK" | b"START TRANSACTION"))
-        {
-            return Err(deadlock.clone());
+        if !matches!(request, Request::Text(b"ROLLBACK" | b"START TRANSACTION")) {
+            self.check_not_undone()?;
         }
         let (text, intent) = match request {
             Request::Text(sql) => (None, Intent::of(sql, self.session.escaping)),
@@ -166,11 +166,21 @@ impl Connection {
                 self.execute(wait, &prepared, values).map(|()| Some(prepared))
             }
         }?;
+        self.expect_reply(intent, prepared);
+        Ok(())
+    }
+
+    /// Fails after a deadlock, if all is to be committed or nothing.
+    pub(super) fn check_not_undone(&self) -> Result<()> {
+        self.session.deadlock.as_ref().filter(|_| self.session.is_all_or_nothing).cloned().map_or(Ok(()), Err)
+    }
+
+    /// The next reply is to this statement of the borrower's.
+    pub(super) fn expect_reply(&mut self, intent: Intent, prepared: Option<Arc<Prepared>>) {
         self.session.will_run(intent, prepared.is_some());
         self.belongings.will_run(intent, self.config.multiplex);
         self.belongings.server.get_or_insert_with(|| self.facts.clone());
         self.activity = Activity::Reading(prepared);
-        Ok(())
     }
 
     /// Makes the session what the statement would find on a connection that has had no other borrower.
@@ -199,13 +209,7 @@ impl Connection {
         let mut refusal = None;
         while self.has_reply() {
             match self.receive(wait, Limit::HEAD)? {
-                Event::Columns(columns, status) => {
-                    let Activity::Reading(Some(prepared)) = &self.activity else {
-                        return Ok(Some(ResultSet::with_columns(columns, Format::Text, &status)));
-                    };
-                    prepared.set_columns(columns.clone());
-                    return Ok(Some(ResultSet::with_columns(columns, Format::Binary, &status)));
-                }
+                Event::Columns(columns, status) => return Ok(Some(self.begin_result(columns, &status))),
                 Event::LocalFile(name) => {
                     refusal = infile::send(&mut self.channel, wait, &name, &self.config.session, self.facts.max_packet)?
                 }
@@ -219,6 +223,14 @@ impl Connection {
             }
         }
         Ok(None)
+    }
+
+    pub(super) fn begin_result(&self, columns: Arc<[Column]>, status: &Status) -> ResultSet {
+        let Activity::Reading(Some(prepared)) = &self.activity else {
+            return ResultSet::with_columns(columns, Format::Text, status);
+        };
+        prepared.set_columns(columns.clone());
+        ResultSet::with_columns(columns, Format::Binary, status)
     }
 
     /// Reads the rest of the current result, so long as all results together fit in `room` bytes.

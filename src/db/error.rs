@@ -75,6 +75,17 @@ impl Error {
         Self { state: *b"08S01", code: 1153, message: "Got a packet bigger than 'max_allowed_packet' bytes".into() }
     }
 
+    pub fn cannot_prepare() -> Self {
+        let why = "The server cannot prepare this statement; in a pipeline it can have parameters only with \
+            PDO::ATTR_EMULATE_PREPARES";
+        Self::client(Self::CANNOT_PREPARE, why)
+    }
+
+    /// PDO's own, which has no number.
+    pub fn parameter_count() -> Self {
+        Self { state: *b"HY093", code: 0, message: Vec::new() }
+    }
+
     pub fn over_memory_limit() -> Self {
         Self::client(
             Self::OUT_OF_MEMORY,

@@ -10,7 +10,7 @@ use crate::protocol::Value;
 const MOST_DIGITS: usize = 18;
 
 /// Values of one kind have the same effect on a statement's types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Kind {
     Null,
     Bool,
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_statement_suits_only_values_like_those_that_it_has_had() {
-        let text = |text: &str| Value::Bytes(text.into());
+        let text = |text: &'static str| Value::Bytes(text.as_bytes());
         for (expected, earlier, value, suits) in [
             (STRING, vec![text("abc"), text("1e30"), Value::Null], Value::Int(1), true),
             (STRING, vec![Value::Int(1)], text("1"), false),

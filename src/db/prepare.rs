@@ -102,15 +102,18 @@ impl Connection {
     }
 
     fn find_kept(&mut self, sql: &[u8]) -> Option<Arc<Prepared>> {
-        let (context, session) = (&self.remembered.asked.context, &self.session);
         // A real prepare would refuse a write.
-        if !self.remembered.is_right() || session.is_read_only_transaction || self.skipped.len() >= MOST_SKIPPED {
+        if !self.remembered.is_right() || self.session.is_read_only_transaction || self.skipped.len() >= MOST_SKIPPED {
             return None;
         }
-        let prepared = self.statements.find(sql, context, session.epoch, session.resolves_at_prepare)?;
-        self.skipped.extend(session.has_diagnostics.then(|| (prepared.sql.clone(), prepared.intent)));
+        let prepared = self.find_in_scope(sql)?;
+        self.skipped.extend(self.session.has_diagnostics.then(|| (prepared.sql.clone(), prepared.intent)));
         self.remembered.end_opening();
         Some(prepared)
+    }
+
+    pub(super) fn find_in_scope(&mut self, sql: &[u8]) -> Option<Arc<Prepared>> {
+        self.statements.find(sql, &self.remembered.asked.context, self.session.epoch, self.session.resolves_at_prepare)
     }
 
     fn find_or_prepare(&mut self, wait: &Wait, sql: &[u8]) -> Result<Option<Arc<Prepared>>> {
@@ -144,7 +147,7 @@ impl Connection {
         self.keep(sql, intent, statement).map(Some)
     }
 
-    fn keep(&mut self, sql: &[u8], intent: Intent, statement: Statement) -> Result<Arc<Prepared>> {
+    pub(super) fn keep(&mut self, sql: &[u8], intent: Intent, statement: Statement) -> Result<Arc<Prepared>> {
         let is_reusable = statement.warnings == 0 && intent.is_reusable();
         let prepared = Prepared::new(sql.into(), intent, self.scope(), statement);
         self.statements.add(prepared.clone(), is_reusable, self.session.residue() < Residue::Syntax);

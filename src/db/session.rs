@@ -102,7 +102,7 @@ pub struct Session {
     /// open right after the error that undid it, and the usual `catch` with `rollBack()` works.
     pub in_transaction: bool,
     /// With autocommit off, a statement can keep a lock or a savepoint although no reply shows a transaction.
-    is_autocommit_off: bool,
+    pub is_autocommit_off: bool,
     has_run_since_commit: bool,
     /// An error does not say what became of the transaction.
     pub has_failed: bool,

@@ -113,6 +113,18 @@ impl Prepared {
         on_server.is_inherited = false;
     }
 
+    /// `note_types`, for a holder that is followed by another at once. False if it can suit no other.
+    pub(super) fn pass_on_after(&self, values: &[Value]) -> bool {
+        self.note_types(values);
+        let mut on_server = self.on_server.lock();
+        on_server.is_inherited = true;
+        on_server.types != Types::Unknown
+    }
+
+    pub(super) fn parameter_types(&self) -> Vec<ColumnType> {
+        self.on_server.lock().parameters.clone()
+    }
+
     pub(super) fn note_context(&self, context: &Context) {
         if self.scope.context != *context {
             self.on_server.lock().has_strayed = true;

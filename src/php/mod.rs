@@ -6,6 +6,7 @@ mod coroutine;
 mod errors;
 mod garbage;
 mod ini;
+mod iterable;
 mod log;
 
 mod password;

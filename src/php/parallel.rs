@@ -9,13 +9,12 @@ use ext_php_rs::zend::ce;
 
 use super::coroutine::fibers::Fiber;
 use super::coroutine::{Caller, Coroutine};
-use super::errors;
 use super::lender::{Lender, while_lent};
 use super::zend::exception::{self, throw};
 use super::zend::{
-    Kept, Local, Php, Thrown, Visit, array, call, call_method, call_static, class, class_of, engine, entries, owned,
-    site, value,
+    Kept, Local, Php, Thrown, Visit, array, call, call_static, class, engine, entries, owned, site, value,
 };
+use super::{errors, iterable};
 use crate::pool::{BorrowError, Site};
 use crate::sys::fork::Process;
 use crate::sys::wait::{Signal, Until};
@@ -170,10 +169,7 @@ impl Batch {
 
 /// Reads all tasks before any starts, so that a bad one is refused while nothing has happened.
 fn collect(given: &Zval) -> Php<Vec<Task>> {
-    let pairs = match given.array() {
-        Some(table) => entries(table).map(|(key, work)| (key, owned(work))).collect(),
-        None => traverse(given)?,
-    };
+    let tasks = iterable::to_array(given, "RustPool::parallel(): the tasks'")?;
     let closure = class::find("closure").expect("part of the engine");
     let check = |(key, work): (Zval, Zval)| {
         if !work.is_callable() {
@@ -184,26 +180,5 @@ fn collect(given: &Zval) -> Php<Vec<Task>> {
         let work = if work.is_object() { work } else { call_static(closure, "fromcallable", &[work])? };
         Ok(Task { key: Kept::new(key), work: Kept::new(work), result: RefCell::default() })
     };
-    pairs.into_iter().map(check).collect()
-}
-
-fn traverse(traversable: &Zval) -> Php<Vec<(Zval, Zval)>> {
-    let (mut iterator, mut pairs) = (owned(traversable), Vec::new());
-    while class_of(&iterator).is_some_and(|class| class.instance_of(ce::aggregate())) {
-        iterator = call_method(&iterator, "getiterator", &[])?;
-    }
-    call_method(&iterator, "rewind", &[])?;
-    while call_method(&iterator, "valid", &[])?.coerce_to_bool() {
-        let work = call_method(&iterator, "current", &[])?;
-        pairs.push((call_method(&iterator, "key", &[])?, work));
-        call_method(&iterator, "next", &[])?;
-    }
-    let usable = pairs.iter().filter(|(key, _)| key.is_long() || key.is_string());
-    let distinct = array(usable.map(|(key, _)| (owned(key), Zval::new())));
-    if distinct.array().is_none_or(|keys| keys.len() != pairs.len()) {
-        return Err(errors::invalid(
-            "RustPool::parallel(): the tasks' keys must be distinct integers or strings, to hold the results",
-        ));
-    }
-    Ok(pairs)
+    tasks.array().into_iter().flat_map(entries).map(|(key, work)| check((key, owned(work)))).collect()
 }

@@ -172,6 +172,13 @@ impl Codec {
         self.expected.push_back(Expected { reply: Reply::Status, number: 1, command_end: self.outbox.end() });
     }
 
+    /// Tells the columns that were last received for the statement whose execution is answered next.
+    pub fn assume_columns(&mut self, columns: Arc<[Column]>) {
+        if let Some(Expected { reply: Reply::Binary(known), .. }) = self.expected.front_mut() {
+            *known = columns;
+        }
+    }
+
     /// Whether no byte waits here, in either direction.
     pub fn is_empty(&self) -> bool {
         !self.has_unsent() && !self.inbox.has_unparsed()
@@ -201,7 +208,11 @@ impl Codec {
 
     /// Whether anything is still to be written, now or after a reply.
     pub fn has_unsent(&self) -> bool {
-        !self.outbox.unsent().is_empty()
+        self.unsent_length() > 0
+    }
+
+    pub fn unsent_length(&self) -> usize {
+        self.outbox.unsent().len()
     }
 
     pub fn mark_sent(&mut self, count: usize) {

@@ -8,13 +8,13 @@ use mysql_common::misc::lenenc_str_len;
 use mysql_common::packets::Column;
 
 /// A parameter, of one of the types that PHP has.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
     Null,
     Bool(bool),
     Int(i64),
     Double(f64),
-    Bytes(Vec<u8>),
+    Bytes(&'a [u8]),
 }
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub enum Command<'a> {
     Prepare(&'a [u8]),
     Execute {
         id: u32,
-        values: &'a [Value],
+        values: &'a [Value<'a>],
         /// The statement's columns as last received, which MariaDB does not repeat.
         columns: &'a Arc<[Column]>,
         /// Every string value has gone ahead as `LongData`.

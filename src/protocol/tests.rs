@@ -255,8 +255,7 @@ fn compressed_commands_unpack_to_the_plain_ones_and_never_grow() {
 
 #[test]
 fn an_execute_carries_its_nulls_types_and_values() {
-    let (values, columns) =
-        ([Value::Int(-2), Value::Null, Value::Bytes(b"ab".into()), Value::Double(1.0)], Arc::default());
+    let (values, columns) = ([Value::Int(-2), Value::Null, Value::Bytes(b"ab"), Value::Double(1.0)], Arc::default());
     let sent = |strings_sent| {
         let command = Command::Execute { id: 7, values: &values, columns: &columns, strings_sent };
         Client::new(TRACKED, &[command]).codec.unsent()[4..].to_vec()

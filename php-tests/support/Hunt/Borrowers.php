@@ -65,9 +65,18 @@ final class Borrowers
         if (!$target || $hasFailed && !in_array($step->method, ['bindValue', 'execute', 'closeCursor'])) {
             return null;
         }
+        if ($step->method === 'pipeline') {
+            $outcome = Differential::outcome(fn () => Differential::pipeline($target, ...$step->arguments));
+            $objects['has failed pipeline'] ??= is_string($outcome[0]) ?: null;
+            return [$outcome, $target->inTransaction(), $target->lastInsertId()];
+        }
         $outcome = Differential::outcome(fn () => $target->{$step->method}(...$step->arguments));
         if ($hasFailed && $target->errorCode() === 'HY093') {
             return ['HY093'];
+        }
+        // Beside an error of its own, PDO shows the details of the last one. One by one, that may be a statement's.
+        if (isset($objects['has failed pipeline']) && $objects['$pdo']->errorCode() === 'IM001') {
+            return ['IM001'];
         }
         if ($step->into !== null) {
             $objects[$step->into] = $outcome instanceof PDOStatement ? $outcome : null;

@@ -62,6 +62,12 @@ final class Catalog
         ];
     }
 
+    public static function plainReads(): array
+    {
+        $others = '/^(?!SELECT)|@a\b|FOR UPDATE|setter|LAST_INSERT_ID|_LOCK|;/';
+        return array_values(preg_grep($others, self::reads(), PREG_GREP_INVERT));
+    }
+
     /** Statements that give none. */
     public static function writes(): array
     {

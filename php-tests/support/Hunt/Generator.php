@@ -114,13 +114,14 @@ final class Generator
     private function action(): array
     {
         $slot = $this->pick(self::SLOTS);
-        return match ($this->pick(str_split('ssssssssssSSSoeeptalu'))) {
+        return match ($this->pick(str_split('ssssssssssSSSoeeptaluPP'))) {
             's' => $this->statement($slot, ...$this->pick($this->statements)),
             'S' => $this->statement($slot, $this->draw(Catalog::settings()), false),
             // A USE that is executed again in another database is among the documented differences.
             'e' => preg_match('/^USE /i', $this->prepared[$slot] ?? 'USE ') ? [] : $this->execution($slot, false),
             'o' => $this->statement($slot, $this->pick([...$this->lists[1], 'DO 0']), false),
             'p' => $this->preparation($slot, $this->pick($this->statements)[0]),
+            'P' => [new Step('$pdo', 'pipeline', [$this->some(1, 6, fn () => [$this->read()])])],
             't' => [new Step('$pdo', $this->pick(['beginTransaction', 'beginTransaction', 'commit', 'rollBack']))],
             'a' => [new Step('$pdo', 'setAttribute', [
                 $attribute = $this->pick(array_keys(self::ATTRIBUTES)),
@@ -132,6 +133,15 @@ final class Generator
             ],
             'u' => [new Step($slot, Step::UNSET)],
         };
+    }
+
+    /** An item of a pipeline. */
+    private function read(): array
+    {
+        $own = array_intersect(array_column($this->statements, 0), Catalog::plainReads());
+        $sql = $own && $this->chance(60) ? $this->pick(array_values($own)) : $this->draw(Catalog::plainReads());
+        $keys = array_map(fn ($name) => is_int($name) ? $name - 1 : $name, self::placeholders($sql));
+        return [$sql, array_combine($keys, array_map(fn () => $this->pick(Catalog::VALUES), $keys))];
     }
 
     private function statement(string $slot, string $sql, bool $hasRows): array

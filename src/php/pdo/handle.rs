@@ -21,6 +21,7 @@ use crate::sql::Escaping;
 use crate::sys::wait::{Blocking, Wait};
 
 pub const CLIENT_VERSION: &str = concat!("rustpool ", env!("CARGO_PKG_VERSION"));
+pub const NO_CONSTRUCTOR: &str = "A pooled connection cannot be constructed; get one from RustPool::get()";
 
 const OUT_OF_SYNC: u16 = 2014;
 const PENDING_ROWSETS: &str = "Cannot execute queries while there are pending result sets. Consider unsetting the \
@@ -86,6 +87,8 @@ pub struct Handle {
     pub(super) statements_made: Cell<u64>,
     /// With `slow_after`, what its last call took, without the wait for a connection.
     pub(super) spent: Cell<Duration>,
+    /// The next statement is one of a pipeline's.
+    pub(super) holds_back_prepare: Cell<bool>,
     autocommit: Cell<bool>,
     /// Its last call to the server came from a coroutine.
     is_in_coroutine: Cell<bool>,
@@ -102,6 +105,7 @@ impl Handle {
             unread: Cell::default(),
             statements_made: Cell::default(),
             spent: Cell::default(),
+            holds_back_prepare: Cell::default(),
             is_in_coroutine: Cell::default(),
             lease,
             origin,

@@ -1,6 +1,6 @@
 //! The driver's side of one PDOStatement.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,29 +8,38 @@ use std::sync::Arc;
 use ext_php_rs::types::Zval;
 use mysql_common::packets::Column;
 
+use super::execution::{self, Execution, INVALID_PARAMETER};
 use super::handle::{Failure, Handle, Outcome, Unread};
 use super::slow::Stopwatch;
-use crate::db::{self, Cell, Connection, Held, Request, ResultSet, Value};
+use crate::db::{self, Cell, Connection, Held, Request, ResultSet};
 use crate::php::errors;
-use crate::php::zend::engine;
+use crate::php::zend::{Kept, bytes, engine};
 use crate::sys::wait::Wait;
-
-const INVALID_PARAMETER: Failure = Failure::State(*b"HY093");
 
 pub struct Statement {
     pub(super) handle: Rc<Handle>,
     pub(super) error: RefCell<Option<db::Error>>,
     number: u64,
-    /// `None` when PDO fills in the parameters.
-    prepared: Option<Arc<Held>>,
+    /// Neither is set when PDO fills in the parameters. A pipeline's statement has only its SQL, until it runs again.
+    prepared: OnceCell<Arc<Held>>,
+    unprepared_sql: Option<Kept>,
     /// Borrowed for as long as a call waits for the server.
     state: RefCell<State>,
 }
 
+/// When an execution is sent.
+#[derive(Default)]
+enum Turn {
+    #[default]
+    AtOnce,
+    /// The next one is a pipeline's.
+    Later,
+    HeldBack(Box<Execution>),
+}
+
 #[derive(Default)]
 struct State {
-    /// Here during `execute`, and not on a stack that a fatal error would skip.
-    values: Vec<Value>,
+    turn: Turn,
     current: ResultSet,
     /// The rowsets after `current`, when all were read at once, and the error that ended them.
     buffered: VecDeque<ResultSet>,
@@ -49,39 +58,76 @@ impl Statement {
     /// `native_sql` has positional placeholders only.
     pub(super) fn new(handle: Rc<Handle>, native_sql: Option<&[u8]>) -> Outcome<Self> {
         let prepared = match native_sql {
-            Some(sql) => {
-                handle.check_ready()?;
-                let (prepared, warnings) = handle
-                    .run(sql, |connection, wait| Ok((connection.prepare(wait, sql)?, connection.prepare_warnings())))?;
-                handle.warnings.set(warnings);
-                prepared
-            }
+            Some(sql) => prepare(&handle, sql)?,
             None => handle.lease.check().map(|()| None)?,
         };
         let number = handle.statements_made.replace(handle.statements_made.get() + 1);
-        Ok(Self { handle, error: RefCell::default(), number, prepared, state: RefCell::default() })
+        let prepared = prepared.map(OnceCell::from).unwrap_or_default();
+        Ok(Self {
+            handle,
+            error: RefCell::default(),
+            number,
+            prepared,
+            unprepared_sql: None,
+            state: RefCell::default(),
+        })
+    }
+
+    /// A native one that leaves its prepare to a pipeline.
+    pub(super) fn unprepared(handle: Rc<Handle>, native_sql: Zval) -> Outcome<Self> {
+        Ok(Self { unprepared_sql: Some(Kept::new(native_sql)), ..Self::new(handle, None)? })
     }
 
     pub(super) fn is_native(&self) -> bool {
-        self.prepared.is_some()
+        self.prepared.get().is_some() || self.unprepared_sql.is_some()
     }
 
-    /// The position of a parameter that exists.
-    pub(super) fn check_position(&self, position: i64) -> Outcome<usize> {
-        usize::try_from(position).ok().filter(|position| *position < self.parameter_count()).ok_or(INVALID_PARAMETER)
+    /// Fails for a parameter that is known not to exist.
+    pub(super) fn check_position(&self, position: i64) -> Outcome<()> {
+        let count = self.prepared.get().map_or(usize::MAX, |prepared| prepared.parameter_count());
+        usize::try_from(position).is_ok_and(|position| position < count).then_some(()).ok_or(INVALID_PARAMETER)
+    }
+
+    /// The next execution is kept for `take_held_back`.
+    pub(super) fn hold_back(&self) {
+        let _else_it_is_missed_there = self.state.try_borrow_mut().map(|mut state| state.turn = Turn::Later);
+    }
+
+    pub(super) fn take_held_back(&self) -> Option<Execution> {
+        let turn = std::mem::take(&mut self.state.try_borrow_mut().ok()?.turn);
+        if let Turn::HeldBack(execution) = turn { Some(*execution) } else { None }
+    }
+
+    /// For one that was held back.
+    pub(super) fn set_next_rowset(&self, result: ResultSet) {
+        self.state.borrow_mut().buffered = [result].into();
     }
 
     /// `sql` is what PDO made of an emulated statement, and `bound` are a native one's values, by position.
-    pub(super) fn execute(&self, sql: &[u8], as_written: &[u8], bound: &[(i64, Zval)]) -> Outcome<()> {
+    pub(super) fn execute(&self, sql: Zval, as_written: Zval, bound: Vec<(i64, Kept)>) -> Outcome<()> {
         self.handle.lease.check()?;
         let mut state = self.state()?;
-        *state = State::default();
+        let State { turn, .. } = std::mem::take(&mut *state);
         self.publish(&state);
         self.handle.check_ready()?;
-        state.values = self.values(bound)?;
+        if let Turn::Later = turn {
+            let sql = self.unprepared_sql.clone().unwrap_or_else(|| Kept::new(sql));
+            let (bound, quoted_by) = (self.is_native().then_some(bound), self.handle.lease.escaping());
+            state.turn = Turn::HeldBack(Execution { sql, as_written: Kept::new(as_written), bound, quoted_by }.into());
+            return Ok(());
+        }
+        if let (None, Some(sql)) = (self.prepared.get(), &self.unprepared_sql) {
+            match prepare(&self.handle, bytes(sql))? {
+                Some(prepared) => _ = self.prepared.set(prepared),
+                None if bound.is_empty() => {}
+                None => return Err(Failure::Server(db::Error::cannot_prepare())),
+            }
+        }
+        let values = execution::values(&bound, self.prepared.get().map_or(0, |it| it.parameter_count()))?;
+        let (sql, as_written) = (bytes(self.unprepared_sql.as_deref().unwrap_or(&sql)), bytes(&as_written));
         let (is_buffered, escaping) = (self.handle.options.get().buffered, self.handle.lease.escaping());
         let outcome = self.read(&mut state, |state, connection, wait| {
-            let native = self.prepared.as_ref().map(|prepared| Request::Prepared(prepared, &state.values));
+            let native = self.prepared.get().map(|prepared| Request::Prepared(prepared, &values));
             connection.start(wait, native.unwrap_or(Request::Text(sql)))?;
             if is_buffered { state.buffer_all(connection, wait) } else { state.open_next(connection, wait).map(drop) }
         });
@@ -89,7 +135,6 @@ impl Statement {
             Stopwatch::new(self.handle.lease.pool(), as_written, escaping, self.handle.spent.take(), state.is_open);
         state.stopwatch = stopwatch.filter(|_| state.is_open).map(Box::new);
         outcome?;
-        state.values = Vec::new();
         self.enter_rowset(&state);
         Ok(())
     }
@@ -179,26 +224,6 @@ impl Statement {
     #[inline(always)]
     pub(super) fn with_cell(&self, index: usize, as_sent: bool, take: impl FnOnce(Cell)) -> Option<()> {
         self.state.try_borrow().ok()?.current.with_cell(index, as_sent, take)
-    }
-
-    fn values(&self, bound: &[(i64, Zval)]) -> Outcome<Vec<Value>> {
-        let mut values = vec![None; self.parameter_count()];
-        for (position, value) in bound {
-            values[self.check_position(*position)?] =
-                Some(match (value.zend_str(), value.long(), value.double(), value.bool()) {
-                    (Some(text), ..) => Value::Bytes(text.as_bytes().to_vec()),
-                    (_, Some(number), ..) => Value::Int(number),
-                    (.., Some(number), _) => Value::Double(number),
-                    (.., Some(flag)) => Value::Bool(flag),
-                    _ if value.is_null() => Value::Null,
-                    _ => return Err(Failure::State(*b"HY105")),
-                });
-        }
-        values.into_iter().collect::<Option<_>>().ok_or(INVALID_PARAMETER)
-    }
-
-    fn parameter_count(&self) -> usize {
-        self.prepared.as_ref().map_or(0, |prepared| prepared.parameter_count())
     }
 
     fn state(&self) -> Outcome<RefMut<'_, State>> {
@@ -299,6 +324,15 @@ impl State {
         (self.is_streaming, self.is_open) = (!self.current.columns.is_empty(), connection.has_reply());
         Ok(has_next)
     }
+}
+
+/// `None` when the server can run it only as text.
+fn prepare(handle: &Handle, sql: &[u8]) -> Outcome<Option<Arc<Held>>> {
+    handle.check_ready()?;
+    let (prepared, warnings) =
+        handle.run(sql, |connection, wait| Ok((connection.prepare(wait, sql)?, connection.prepare_warnings())))?;
+    handle.warnings.set(warnings);
+    Ok(prepared)
 }
 
 /// Where pdo_mysql does not raise an error among rows that nobody has fetched.

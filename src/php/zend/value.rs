@@ -64,6 +64,11 @@ pub fn string(bytes: impl AsRef<[u8]>) -> Zval {
     value
 }
 
+/// Empty for what is no string.
+pub fn bytes(text: &Zval) -> &[u8] {
+    text.zend_str().map_or(&[], ZendStr::as_bytes)
+}
+
 /// Another hold on the value, behind any PHP reference.
 pub fn owned(value: &Zval) -> Zval {
     value.dereference().shallow_clone()
@@ -72,16 +77,18 @@ pub fn owned(value: &Zval) -> Zval {
 /// An entry whose key is null is appended.
 pub fn array(entries: impl IntoIterator<Item = (Zval, Zval)>) -> Zval {
     let mut table = ZendHashTable::new();
-    for (key, value) in entries {
-        let _only_fails_when_full = match (key.long(), key.zend_str()) {
-            (Some(index), _) => table.insert_at_index(index, value),
-            (_, Some(name)) => table.insert(name, value),
-            _ => table.push(value),
-        };
-    }
+    entries.into_iter().for_each(|(key, value)| insert(&mut table, &key, value));
     let mut value = Zval::new();
     value.set_hashtable(table);
     value
+}
+
+pub fn insert(table: &mut ZendHashTable, key: &Zval, value: Zval) {
+    let _only_fails_when_full = match (key.long(), key.zend_str()) {
+        (Some(index), _) => table.insert_at_index(index, value),
+        (_, Some(name)) => table.insert(name, value),
+        _ => table.push(value),
+    };
 }
 
 /// The crate's own iterator panics on a key that is not UTF-8.

@@ -6,10 +6,11 @@ use std::ptr;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::ExecuteData;
 
+use super::super::classes::STATEMENT;
 use super::hooks::Original;
 use super::stmt;
 use crate::php::errors;
-use crate::php::zend::{class, guarded, owned};
+use crate::php::zend::{guarded, owned};
 
 const METHODS: [&str; 3] = ["execute", "bindvalue", "bindparam"];
 const REFUSAL: &str = "This statement cannot be bound or executed while its parameters are being read";
@@ -19,9 +20,8 @@ thread_local! {
 }
 
 pub fn register() {
-    let statement = class::find("pdostatement").expect("part of PDO");
     for (index, hook) in [enter::<0>, enter::<1>, enter::<2>].into_iter().enumerate() {
-        ORIGINALS.with(|originals| originals[index].replace(statement, METHODS[index], hook));
+        ORIGINALS.with(|originals| originals[index].replace(STATEMENT.get(), METHODS[index], hook));
     }
 }
 

@@ -89,7 +89,3 @@ pub unsafe fn hold(text: *const ZendStr) -> Zval {
     }
     std::mem::ManuallyDrop::new(held).shallow_clone()
 }
-
-pub fn bytes(text: &Zval) -> &[u8] {
-    text.zend_str().map_or(&[], ZendStr::as_bytes)
-}

@@ -9,11 +9,11 @@ use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 use super::super::attributes;
 use super::super::handle::{Failure, Handle, Outcome};
 use super::super::statement::Statement;
-use super::core::{bytes, core, hold, report};
+use super::core::{core, hold, report};
 use super::shared::Shared;
 use super::stmt;
 use crate::php::zend::bindings::*;
-use crate::php::zend::{guarded, string};
+use crate::php::zend::{bytes, guarded, string};
 
 /// What a `pdo_dbh_t` of ours points at.
 pub(super) struct DriverData {
@@ -75,6 +75,7 @@ unsafe extern "C" fn prepare(dbh: *mut pdo_dbh_t, sql: *mut ZendStr, stmt: *mut 
     // SAFETY: PDO has just allocated the statement, and the table is a static.
     unsafe { (*stmt).methods = &raw const stmt::UNPREPARED };
     let work = |handle: &Rc<Handle>| {
+        let is_held_back = handle.holds_back_prepare.take();
         if handle.options.get().emulate_prepares {
             return Statement::new(handle.clone(), None);
         }
@@ -88,6 +89,9 @@ unsafe extern "C" fn prepare(dbh: *mut pdo_dbh_t, sql: *mut ZendStr, stmt: *mut 
                 _ => hold(ext_php_rs::boxed::ZBox::from_raw(rewritten).as_ptr()),
             }
         };
+        if is_held_back {
+            return Statement::unprepared(handle.clone(), positional);
+        }
         Statement::new(handle.clone(), Some(bytes(&positional)))
     };
     // SAFETY: `prepare()` or `query()` is running on this live handle of ours, and `stmt` is the statement

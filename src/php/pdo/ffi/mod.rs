@@ -16,3 +16,4 @@ mod stmt;
 pub(super) use core::link;
 pub use object::{Pdo, register_driver};
 pub use shared::Shared;
+pub(super) use stmt::statement_of;

@@ -4,13 +4,13 @@ use ext_php_rs::types::Zval;
 
 use super::super::handle::{Failure, Outcome};
 use crate::php::zend::bindings::*;
-use crate::php::zend::{engine, owned, to_string};
+use crate::php::zend::{Kept, engine, owned, to_string};
 
 /// Each value with its position, as a scalar or null.
 ///
 /// # Safety
 /// `stmt` must be a live statement of ours, inside `execute()` or `query()`.
-pub(super) unsafe fn read(stmt: *mut pdo_stmt_t) -> Outcome<Vec<(i64, Zval)>> {
+pub(super) unsafe fn read(stmt: *mut pdo_stmt_t) -> Outcome<Vec<(i64, Kept)>> {
     // SAFETY: the table holds pointers to parameters. They are copied before any PHP code runs.
     let bound: Vec<*mut pdo_bound_param_data> = unsafe {
         (*stmt).bound_params.as_ref().iter().flat_map(|table| table.values()).map(|it| it.value.ptr.cast()).collect()
@@ -30,7 +30,7 @@ pub(super) unsafe fn read(stmt: *mut pdo_stmt_t) -> Outcome<Vec<(i64, Zval)>> {
             _ if value.is_object() => to_string(&value)?.ok_or(Failure::State(*b"HY105"))?,
             _ => value,
         };
-        Ok((position, scalar))
+        Ok((position, Kept::new(scalar)))
     };
     bound.into_iter().map(read).collect()
 }

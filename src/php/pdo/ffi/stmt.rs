@@ -7,10 +7,11 @@ use ext_php_rs::ffi::ext_php_rs_zend_string_init;
 use ext_php_rs::flags::ZvalTypeFlags;
 use ext_php_rs::types::{ZendStr, Zval};
 
+use super::super::classes::STATEMENT;
 use super::super::columns;
 use super::super::handle::Outcome;
 use super::super::statement::Statement;
-use super::core::{bytes, core, hold, report};
+use super::core::{core, hold, report};
 use super::parameters;
 use crate::db::{self, Cell};
 use crate::php::zend::bindings::*;
@@ -71,15 +72,22 @@ pub(super) unsafe fn attach(stmt: *mut pdo_stmt_t, statement: Statement) {
     }
 }
 
-/// `None` for a statement of another driver. The value must be a `PDOStatement`.
 pub(super) fn binder(statement: &Zval) -> Option<&std::cell::Cell<Option<usize>>> {
+    data_of(statement).map(|data| &data.binder)
+}
+
+pub fn statement_of(statement: &Zval) -> Option<&Statement> {
+    data_of(statement).map(|data| &data.statement)
+}
+
+/// `None` for all but a `PDOStatement` of ours.
+fn data_of(statement: &Zval) -> Option<&DriverData> {
+    statement.object().filter(|object| object.instance_of(STATEMENT.get()))?;
     // SAFETY: every PDOStatement is the tail of a `pdo_stmt_t`, only `attach` sets our methods, and the value
     // keeps the object alive.
     unsafe {
-        let stmt = statement
-            .object()
-            .map(|_| statement.value.obj.byte_sub(offset_of!(pdo_stmt_t, std)).cast::<pdo_stmt_t>())?;
-        std::ptr::eq((*stmt).methods, &raw const METHODS).then(|| &data(stmt).binder)
+        let stmt = statement.dereference().value.obj.byte_sub(offset_of!(pdo_stmt_t, std)).cast::<pdo_stmt_t>();
+        std::ptr::eq((*stmt).methods, &raw const METHODS).then(|| data(stmt))
     }
 }
 
@@ -136,7 +144,7 @@ unsafe extern "C" fn execute(stmt: *mut pdo_stmt_t) -> c_int {
             exception::check()?;
             let values = if statement.is_native() { parameters::read(stmt)? } else { Vec::new() };
             data(stmt).binder.set(None);
-            statement.execute(bytes(&sql), bytes(&as_written), &values)
+            statement.execute(sql, as_written, values)
         });
         if executed.is_some() {
             show_rowset(stmt);

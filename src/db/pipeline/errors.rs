@@ -1,0 +1,62 @@
+//! Chooses which of a pipeline's errors is raised.
+
+use super::super::connection::Connection;
+use super::super::error::{Error, Result};
+use super::super::session::Session;
+use crate::sys::wait::Wait;
+
+/// These undo the transaction on some servers, or under some settings.
+const MAY_ROLL_BACK: [u16; 3] = [1020, Error::LOCK_WAIT_TIMEOUT, 1206];
+/// The server may hang up after these.
+const MAY_HANG_UP: [u16; 4] = [1053, 1317, 1927, 4031];
+
+#[derive(Default)]
+pub struct Errors {
+    first: Option<Error>,
+    /// A transaction was open when an error came.
+    was_in_transaction: bool,
+    /// It has undone the transaction.
+    fatal: Option<Error>,
+    /// It may have, which only a later reply shows.
+    suspect: Option<Error>,
+    may_have_hung_up: bool,
+}
+
+impl Errors {
+    pub fn has_any(&self) -> bool {
+        self.first.is_some()
+    }
+
+    pub fn note(&mut self, error: Error, session: &Session) {
+        self.was_in_transaction |= session.in_transaction;
+        self.may_have_hung_up |= MAY_HANG_UP.contains(&error.code);
+        if session.may_be_in_transaction() && error.code == Error::DEADLOCK {
+            self.fatal.get_or_insert_with(|| error.clone());
+        } else if session.may_be_in_transaction() && MAY_ROLL_BACK.contains(&error.code) {
+            self.suspect.get_or_insert_with(|| error.clone());
+        }
+        self.first.get_or_insert(error);
+    }
+
+    pub fn note_success(&mut self, session: &Session) {
+        // With autocommit off, the transaction that this read shows may be its own.
+        let suspect = self.suspect.take().filter(|_| !session.in_transaction || session.is_autocommit_off);
+        (self.fatal, self.may_have_hung_up) = (self.fatal.take().or(suspect), false);
+    }
+
+    /// After the last reply.
+    pub fn raise(mut self, connection: &mut Connection, wait: &Wait) -> Result<()> {
+        let Some(first) = self.first.take() else { return Ok(()) };
+        let suspect = self.suspect.take().filter(|suspect| self.fatal.is_none() && *suspect != first);
+        if suspect.is_some() || self.may_have_hung_up && !MAY_HANG_UP.contains(&first.code) {
+            connection.ping(wait)?;
+        }
+        let error = self.fatal.or(suspect.filter(|_| !connection.in_transaction())).unwrap_or(first);
+        if error != Error::parameter_count() {
+            // The session is left as after that error alone, whatever later reads have shown.
+            connection.session.failed(&error);
+            connection.session.in_transaction |= self.was_in_transaction;
+        }
+        Err(error)
+    }
+}

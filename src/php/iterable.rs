@@ -1,0 +1,34 @@
+//! Reads an iterable whose keys are to be those of a result.
+
+use ext_php_rs::types::Zval;
+use ext_php_rs::zend::ce;
+
+use super::errors;
+use super::zend::{Php, array, call_method, class_of, insert, owned};
+
+/// All of it as an array. `whose` begins the message for keys that no array can have.
+pub fn to_array(given: &Zval, whose: &str) -> Php<Zval> {
+    if given.is_array() {
+        return Ok(owned(given));
+    }
+    let (mut iterator, mut all) = (owned(given), array([]));
+    while class_of(&iterator).is_some_and(|class| class.instance_of(ce::aggregate())) {
+        iterator = call_method(&iterator, "getiterator", &[])?;
+    }
+    call_method(&iterator, "rewind", &[])?;
+    while call_method(&iterator, "valid", &[])?.coerce_to_bool() {
+        let (item, key) = (call_method(&iterator, "current", &[])?, call_method(&iterator, "key", &[])?);
+        let table = all.array_mut().expect("made above");
+        let count = table.len();
+        if key.is_long() || key.is_string() {
+            insert(table, &key, item);
+        }
+        if table.len() == count {
+            return Err(errors::invalid(&format!(
+                "{whose} keys must be distinct integers or strings, to hold the results"
+            )));
+        }
+        call_method(&iterator, "next", &[])?;
+    }
+    Ok(all)
+}
