@@ -239,6 +239,7 @@ impl Connection {
             return Err(self.refuse_result(wait));
         };
         while !result.columns.is_empty() && self.channel.codec.is_amid_rows() {
+            result.row_count += self.channel.codec.keep_rows(left);
             match self.receive_row(wait, left)? {
                 Event::EndOfRows(status) => result.warnings = status.warnings,
                 _ => result.row_count += 1,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mysql_common::constants::StatusFlags;
 use mysql_common::packets::Column;
 
-use super::value::{self, Cell};
+use super::value::{Cell, Decoder};
 use crate::protocol::Status;
 use crate::protocol::row::{self, Format};
 
@@ -43,12 +43,17 @@ pub struct ResultSet {
     rows: Vec<u8>,
     /// Its part of `buffered_bytes`.
     bytes: usize,
-    /// Where the current row and the next one start.
+    /// Where the current row lies, and so the next one starts.
     row: Range<usize>,
-    /// Within the current row.
-    cells: Vec<Option<Range<usize>>>,
-    /// For text that has to be made up, such as a date.
-    scratch: std::cell::Cell<Vec<u8>>,
+    has_row: bool,
+    /// One for each column, from the first row on.
+    slots: Vec<Slot>,
+}
+
+struct Slot {
+    decoder: Decoder,
+    /// Within the current row, which is never over 1 GiB.
+    cell: Option<Range<u32>>,
 }
 
 impl ResultSet {
@@ -74,17 +79,24 @@ impl ResultSet {
         replace(&mut self.rows);
         self.rows.shrink_to(4096);
         self.count(self.bytes - before + self.rows.len());
-        self.cells.clear();
-        self.row = 0..0;
+        (self.row, self.has_row) = (0..0, false);
     }
 
     /// Moves to the next row, if one is buffered.
     pub fn advance(&mut self) -> bool {
-        self.cells.clear();
         let start = self.row.end + row::HEADER;
-        let Some(rest) = self.rows.get(start..) else { return false };
-        self.cells.reserve(self.columns.len());
-        let length = row::split(rest, &self.columns, self.format, |cell| self.cells.push(cell));
+        self.has_row = start <= self.rows.len();
+        if !self.has_row {
+            return false;
+        }
+        if self.slots.is_empty() {
+            let slot = |column| Slot { decoder: Decoder::of(column, self.format), cell: None };
+            self.slots = self.columns.iter().map(slot).collect();
+        }
+        let slots = &mut self.slots[..self.columns.len()];
+        let length = row::split(&self.rows[start..], &self.columns, self.format, |index, cell| {
+            slots[index].cell = cell.map(|cell| cell.start as u32..cell.end as u32)
+        });
         self.row = start..start + length.expect("checked when it came");
         true
     }
@@ -92,16 +104,10 @@ impl ResultSet {
     /// Shows a cell of the current row. With `as_sent`, numbers that came as text stay text.
     #[inline(always)]
     pub fn with_cell<R>(&self, index: usize, as_sent: bool, look: impl FnOnce(Cell) -> R) -> Option<R> {
-        let Some(cell) = self.cells.get(index)? else { return Some(look(Cell::Null)) };
-        let (bytes, column) =
-            (&self.rows[self.row.start + cell.start..self.row.start + cell.end], &self.columns[index]);
-        let mut scratch = self.scratch.take();
-        let seen = look(match self.format {
-            Format::Text => value::from_text(bytes, column, as_sent, &mut scratch),
-            Format::Binary => value::from_binary(bytes, column, &mut scratch),
-        });
-        self.scratch.set(scratch);
-        Some(seen)
+        let Slot { decoder, cell } = self.slots.get(index).filter(|_| self.has_row)?;
+        let Some(cell) = cell else { return Some(look(Cell::Null)) };
+        let bytes = self.rows.get(self.row.start + cell.start as usize..self.row.start + cell.end as usize)?;
+        Some(decoder.decode(bytes, as_sent, look))
     }
 
     fn count(&mut self, bytes: usize) {

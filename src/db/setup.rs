@@ -220,7 +220,7 @@ impl Setup {
                 let (mut rows, mut cells) = (Vec::new(), Vec::new());
                 channel.codec.take_rows(&mut rows);
                 let row = rows.get(row::HEADER..).unwrap_or_default();
-                row::split(row, &self.columns, Format::Text, |cell| cells.push(cell.map(|cell| &row[cell])));
+                row::split(row, &self.columns, Format::Text, |_, cell| cells.push(cell.map(|cell| &row[cell])));
                 match step {
                     Step::Origin => self.origin = read_origin(&cells).ok_or_else(unreadable)?,
                     Step::Limits => self.has_limits = LIMITS.iter().any(|limit| contains(row, limit)),

@@ -1,14 +1,24 @@
 //! Column values as the PHP types that pdo_mysql gives them.
 
-use std::io::Write;
-
 use mysql_common::constants::{ColumnFlags, ColumnType};
 use mysql_common::packets::Column;
 
+use crate::protocol::row::Format;
+
 /// What a column's `decimals` holds when the number of digits is not fixed.
 const FLOATING_DECIMALS: u8 = 31;
-/// The most digits that ZEROFILL can ask for.
-const WIDEST_NUMBER: usize = 255;
+/// Where the parts of `2024-01-31 23:59:59.5` end.
+const DATE_LENGTH: usize = 10;
+const SECONDS_END: usize = 19;
+/// The last two of each number that a byte holds.
+const TWO_DIGITS: [[u8; 2]; 256] = {
+    let (mut table, mut number) = ([[0; 2]; 256], 0);
+    while number < table.len() {
+        table[number] = [b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8];
+        number += 1;
+    }
+    table
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
@@ -18,125 +28,188 @@ pub enum Cell<'a> {
     Text(&'a [u8]),
 }
 
-/// Types a value that the server sent as text.
-#[inline(always)]
-pub(super) fn from_text<'a>(text: &'a [u8], column: &Column, as_sent: bool, scratch: &'a mut Vec<u8>) -> Cell<'a> {
-    use ColumnType::*;
-    let typed = match column.column_type() {
-        MYSQL_TYPE_BIT => return bits(text, scratch),
-        _ if as_sent => None,
-        MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG
-        | MYSQL_TYPE_YEAR
-            if !column.flags().contains(ColumnFlags::ZEROFILL_FLAG) =>
-        {
-            btoi::btoi(text).ok().map(Cell::Int)
-        }
-        MYSQL_TYPE_FLOAT | MYSQL_TYPE_DOUBLE => parse(text).map(Cell::Float),
-        _ => None,
-    };
-    typed.unwrap_or(Cell::Text(text))
+/// How the cells of one column are read.
+#[derive(Clone, Copy)]
+pub(super) enum Decoder {
+    Bytes,
+    IntegerText,
+    FloatText,
+    Signed,
+    Double,
+    Date,
+    DateTime {
+        decimals: u8,
+    },
+    Time {
+        decimals: u8,
+    },
+    Float {
+        decimals: u8,
+    },
+    /// With the number of digits that ZEROFILL asks for.
+    Unsigned {
+        width: u8,
+    },
+    Bits,
 }
 
-fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
+impl Decoder {
+    pub(super) fn of(column: &Column, format: Format) -> Self {
+        use ColumnType::*;
+        let (flags, decimals) = (column.flags(), column.decimals());
+        let is_filled = flags.contains(ColumnFlags::ZEROFILL_FLAG);
+        match (column.column_type(), format) {
+            (MYSQL_TYPE_BIT, _) => Self::Bits,
+            (
+                MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG
+                | MYSQL_TYPE_YEAR,
+                _,
+            ) => match format {
+                Format::Text if is_filled => Self::Bytes,
+                Format::Text => Self::IntegerText,
+                _ if is_filled => Self::Unsigned { width: column.column_length().try_into().unwrap_or(u8::MAX) },
+                _ if flags.contains(ColumnFlags::UNSIGNED_FLAG) => Self::Unsigned { width: 0 },
+                _ => Self::Signed,
+            },
+            (MYSQL_TYPE_FLOAT | MYSQL_TYPE_DOUBLE, Format::Text) => Self::FloatText,
+            (_, Format::Text) => Self::Bytes,
+            (MYSQL_TYPE_DOUBLE, _) => Self::Double,
+            (MYSQL_TYPE_FLOAT, _) => Self::Float { decimals },
+            (MYSQL_TYPE_DATE, _) => Self::Date,
+            (MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP, _) => Self::DateTime { decimals },
+            (MYSQL_TYPE_TIME, _) => Self::Time { decimals },
+            _ => Self::Bytes,
+        }
+    }
+
+    /// `row::split` has checked the cell's length. With `as_sent`, numbers that came as text stay text.
+    #[inline(always)]
+    pub(super) fn decode<R>(self, bytes: &[u8], as_sent: bool, look: impl FnOnce(Cell) -> R) -> R {
+        match self {
+            Self::Bytes => look(Cell::Text(bytes)),
+            _ => self.convert(bytes, as_sent, look),
+        }
+    }
+
+    /// Not inlined, so that a string does not pay for its registers.
+    #[inline(never)]
+    fn convert<R>(self, bytes: &[u8], as_sent: bool, look: impl FnOnce(Cell) -> R) -> R {
+        let (date_text, other_text);
+        look(match self {
+            Self::IntegerText if !as_sent => btoi::btoi(bytes).map_or(Cell::Text(bytes), Cell::Int),
+            Self::FloatText if !as_sent => parse(bytes).map_or(Cell::Text(bytes), Cell::Float),
+            Self::Bytes | Self::IntegerText | Self::FloatText => Cell::Text(bytes),
+            Self::Signed => {
+                let unused = 64 - 8 * bytes.len();
+                Cell::Int((little_endian(bytes) << unused).cast_signed() >> unused)
+            }
+            Self::Double => Cell::Float(f64::from_bits(little_endian(bytes))),
+            Self::Float { decimals } => Cell::Float(widen(f32::from_bits(little_endian(bytes) as u32), decimals)),
+            Self::Date => {
+                date_text = date(bytes, 0);
+                Cell::Text(&date_text[..DATE_LENGTH])
+            }
+            Self::DateTime { decimals } => {
+                date_text = date(bytes, decimals);
+                Cell::Text(&date_text[..SECONDS_END + fraction_length(decimals)])
+            }
+            Self::Time { decimals } => {
+                other_text = time(bytes, decimals);
+                Cell::Text(&other_text)
+            }
+            Self::Unsigned { .. } | Self::Bits => {
+                let (number, width) = match self {
+                    Self::Unsigned { width } => (little_endian(bytes), width),
+                    _ => (bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)), 0),
+                };
+                if let (Ok(number), 0) = (number.try_into(), width) {
+                    Cell::Int(number)
+                } else {
+                    other_text = digits(b"", number, width.into());
+                    Cell::Text(&other_text)
+                }
+            }
+        })
+    }
+}
+
+fn parse(text: &[u8]) -> Option<f64> {
     str::from_utf8(text).ok()?.parse().ok()
 }
 
-/// Types a cell of a binary row, whose length `row::split` has checked. Text that has to be made up
-/// is written to `scratch`.
 #[inline(always)]
-pub(super) fn from_binary<'a>(bytes: &'a [u8], column: &Column, scratch: &'a mut Vec<u8>) -> Cell<'a> {
-    use ColumnType::*;
-    match column.column_type() {
-        MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG
-        | MYSQL_TYPE_YEAR => {
-            let (number, unused) = (u64::from_le_bytes(padded(bytes)), 64 - 8 * bytes.len());
-            if column.flags().contains(ColumnFlags::ZEROFILL_FLAG) {
-                unsigned(number, (column.column_length() as usize).min(WIDEST_NUMBER), scratch)
-            } else if column.flags().contains(ColumnFlags::UNSIGNED_FLAG) {
-                unsigned(number, 0, scratch)
-            } else {
-                Cell::Int((number << unused).cast_signed() >> unused)
-            }
-        }
-        MYSQL_TYPE_DOUBLE => Cell::Float(f64::from_le_bytes(padded(bytes))),
-        MYSQL_TYPE_FLOAT => Cell::Float(widen(f32::from_le_bytes(padded(bytes)), column.decimals(), scratch)),
-        MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => date(padded(bytes), column, scratch),
-        MYSQL_TYPE_TIME => time(padded(bytes), column, scratch),
-        MYSQL_TYPE_BIT => bits(bytes, scratch),
-        _ => Cell::Text(bytes),
+fn little_endian(bytes: &[u8]) -> u64 {
+    match *bytes {
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        [a, b] => u16::from_le_bytes([a, b]).into(),
+        [a] => a.into(),
+        _ => 0,
     }
-}
-
-#[inline(always)]
-fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
-    std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
 }
 
 /// Through decimal text, so that a FLOAT of 0.1 is 0.1 and not 0.10000000149.
-fn widen(number: f32, decimals: u8, scratch: &mut Vec<u8>) -> f64 {
-    scratch.clear();
-    let _infallible = match decimals {
-        FLOATING_DECIMALS.. => write!(scratch, "{number:.5e}"),
-        decimals => write!(scratch, "{number:.0$}", usize::from(decimals)),
+#[inline(never)]
+fn widen(number: f32, decimals: u8) -> f64 {
+    let text = match decimals {
+        FLOATING_DECIMALS.. => format!("{number:.5e}"),
+        decimals => format!("{number:.0$}", usize::from(decimals)),
     };
-    parse(scratch).unwrap_or(number.into())
+    text.parse().unwrap_or(number.into())
 }
 
-fn date<'a>(fields: [u8; 11], column: &Column, scratch: &'a mut Vec<u8>) -> Cell<'a> {
-    let [low, high, month, day, hour, minute, second, micros @ ..] = fields;
-    let year = u16::from_le_bytes([low, high]);
-    let [[y0, y1], [y2, y3], [m0, m1], [d0, d1], [h0, h1]] =
-        [(year / 100) as u8, (year % 100) as u8, month, day, hour].map(two_digits);
-    scratch.clear();
-    scratch.extend_from_slice(&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1]);
-    if column.column_type() != ColumnType::MYSQL_TYPE_DATE {
-        scratch.extend_from_slice(&[b' ', h0, h1]);
-        rest_of_time(scratch, minute, second, u32::from_le_bytes(micros), column.decimals());
-    }
-    Cell::Text(scratch)
-}
-
-fn time<'a>(fields: [u8; 12], column: &Column, scratch: &'a mut Vec<u8>) -> Cell<'a> {
-    let [negative, a, b, c, d, hour, minute, second, micros @ ..] = fields;
-    let hours = u64::from(u32::from_le_bytes([a, b, c, d])) * 24 + u64::from(hour);
-    scratch.clear();
-    digits(scratch, if negative == 0 { b"" } else { b"-" }, hours, 2);
-    rest_of_time(scratch, minute, second, u32::from_le_bytes(micros), column.decimals());
-    Cell::Text(scratch)
-}
-
-fn bits<'a>(bytes: &[u8], scratch: &'a mut Vec<u8>) -> Cell<'a> {
-    unsigned(bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)), 0, scratch)
-}
-
-fn unsigned(number: u64, width: usize, scratch: &mut Vec<u8>) -> Cell<'_> {
-    match number.try_into() {
-        Ok(number) if width == 0 => Cell::Int(number),
-        _ => {
-            scratch.clear();
-            digits(scratch, b"", number, width);
-            Cell::Text(scratch)
+/// A date with its time. The fraction is there only if `decimals` shows it.
+#[inline(always)]
+fn date(bytes: &[u8], decimals: u8) -> [u8; 26] {
+    let mut text = *b"0000-00-00 00:00:00.000000";
+    let mut put = |at: usize, number: u8| text[at..at + 2].copy_from_slice(&TWO_DIGITS[usize::from(number)]);
+    if let [low, high, month, day, ref time @ ..] = *bytes {
+        let year = u16::from_le_bytes([low, high]);
+        put(0, (year / 100) as u8);
+        put(2, (year % 100) as u8);
+        put(5, month);
+        put(8, day);
+        if let [hour, minute, second, ref micros @ ..] = *time {
+            put(11, hour);
+            put(14, minute);
+            put(17, second);
+            if fraction_length(decimals) > 0 {
+                text[SECONDS_END..].copy_from_slice(&fraction(micros));
+            }
         }
     }
+    text
 }
 
-fn rest_of_time(text: &mut Vec<u8>, minute: u8, second: u8, micros: u32, decimals: u8) {
-    let [[m0, m1], [s0, s1]] = [minute, second].map(two_digits);
+#[inline(never)]
+fn time(bytes: &[u8], decimals: u8) -> Vec<u8> {
+    let ([negative, a, b, c, d, hour, minute, second], micros) = bytes.split_first_chunk().unwrap_or((&[0; 8], &[]));
+    let hours = u64::from(u32::from_le_bytes([*a, *b, *c, *d])) * 24 + u64::from(*hour);
+    let [[m0, m1], [s0, s1]] = [minute, second].map(|number| TWO_DIGITS[usize::from(*number)]);
+    let mut text = digits(if *negative == 0 { b"" } else { b"-" }, hours, 2);
     text.extend_from_slice(&[b':', m0, m1, b':', s0, s1]);
-    if (1..=6).contains(&decimals) {
-        digits(text, b".", (micros / 10_u32.pow(6 - u32::from(decimals))).into(), decimals.into());
-    }
+    text.extend_from_slice(&fraction(micros)[..fraction_length(decimals)]);
+    text
 }
 
-fn two_digits(number: u8) -> [u8; 2] {
-    [b'0' + number / 10 % 10, b'0' + number % 10]
+/// With its point.
+fn fraction(micros: &[u8]) -> [u8; 7] {
+    let micros = little_endian(micros) as usize;
+    let [[a, b], [c, d], [e, f]] = [micros / 10_000, micros / 100, micros].map(|part| TWO_DIGITS[part % 100]);
+    [b'.', a, b, c, d, e, f]
 }
 
-/// `write!` with padding costs more than the rest of a row.
-fn digits(text: &mut Vec<u8>, prefix: &[u8], number: u64, width: usize) {
-    let mut buffer = itoa::Buffer::new();
+fn fraction_length(decimals: u8) -> usize {
+    if (1..=6).contains(&decimals) { 1 + usize::from(decimals) } else { 0 }
+}
+
+/// `format!` with padding costs more than the rest of a row.
+#[inline(never)]
+fn digits(prefix: &[u8], number: u64, width: usize) -> Vec<u8> {
+    let (mut buffer, mut text) = (itoa::Buffer::new(), Vec::with_capacity(32));
     let digits = buffer.format(number);
     text.extend_from_slice(prefix);
     text.extend(std::iter::repeat_n(b'0', width.saturating_sub(digits.len())));
     text.extend_from_slice(digits.as_bytes());
+    text
 }

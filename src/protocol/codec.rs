@@ -259,8 +259,7 @@ impl Codec {
                 _ if is_error => Some(Event::Error(packets::error(payload).ok_or(Malformed("an error is cut short"))?)),
                 Stage::Rows(..) if packets::is_eof(payload) => Some(Event::EndOfRows(eof(payload)?)),
                 Stage::Rows(columns, _) => {
-                    let format = if matches!(reply, Reply::Text) { Format::Text } else { Format::Binary };
-                    if row::split(payload, columns, format, drop) != Some(payload.len()) {
+                    if !is_row(payload, columns, reply) {
                         return Err(Malformed("a row does not fit its columns"));
                     }
                     self.inbox.keep(&packet);
@@ -285,6 +284,18 @@ impl Codec {
             }
         }
         Ok(None)
+    }
+
+    /// Does what `next` would for all the short rows that have come, at a fraction of its cost. Gives their count.
+    pub fn keep_rows(&mut self, limit: usize) -> u64 {
+        let (Stage::Rows(columns, _), Some(expected)) = (&self.stage, self.expected.front_mut()) else { return 0 };
+        let mut count = 0;
+        self.inbox.keep_while(limit, |number, payload| {
+            let is_next = number == expected.number && is_row(payload, columns, &expected.reply);
+            (expected.number, count) = (expected.number.wrapping_add(is_next.into()), count + u64::from(is_next));
+            is_next
+        });
+        count
     }
 
     /// Amid rows: the event that ends them. No row is kept, and a long one is never whole in memory.
@@ -344,6 +355,13 @@ impl Codec {
             }
         }
     }
+}
+
+/// No EOF or error passes for one.
+#[inline(always)]
+fn is_row(payload: &[u8], columns: &[Column], reply: &Reply) -> bool {
+    let format = if matches!(reply, Reply::Text) { Format::Text } else { Format::Binary };
+    row::split(payload, columns, format, |_, _| {}) == Some(payload.len())
 }
 
 /// Reads the first packet of a result.

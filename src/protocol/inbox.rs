@@ -153,6 +153,25 @@ impl Inbox {
         *kept = if Range::is_empty(kept) { packet.payload.start - 4 } else { kept.start }..packet.payload.end;
     }
 
+    /// `next` and `keep`, for as long as `accepts` the number and the payload of a packet that is one part.
+    #[inline(always)]
+    pub fn keep_while(&mut self, limit: usize, mut accepts: impl FnMut(u8, &[u8]) -> bool) {
+        let (unparsed, start) = (self.packets.unparsed(), self.packets.next);
+        let offered = unparsed.len().min(limit.saturating_sub(self.packets.kept.len())).min(MAX_PAYLOAD_LEN);
+        let mut rest = &unparsed[..offered];
+        while let Some((&[low, middle, high, number], body)) = rest.split_first_chunk()
+            && let Some((payload, behind)) = body.split_at_checked(three_bytes([low, middle, high]))
+            && accepts(number, payload)
+        {
+            rest = behind;
+        }
+        let end = start + offered - rest.len();
+        if end > start {
+            self.packets.next = end;
+            self.keep(&Packet { payload: start + 4..end, numbers: (0, 0) });
+        }
+    }
+
     pub fn forget_kept(&mut self) {
         self.packets.kept = 0..0;
     }

@@ -48,6 +48,10 @@ impl Client {
             self.codec.received(count);
             loop {
                 let format = self.formats.get(self.formats.len() - self.codec.unanswered()).copied();
+                // By both ways, as the replies happen to be split.
+                if count % 2 == 0 {
+                    self.codec.keep_rows(limit);
+                }
                 let Some(event) = self.codec.next(limit)? else { break };
                 self.see(event, format.unwrap());
             }
@@ -64,7 +68,8 @@ impl Client {
                 self.codec.take_rows(&mut bytes);
                 while let Some(rest) = bytes.get(at..) {
                     let cells = rows.push_mut(Vec::new());
-                    let each = |cell: Option<_>| cells.push(cell.map(|cell: std::ops::Range<_>| rest[cell].to_vec()));
+                    let each =
+                        |_, cell: Option<_>| cells.push(cell.map(|cell: std::ops::Range<_>| rest[cell].to_vec()));
                     at += row::split(rest, &self.columns, format, each).unwrap() + row::HEADER;
                 }
                 self.seen.push(Seen::Rows(rows));
