@@ -17,11 +17,15 @@ $status = function (string $field) use ($thread) {
 foreach ([SIGALRM, SIGPROF, SIGTERM, SIGINT, SIGQUIT, SIGUSR1, SIGCHLD] as $signal) {
     same(hexdec(substr($status('SigBlk'), -8)) >> $signal - 1 & 1, 1, "signal $signal");
 }
-eventually(function () use ($status) {
-    $before = $status('voluntary_ctxt_switches');
+$sleepsThrough = fn (callable $work) => function () use ($status, $work) {
     usleep(300000);
+    $before = $status('voluntary_ctxt_switches');
+    $work();
     return $status('voluntary_ctxt_switches') === $before && $status('State') === 'S';
-});
+};
+eventually($sleepsThrough(fn () => usleep(300000)));
+// Nor do a get, a query and a put wake it.
+eventually($sleepsThrough(fn () => [$pools[9]->with(id(...)), usleep(20000)]));
 
 pcntl_async_signals(true);
 $rang = 0;

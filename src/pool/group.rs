@@ -88,6 +88,8 @@ impl<B: Backend> Group<B> {
     fn perform(self: &Arc<Self>, action: Action<B::Connection>) {
         match action {
             Action::Wake(signal) => signal.raise(),
+            Action::Remind(signal, due) if due <= Instant::now() => signal.raise(),
+            Action::Remind(signal, due) => self.housekeeper.reminders.add(signal, due),
             Action::StartTimer => self.start_timer(),
             Action::SetAlarm(alarm) => {
                 alarm.follow(|| if let Timer::AsleepUntil(due) = self.state.lock().timer { due } else { None })

@@ -21,11 +21,14 @@ use scheduled_thread_pool::ScheduledThreadPool;
 
 use crate::sys::fork::{self, PerProcess};
 use crate::sys::reactor::{Bell, Event, Reactor, Token};
+use crate::sys::reminders::Reminders;
 use crate::sys::thread::without_signals;
-use crate::sys::wait::{Blocking, Interrupted, Scheduler, Signal, Until};
+use crate::sys::wait::{Blocking, Interest, Interrupted, Scheduler, Signal, Until};
 
 const STACK_BYTES: usize = 512 << 10;
 const SPARE_STACKS: usize = 8;
+/// After the kernel has refused a stack or a watch.
+const RETRY: Duration = Duration::from_millis(10);
 
 type Job = Box<dyn FnOnce(&dyn Scheduler) + Send>;
 type Outcome = Result<(), Interrupted>;
@@ -39,6 +42,7 @@ thread_local! {
 
 pub struct Housekeeper {
     pub thread: Arc<ScheduledThreadPool>,
+    pub reminders: Reminders,
     bell: Arc<Bell>,
     inbox: Mutex<VecDeque<Job>>,
     /// Jobs that `finish_jobs` waits for: a short while, and until they end.
@@ -82,12 +86,13 @@ impl Housekeeper {
             return Ok(running);
         }
         fork::stop_work_at_exit();
-        let reactor = Reactor::new()?;
+        let (reactor, reminders) = (Reactor::new()?, Reminders::new()?);
         let spawn = || ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("rustpool").build();
         let thread =
             without_signals(|| catch_unwind(spawn)).map_err(|_| io::Error::other("no thread can be created"))?;
         let keeper = HOUSEKEEPER.get_or_init(|| Self {
             thread: thread.into(),
+            reminders,
             bell: reactor.bell().clone(),
             inbox: Mutex::default(),
             awaited: Count::default(),
@@ -101,6 +106,7 @@ impl Housekeeper {
         });
         // From here on the thread is not parked, and a fork is safe.
         has_started.recv().map_err(io::Error::other)?;
+        keeper.spawn(|scheduler| keeper.remind(scheduler));
         Ok(keeper)
     }
 
@@ -131,6 +137,16 @@ impl Housekeeper {
         }
     }
 
+    fn remind(&self, scheduler: &dyn Scheduler) {
+        loop {
+            // The kernel can refuse to watch the timer, and this job must still yield.
+            if scheduler.wait(Until::socket(self.reminders.fd(), Interest::Read, None)).is_err() {
+                let _elapsed = scheduler.wait(Until::elapsed(RETRY));
+            }
+            self.reminders.raise_due();
+        }
+    }
+
     fn turn(&'static self) {
         LOOP.with_borrow_mut(|state| state.as_mut().expect("set on this thread").turn(&self.inbox));
         self.thread.execute(move || self.turn());
@@ -154,7 +170,7 @@ impl Loop {
     fn turn(&mut self, inbox: &Mutex<VecDeque<Job>>) {
         let next =
             self.reactor.borrow().next_deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let timeout = if self.out_of_stacks { Some(Duration::from_millis(10)) } else { next };
+        let timeout = if self.out_of_stacks { Some(RETRY) } else { next };
         self.reactor.borrow_mut().collect(timeout, &mut self.events);
         let _no_fork = fork::postpone();
         while let Some((token, outcome)) = self.events.pop_front() {

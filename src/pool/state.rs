@@ -46,6 +46,8 @@ pub enum Timer {
 
 pub enum Action<C: Poolable> {
     Wake(Arc<Signal>),
+    /// The timer, at a time that is earlier than it has planned.
+    Remind(Arc<Signal>, Instant),
     StartTimer,
     /// To when the timer is asleep until.
     SetAlarm(Arc<Alarm>),

@@ -80,11 +80,11 @@ impl<C: Poolable> State<C> {
                 }
             }
             Timer::AsleepUntil(until)
-                if let due = earlier(until, self.timer_due())
-                    && due != until =>
+                if let Some(due) = earlier(until, self.timer_due())
+                    && Some(due) != until =>
             {
-                self.timer = Timer::AsleepUntil(due);
-                self.actions.push(Action::Wake(self.timer_signal.clone()));
+                self.timer = Timer::AsleepUntil(Some(due));
+                self.actions.push(Action::Remind(self.timer_signal.clone(), due));
             }
             _ => {}
         }

@@ -6,6 +6,7 @@ pub mod fork;
 pub mod mailbox;
 pub mod reactor;
 pub mod reclaim;
+pub mod reminders;
 pub mod resolve;
 pub mod shared;
 pub mod socket;
