@@ -87,7 +87,7 @@ foreach ([true, false] as $emulate) {
     $relay = new Relay($account->server->port, 0.02);
     $pool = new RustPool($account->dsn($relay->port), 1, $options);
     $first = id($pdo = $pool->get());
-    $relay->cutNextReply();
+    $relay->cutNextReply(3);
     $pool->put($pdo);
     [$id, $text] = ($pdo = $pool->get())->pipeline(['SELECT CONNECTION_ID()', ['SELECT ?', ['moved']]]);
     same([$id->fetchColumn() > $first, $text->fetchColumn()], [true, 'moved']);

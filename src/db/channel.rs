@@ -53,11 +53,13 @@ pub struct Channel {
     pub fault: Option<Fault>,
     /// When bytes were last read.
     pub heard: Instant,
+    /// What is queued waits for the next flush on purpose, and not for room in the socket.
+    pub is_postponed: bool,
 }
 
 impl Channel {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, codec: Codec::default(), fault: None, heard: Instant::now() }
+        Self { transport, codec: Codec::default(), fault: None, heard: Instant::now(), is_postponed: false }
     }
 
     pub fn encrypt(mut self, handshake: Handshake, wait: &Wait) -> Result<Self> {
@@ -90,6 +92,7 @@ impl Channel {
 
     /// Writes what the socket takes at once. True when nothing is left.
     pub fn try_flush(&mut self) -> Result<bool> {
+        self.is_postponed = false;
         while !self.codec.unsent().is_empty() {
             match self.transport.write(self.codec.unsent()) {
                 Ok(count @ 1..) => self.codec.mark_sent(count),

@@ -68,8 +68,24 @@ impl Connection {
         self.clean_with(self.config.ping_on_return)
     }
 
+    /// If it needs a reset, has `clean` leave the write to `write_postponed`, or to whoever uses the connection before
+    /// that. Not if the session may hold something that others wait for.
+    pub fn postpone_reset(&mut self) -> bool {
+        let may_hold = self.session.pin().or(self.facts.init_pin).is_some() || self.session.has_failed;
+        self.channel.is_postponed = self.reset_cause().is_some() && !may_hold && !self.has_reply();
+        self.channel.is_postponed
+    }
+
+    pub fn is_write_postponed(&self) -> bool {
+        self.channel.is_postponed
+    }
+
+    pub fn write_postponed(&mut self) -> Fit<()> {
+        self.channel.try_flush().map(drop).map_err(|_| Unfit::Broken)
+    }
+
     pub(super) fn clean_with(&mut self, pings: bool) -> Fit<Cleanup> {
-        let cause = if self.config.always_reset { Some(ResetCause::Always) } else { self.session.reset_cause() };
+        let cause = self.reset_cause();
         self.remembered.pass_on(cause.is_some() || self.has_reply());
         self.skipped.clear();
         self.belongings = Belongings::default();
@@ -91,7 +107,9 @@ impl Connection {
             _ if let Some(cause) = cause => self.reset(cause).map(|()| Cleanup::Reset)?,
             _ => self.pass_on(pings)?,
         };
-        self.channel.try_flush().map_err(|_| Unfit::Broken)?;
+        if !self.channel.is_postponed {
+            self.channel.try_flush().map_err(|_| Unfit::Broken)?;
+        }
         self.channel.codec.shrink();
         Ok(cleanup)
     }
@@ -108,10 +126,11 @@ impl Connection {
     }
 
     pub fn progress(&self) -> Progress {
+        let is_stuck = self.channel.codec.has_unsent() && !self.channel.is_postponed;
         match self.activity {
-            Activity::None | Activity::Reading(_) if !self.channel.codec.has_unsent() => Progress::Done,
+            Activity::None | Activity::Reading(_) if !is_stuck => Progress::Done,
             Activity::Draining | Activity::Saving => Progress::Stalled,
-            _ if self.channel.codec.has_unsent() => Progress::Stalled,
+            _ if is_stuck => Progress::Stalled,
             Activity::Pinging(_) if self.was_heard_recently() => Progress::Pinging,
             _ => Progress::Awaited,
         }
@@ -152,6 +171,10 @@ impl Connection {
         // Only a reset can leave locks behind that are worth a second connection to free.
         let may_hold_locks = matches!(self.activity, Activity::Draining | Activity::Changing(_));
         self.channel.fault.get_or_insert(if may_hold_locks { Fault::TimedOut } else { Fault::Lost });
+    }
+
+    fn reset_cause(&self) -> Option<ResetCause> {
+        if self.config.always_reset { Some(ResetCause::Always) } else { self.session.reset_cause() }
     }
 
     /// For a session that has nothing left but settings.

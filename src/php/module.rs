@@ -9,10 +9,10 @@ use ext_php_rs::builders::ModuleBuilder;
 use ext_php_rs::ffi;
 use ext_php_rs::zend::ModuleEntry;
 
-use super::zend::Kept;
 use super::zend::bindings::{self, MODULE_DEP_OPTIONAL, MODULE_DEP_REQUIRED, zend_module_dep};
+use super::zend::{Kept, response};
 use super::{coroutine, errors, info, ini, log, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
-use crate::pool::{Lease, registry};
+use crate::pool::{self, Lease, registry};
 use crate::sys::reclaim::FramesGone;
 
 /// The engine starts these before us, whatever the order in php.ini.
@@ -58,6 +58,7 @@ extern "C" fn minit(_: c_int, module: c_int) -> c_int {
         semaphore_class::register();
         takeover::register();
         persistent::register();
+        response::afterwards(|| _ = status(pool::write_postponed));
         log::start();
         ini::report_bad_lines();
     })

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::borrow::{BorrowError, Passwords, Pool};
 use super::idle::{Entry, Guard};
+use super::postponed;
 use super::queue::Waiter;
 use crate::config::Config;
 use crate::db::{self, Connection, Deposit, Escaping, Facts, Pin};
@@ -248,6 +249,17 @@ impl Lease {
     /// Gives the connection back: now, or as soon as the call that is using it ends.
     pub fn release(&self) {
         self.end(Tenure::Returned);
+    }
+
+    /// `release`, when `write_postponed` is soon to be called.
+    pub fn release_before_response(&self) {
+        let is_plain_return = self.call.get() == Call::None && !self.pool.is_inherited();
+        self.entry.with(|held| {
+            if let Some(entry) = held.as_mut().filter(|_| is_plain_return) {
+                postponed::postpone(&self.pool, &mut entry.connection);
+            }
+        });
+        self.release();
     }
 
     pub(super) fn deposit(&self) -> &Arc<Deposit> {

@@ -16,6 +16,7 @@ pub mod log;
 mod multiplex;
 mod opening;
 mod outage;
+mod postponed;
 mod queue;
 mod recent;
 pub mod registry;
@@ -29,6 +30,7 @@ mod turn;
 
 pub use borrow::{BorrowError, Passwords, Pool};
 pub use lease::{Lease, LeaseError, Site};
+pub use postponed::write_postponed;
 pub use recent::set_idle_pools;
 pub use reports::{connections, metrics};
 pub use semaphore::Semaphore;

@@ -14,7 +14,7 @@ use crate::db::{self, Connection};
 use crate::php::coroutine::Caller;
 use crate::php::garbage::Collector;
 use crate::php::zend::bindings::{PDO_PARAM_LOB, PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
-use crate::php::zend::{Php, Thrown, exception, string, value};
+use crate::php::zend::{Php, Thrown, exception, response, string, value};
 use crate::php::{errors, log};
 use crate::pool::{BorrowError, Lease, LeaseError};
 use crate::sql::Escaping;
@@ -113,7 +113,7 @@ impl Handle {
     }
 
     pub fn release(&self) {
-        self.lease.release();
+        if response::is_about_to_end() { self.lease.release_before_response() } else { self.lease.release() }
     }
 
     /// `release`, where writing to the log is safe.

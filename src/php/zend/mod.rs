@@ -10,6 +10,7 @@ pub mod exception;
 pub mod interrupt;
 mod local;
 mod method;
+pub mod response;
 mod site;
 mod thrown;
 mod value;

@@ -195,32 +195,46 @@ unsafe extern "C" fn describe(stmt: *mut pdo_stmt_t, index: c_int) -> c_int {
 }
 
 unsafe extern "C" fn get_cell(stmt: *mut pdo_stmt_t, index: c_int, result: *mut Zval, _: *mut pdo_param_type) -> c_int {
-    // SAFETY: a fetch keeps the statement and its PDO alive. The result holds nothing that needs releasing,
-    // and its second word may belong to an array's bucket, so it stays.
+    // SAFETY: a fetch keeps the statement and its PDO alive, and passes an empty result.
     unsafe {
-        let as_sent = (*(*stmt).dbh).stringify() as u8 != 0;
-        let store = |cell: Cell| {
-            let kind = match cell {
-                Cell::Null => ZvalTypeFlags::Null,
-                Cell::Int(number) => {
-                    (*result).value.lval = number;
-                    ZvalTypeFlags::Long
-                }
-                Cell::Float(number) => {
-                    (*result).value.dval = number;
-                    ZvalTypeFlags::Double
-                }
-                Cell::Text(text) => {
-                    let text = ext_php_rs_zend_string_init(text.as_ptr().cast(), text.len(), false);
-                    (*result).value.str_ = text;
-                    // The shortest strings are the engine's own, and have no count of holders.
-                    let is_interned = (*text).gc.u.type_info & GC_IMMUTABLE != 0;
-                    if is_interned { ZvalTypeFlags::InternedStringEx } else { ZvalTypeFlags::StringEx }
-                }
-            };
-            (*result).u1.type_info = kind.bits();
+        let (statement, as_sent) = (&data(stmt).statement, (*(*stmt).dbh).stringify() as u8 != 0);
+        let fill = || {
+            statement.with_cell(
+                index as usize,
+                as_sent,
+                #[inline(always)]
+                |cell| store(cell, result),
+            )
         };
-        matches!(guarded(|| data(stmt).statement.with_cell(index as usize, as_sent, store)), Ok(Some(()))).into()
+        matches!(guarded(fill), Ok(Some(()))).into()
+    }
+}
+
+/// # Safety
+/// `result` must hold nothing that needs releasing.
+#[inline(always)]
+unsafe fn store(cell: Cell, result: *mut Zval) {
+    // SAFETY: the caller vouches for it. Its second word may belong to an array's bucket, so that stays.
+    unsafe {
+        let kind = match cell {
+            Cell::Null => ZvalTypeFlags::Null,
+            Cell::Int(number) => {
+                (*result).value.lval = number;
+                ZvalTypeFlags::Long
+            }
+            Cell::Float(number) => {
+                (*result).value.dval = number;
+                ZvalTypeFlags::Double
+            }
+            Cell::Text(text) => {
+                let text = ext_php_rs_zend_string_init(text.as_ptr().cast(), text.len(), false);
+                (*result).value.str_ = text;
+                // The shortest strings are the engine's own, and have no count of holders.
+                let is_interned = (*text).gc.u.type_info & GC_IMMUTABLE != 0;
+                if is_interned { ZvalTypeFlags::InternedStringEx } else { ZvalTypeFlags::StringEx }
+            }
+        };
+        (*result).u1.type_info = kind.bits();
     }
 }
 

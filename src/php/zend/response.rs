@@ -1,0 +1,43 @@
+//! The moment after php-fpm has sent a response. That is later than any hook of a module.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_int};
+
+use ext_php_rs::ffi;
+
+use super::engine::{globals, is_shutting_down};
+
+type Deactivate = unsafe extern "C" fn() -> c_int;
+
+thread_local! {
+    /// FPM's own function, and ours.
+    static HOOK: Cell<Option<(Deactivate, fn())>> = const { Cell::new(None) };
+}
+
+/// At module start-up. Does nothing under another SAPI. `work` must not panic or use the engine.
+pub fn afterwards(work: fn()) {
+    extern "C" fn deactivate() -> c_int {
+        let Some((original, work)) = HOOK.get() else { return 0 };
+        // SAFETY: it is called as the engine would have called it.
+        let status = unsafe { original() };
+        work();
+        status
+    }
+    // SAFETY: the SAPI's entry is a static that is filled in before any module starts, and only this thread uses it.
+    // The library is never unloaded.
+    unsafe {
+        let sapi = ffi::ext_php_rs_sapi_module();
+        if let Some(original) = (*sapi).deactivate.filter(|_| HOOK.get().is_none())
+            && CStr::from_ptr((*sapi).name) == c"fpm-fcgi"
+        {
+            HOOK.set(Some((original, work)));
+            (*sapi).deactivate = Some(deactivate);
+        }
+    }
+}
+
+/// Whether the engine itself is freeing the request's objects, and the work for `afterwards` will follow.
+pub fn is_about_to_end() -> bool {
+    // SAFETY: a plain read on PHP's thread.
+    HOOK.get().is_some() && is_shutting_down() && unsafe { (*globals()).current_execute_data }.is_null()
+}
