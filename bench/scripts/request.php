@@ -19,6 +19,11 @@ if ($who === 'parallel' || $who === 'sleeps') {
         ? static fn (PDO $pdo) => $pdo->exec('DO SLEEP(0.1)')
         : static fn (PDO $pdo) => $execute($pdo->prepare($sql), $id);
     (new RustPool($dsn, 10, $options))->parallel(array_map($task, $ids));
+} elseif ($who === 'pipeline') {
+    $queries = array_map(static fn (int $id): array => [$sql, [$id]], $ids);
+    foreach ((new RustPool($dsn, 10, $options))->get()->pipeline($queries) as $index => $statement) {
+        $statement->fetch(PDO::FETCH_ASSOC)['name'] === "user $ids[$index]" || exit('wrong row');
+    }
 } elseif (str_starts_with($who, 'laravel')) {
     require __DIR__ . '/../../php-tests/support/frameworks.php';
     $config = $who === 'laravel-new' ? [] : ['options' => [PDO::ATTR_PERSISTENT => true]];

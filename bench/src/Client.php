@@ -113,8 +113,14 @@ final class Client
             __DIR__ . '/../scripts/pools.php',
             "$count",
         ], ['DSN' => $dsn]);
+        $pipeline = static function (int $count) use ($pdo): float {
+            $read = static fn (int $id): array => ['SELECT * FROM users WHERE id = ?', [$id]];
+            $queries = array_map($read, range(1, $count));
+            return Series::time(static fn () => same($pdo->pipeline($queries)[$count - 1]->fetchColumn(), $count));
+        };
         $workloads = [
             'rows' => [10000, static fn (int $count): float => self::fetchCpu($pdo, $count)],
+            'statements in a pipeline' => [2000, $pipeline],
             'waiters' => [1000, $waiters],
             'pools' => [100, $pools],
         ];

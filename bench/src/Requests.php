@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace RustPool\Bench;
 
-use RustPool\Testing\{Account, Fpm, Relay};
+use RustPool\Testing\{Account, Fpm, Process, Relay};
 
 /** The workloads that are whole FPM requests, timed at the FastCGI client. */
 final class Requests
@@ -21,9 +21,14 @@ final class Requests
         $duel('1 query', 1, 'new emulated', 'pool native');
         $duel('1 query', 1, 'persistent emulated', 'pool native');
         $duel("1 query, reset 'always'", 1, 'persistent emulated', 'reset native');
+        foreach (['1 query' => 'pool native', "1 query, reset 'always'" => 'reset native'] as $workload => $ours) {
+            $apart = self::time($dsn, 1, ['persistent emulated', $ours], 200, 500);
+            $this->duel("$workload, 0.5 ms apart", 'persistent emulated', $apart);
+        }
         $this->single('Floor, 1 query', self::time($dsn, 1, ['floor native'], 200));
         $duel('10 queries', 10, 'persistent native', 'pool native');
         $duel('10 queries, ours emulated', 10, 'persistent emulated', 'pool emulated');
+        $duel('10 queries in a pipeline()', 10, 'persistent emulated', 'pipeline native');
         $this->single('Floor, 10 queries', self::time($dsn, 10, ['floor native'], 50));
         $this->single('Ten 100 ms queries with parallel()', self::time($dsn, 10, ['sleeps native'], 1));
     }
@@ -36,11 +41,55 @@ final class Requests
             $this->duel("1 ms link, $workload", $rival, self::time($dsn, $queries, [$rival, $ours], 25, 2000));
         $duel('1 query', 1, 'persistent emulated', 'pool native');
         $duel('1 query', 1, 'persistent native', 'pool native');
+        $duel("1 query, reset 'always'", 1, 'persistent emulated', 'reset native');
         $this->single('Floor, 1 ms link, 1 query', self::time($dsn, 1, ['floor native'], 25, 2000));
         $rush = self::throughput(new Fpm(1, ['DSN' => $dsn]), 1, 1, ['persistent emulated', 'pool native'], 100);
         $this->duel('1 ms link, 1 query, no pause', 'persistent emulated', $rush);
+        $duel('10 queries in a pipeline()', 10, 'persistent emulated', 'pipeline native');
         $duel('10 queries with parallel()', 10, 'persistent emulated', 'parallel native');
         $duel('Capsule with our provider, 5 queries', 5, 'laravel-stock native', 'laravel-pool native');
+    }
+
+    /** Each core also runs a process that is busy for this share of every 5 ms. */
+    public function neighbours(): void
+    {
+        foreach (['a fifth of the time' => 0.2, 'all the time' => 1.0] as $label => $share) {
+            $start = static fn (): Process => new Process([PHP_BINARY, __DIR__ . '/../scripts/neighbour.php', "$share"]);
+            $neighbours = array_map($start, range(1, (int) shell_exec('nproc')));
+            $both = self::time($this->account->dsn(), 1, ['persistent emulated', 'pool native'], 200, 500);
+            foreach ($neighbours as $neighbour) {
+                same($neighbour->isRunning(), true, 'the neighbour has lasted');
+                $neighbour->stop();
+            }
+            $this->duel("1 query, neighbours busy $label", 'persistent emulated', $both);
+        }
+    }
+
+    /** How often a thread went to sleep, and so was woken, for one request of one query. */
+    public function wakeUps(): void
+    {
+        $server = trim((string) file_get_contents("{$this->account->server->dir}/pid"));
+        foreach (['no pause' => [0, 2000], '150 ms apart' => [150_000, 40]] as $label => [$pause, $requests]) {
+            foreach (['persistent emulated' => 'persistent PDO', 'pool native' => 'RustPool'] as $contender => $who) {
+                $fpm = new Fpm(1, ['DSN' => $this->account->dsn()]);
+                [$client, [$worker]] = [$fpm->connect(), $fpm->workers()];
+                $request = static function () use ($client, $contender, $pause): void {
+                    same($client->request(self::script(), ['as' => $contender, 'queries' => 1]), 'ok');
+                    $pause && usleep($pause);
+                };
+                $request();
+                $threads = [
+                    ["/proc/$worker/task/$worker"],
+                    array_diff(glob("/proc/$worker/task/*") ?: [], ["/proc/$worker/task/$worker"]),
+                    glob("/proc/$server/task/*") ?: [],
+                ];
+                $before = array_map(self::sleeps(...), $threads);
+                array_map($request, range(1, $requests));
+                $each = static fn (array $own, int $first): float => (self::sleeps($own) - $first) / $requests;
+                $figure = vsprintf('PHP %.2f, housekeeper %.2f, server %.2f', array_map($each, $threads, $before));
+                $this->report->note("Wake-ups for a request, $label, $who", $figure);
+            }
+        }
     }
 
     public function saturated(): void
@@ -163,6 +212,14 @@ final class Requests
             $series->samples[] = $seconds;
         };
         return Series::time(static fn () => $fpm->load(self::script(), $clients, $next, $done)) / $requests;
+    }
+
+    /** @param array<string> $threads their folders in /proc */
+    private static function sleeps(array $threads): int
+    {
+        $status = implode(array_map(static fn (string $it) => @file_get_contents("$it/status"), $threads));
+        preg_match_all('/^voluntary_ctxt_switches:\s+(\d+)/m', $status, $found);
+        return (int) array_sum($found[1]);
     }
 
     private static function script(): string

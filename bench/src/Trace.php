@@ -21,6 +21,8 @@ final class Trace
     public function __construct(Site $site, callable $request)
     {
         $admin = $site->account->admin();
+        // Lets the last request's cleanup pass.
+        usleep(20_000);
         $admin->exec("TRUNCATE mysql.general_log; SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
         $site->relay->commands();
         $site->relay->roundTrips();
