@@ -101,6 +101,7 @@ final class Client
     {
         require_once __DIR__ . '/../../examples/FiberLoop.php';
         $pdo = $this->account->pool(1, [PDO::ATTR_EMULATE_PREPARES => false])->get();
+        $theirs = new PDO($this->account->dsn(), null, null, [PDO::ATTR_EMULATE_PREPARES => false]);
         $pool = $this->account->pool(8, ['timeout' => INF]);
         $waiters = static function (int $count) use ($pool): float {
             RustPool::setScheduler($loop = new FiberLoop());
@@ -120,6 +121,7 @@ final class Client
         };
         $workloads = [
             'rows' => [10000, static fn (int $count): float => self::fetchCpu($pdo, $count)],
+            'rows in pdo_mysql' => [10000, static fn (int $count): float => self::fetchCpu($theirs, $count)],
             'statements in a pipeline' => [2000, $pipeline],
             'waiters' => [1000, $waiters],
             'pools' => [100, $pools],

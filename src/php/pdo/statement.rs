@@ -1,6 +1,6 @@
 //! The driver's side of one PDOStatement.
 
-use std::cell::{OnceCell, RefCell, RefMut};
+use std::cell::{OnceCell, Ref, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -212,12 +212,14 @@ impl Statement {
         self.close(&mut state).late_error.map_or(Ok(()), |error| Err(Failure::Server(error)))
     }
 
-    /// The columns and the row count of the current rowset.
-    pub(super) fn shape(&self) -> (Arc<[Column]>, u64) {
-        self.state
-            .try_borrow()
-            .map(|state| (state.current.columns.clone(), state.current.row_count))
-            .unwrap_or_default()
+    /// How many columns and rows the current rowset has.
+    pub(super) fn shape(&self) -> (usize, u64) {
+        self.state.try_borrow().map(|state| (state.current.columns.len(), state.current.row_count)).unwrap_or_default()
+    }
+
+    /// Those of the current rowset. No PHP code may run while they are held.
+    pub(super) fn columns(&self) -> Option<Ref<'_, [Column]>> {
+        self.state.try_borrow().ok().map(|state| Ref::map(state, |state| &*state.current.columns))
     }
 
     /// With `as_sent`, numbers that came as text stay text.

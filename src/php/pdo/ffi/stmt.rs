@@ -5,7 +5,8 @@ use std::mem::offset_of;
 
 use ext_php_rs::ffi::ext_php_rs_zend_string_init;
 use ext_php_rs::flags::ZvalTypeFlags;
-use ext_php_rs::types::{ZendStr, Zval};
+use ext_php_rs::types::Zval;
+use mysql_common::packets::Column;
 
 use super::super::classes::STATEMENT;
 use super::super::columns;
@@ -115,9 +116,9 @@ pub(super) unsafe fn error(stmt: *mut pdo_stmt_t) -> Option<db::Error> {
 unsafe fn show_rowset(stmt: *mut pdo_stmt_t) {
     // SAFETY: the running method keeps the statement alive, and no PHP code runs here.
     unsafe {
-        let (columns, row_count) = data(stmt).statement.shape();
+        let (column_count, row_count) = data(stmt).statement.shape();
         (*stmt).row_count = row_count as i64;
-        (core().set_column_count)(stmt, columns.len() as c_int);
+        (core().set_column_count)(stmt, column_count as c_int);
     }
 }
 
@@ -181,16 +182,17 @@ unsafe extern "C" fn describe(stmt: *mut pdo_stmt_t, index: c_int) -> c_int {
     // SAFETY: PDO has just given this live statement of ours `column_count` empty columns, and `index` counts
     // through them.
     unsafe {
-        let data = data(stmt);
-        let (columns, _) = data.statement.shape();
-        let Some(column) = columns.get(index as usize) else { return 0 };
-        let name = match data.statement.handle.options.get().fetch_table_names {
-            true => ZendStr::new([column.table_ref(), b".", column.name_ref()].concat(), false),
-            false => ZendStr::new(column.name_ref(), false),
+        let statement = &data(stmt).statement;
+        let describe = |column: &Column| {
+            let text = |text: &[u8]| ext_php_rs_zend_string_init(text.as_ptr().cast(), text.len(), false);
+            let name = match statement.handle.options.get().fetch_table_names {
+                true => text(&[column.table_ref(), b".", column.name_ref()].concat()),
+                false => text(column.name_ref()),
+            };
+            let (maxlen, precision) = (column.column_length() as usize, column.decimals().into());
+            (*stmt).columns.add(index as usize).write(pdo_column_data { name, maxlen, precision });
         };
-        let (maxlen, precision) = (column.column_length() as usize, column.decimals().into());
-        (*stmt).columns.add(index as usize).write(pdo_column_data { name: name.into_raw(), maxlen, precision });
-        1
+        statement.columns().and_then(|columns| columns.get(index as usize).map(describe)).is_some().into()
     }
 }
 
@@ -242,7 +244,7 @@ unsafe extern "C" fn column_meta(stmt: *mut pdo_stmt_t, index: i64, result: *mut
     // SAFETY: `getColumnMeta()` keeps this statement of ours alive, and `result` is its empty return value.
     // After a success PDO reads its own column of that index.
     unsafe {
-        let (columns, _) = data(stmt).statement.shape();
+        let Some(columns) = data(stmt).statement.columns() else { return -1 };
         let is_described = !(*stmt).columns.is_null() && index < (*stmt).column_count.into();
         let Some(column) = columns.get(index as usize).filter(|_| is_described) else { return -1 };
         guarded(|| result.write(columns::meta(column))).map_or(-1, |()| 0)
