@@ -1,7 +1,5 @@
 //! The return trip: what a returned connection needs is written at once, and its replies are read later.
 
-use std::time::Instant;
-
 use super::belongings::Belongings;
 use super::channel::{Fault, Limit};
 use super::connection::{Activity, Connection};
@@ -76,8 +74,8 @@ impl Connection {
         self.channel.is_postponed
     }
 
-    pub fn is_write_postponed(&self) -> bool {
-        self.channel.is_postponed
+    pub fn is_reset_postponed(&self) -> bool {
+        self.channel.is_postponed && !matches!(self.activity, Activity::Pinging(_))
     }
 
     pub fn write_postponed(&mut self) -> Fit<()> {
@@ -93,6 +91,7 @@ impl Connection {
         let cleanup = match self.activity {
             // The borrower has sent nothing.
             Activity::Pinging(_) => {
+                self.end_postponement();
                 self.session.pass_on(self.remembered.base_escaping);
                 Cleanup::Nothing
             }
@@ -105,7 +104,7 @@ impl Connection {
                 Cleanup::Reset
             }
             _ if let Some(cause) = cause => self.reset(cause).map(|()| Cleanup::Reset)?,
-            _ => self.pass_on(pings)?,
+            _ => self.pass_on(pings).inspect(|_| self.postpone_ping_if_busy())?,
         };
         if !self.channel.is_postponed {
             self.channel.try_flush().map_err(|_| Unfit::Broken)?;
@@ -136,9 +135,16 @@ impl Connection {
         }
     }
 
+    /// `advance`, for its next borrower. A postponed ping goes out with that one's first command.
+    pub fn advance_to_lend(&mut self) -> Fit<Progress> {
+        let is_held_back = self.channel.is_postponed && self.offer.is_none() && self.progress() == Progress::Pinging;
+        if is_held_back { Ok(Progress::Pinging) } else { self.advance() }
+    }
+
     /// Vacates it if need be, reads the replies that have come, and looks for a close behind them. Never waits.
     pub fn advance(&mut self) -> Fit<Progress> {
         self.vacate()?;
+        self.end_postponement();
         loop {
             let has_moved = match &mut self.activity {
                 Activity::None | Activity::Reading(_) => {
@@ -206,10 +212,6 @@ impl Connection {
         }
     }
 
-    pub(super) fn push_ping(&mut self, command: Command) -> Result<()> {
-        self.channel.push(command).map(|()| self.activity = Activity::Pinging(Instant::now()))
-    }
-
     pub(super) fn look(&mut self) -> Result<()> {
         Setup::look(&mut self.channel).map(|look| self.activity = Activity::Looking(look.into()))
     }
@@ -222,7 +224,7 @@ impl Connection {
                 self.reset(ResetCause::SessionState).map(|()| true)
             }
             Ok(Some(Event::Done(_))) => {
-                self.activity = Activity::None;
+                (self.activity, self.prompt_reads) = (Activity::None, 0);
                 Ok(true)
             }
             _ => {

@@ -69,6 +69,8 @@ pub struct Connection {
     pub(super) refusal: Option<Error>,
     /// It has had a borrower before the present one.
     pub(super) has_served: bool,
+    /// How many pings in a row a coroutine has followed with a read at once.
+    pub(super) prompt_reads: u8,
     /// Since they were last counted.
     pub(super) resets: Resets,
     /// That of the tenant whose database it is in.
@@ -387,22 +389,5 @@ impl Connection {
 
     pub(super) fn fits(&self, command: &Command) -> bool {
         self.channel.codec.size_on_server(command) < self.facts.max_packet
-    }
-
-    pub(super) fn await_ping(&mut self, wait: &Wait) -> Result<()> {
-        let Activity::Pinging(sent) = self.activity else { return Ok(()) };
-        let deadline = sent + self.own_timeout();
-        match self.channel.next(&Wait { deadline: Some(deadline), ..*wait }, Limit::HEAD) {
-            // A change that it reports is the last borrower's, and it is too late for a reset.
-            Ok(Event::Done(status)) if status.changes.is_empty() => {
-                self.activity = Activity::None;
-                Ok(())
-            }
-            Err(cancelled) if cancelled == Error::cancelled() => Err(cancelled),
-            _ => {
-                self.channel.fault = Some(Fault::PingFailed);
-                Err(Error::gone_away())
-            }
-        }
     }
 }

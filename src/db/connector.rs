@@ -184,6 +184,7 @@ impl Connector {
             early_reply: None,
             refusal: None,
             has_served: false,
+            prompt_reads: 0,
             resets: Default::default(),
             config: config.clone(),
             facts: facts.into(),

@@ -19,6 +19,7 @@ mod packer;
 mod packing;
 mod parameters;
 mod peer;
+mod ping;
 mod pipeline;
 mod prepare;
 mod remembered;

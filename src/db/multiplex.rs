@@ -25,6 +25,7 @@ impl Connection {
     /// For one with no pin. The server runs nothing for it.
     pub fn offer(&mut self, deposit: &Arc<Deposit>) {
         // Statements may have been closed, and the pool does not let unsent bytes wait.
+        self.end_postponement();
         let _the_fault_stays = self.channel.try_flush();
         self.offer = Some(Offer::new(deposit));
     }

@@ -86,6 +86,7 @@ impl Connection {
             early_reply: None,
             refusal: None,
             has_served,
+            prompt_reads: 0,
             resets,
             config,
             facts: facts.into(),

@@ -7,7 +7,7 @@ use openssl::rsa::{Padding, Rsa};
 use super::scripted::{PASSWORD, Script, Server, Way};
 use super::*;
 use crate::protocol::replies::*;
-use crate::sys::wait::{Blocking, Wait};
+use crate::sys::wait::{Blocking, Interrupted, Scheduler, Until, Wait};
 
 const WAIT: Wait = Wait { scheduler: &Blocking, deadline: None, timeout: Some(std::time::Duration::from_secs(60)) };
 const NONCE: &[u8; 20] = b"abcdefghijklmnopqrst";
@@ -93,6 +93,29 @@ fn only_a_close_before_the_pings_answer_lets_a_statement_move_and_no_write_was_s
         assert!(in_ping.iter().all(|fault| *fault == Fault::PingFailed), "{faults:?}");
         assert!(!after.is_empty() && after.iter().all(|fault| *fault == Fault::Lost), "{faults:?}");
     }
+}
+
+#[test]
+fn a_ping_waits_for_the_next_read_only_while_coroutines_keep_following_it() {
+    struct Suspending;
+    impl Scheduler for Suspending {
+        fn wait(&self, until: Until) -> std::result::Result<(), Interrupted> {
+            Blocking.wait(until)
+        }
+    }
+    let (server, mut connection) = answering(|sql| (sql == "SELECT 1").then(|| text_result(&[b"1"])));
+    // Whether the return before this statement has left its ping unwritten.
+    let mut follow = |scheduler: &dyn Scheduler, sql: &str| {
+        assert_eq!(connection.clean(), Ok(Cleanup::Ping));
+        let is_held_back = connection.channel.codec.has_unsent();
+        assert_eq!(connection.run(&Wait::until(scheduler, None), sql.as_bytes(), |_| {}), Ok(()));
+        assert_eq!(server.commands(), ["ping", sql]);
+        is_held_back
+    };
+    assert!(!(0..50).any(|_| follow(&Blocking, "SELECT 1")));
+    assert!((0..5000).position(|_| follow(&Suspending, "SELECT 1")) >= Some(8));
+    follow(&Suspending, "DELETE FROM t");
+    assert!(!follow(&Suspending, "SELECT 1"));
 }
 
 #[test]

@@ -44,6 +44,9 @@ pub trait Poolable: Sized + Send + 'static {
     fn clean(&mut self) -> Result<Cleanup, Unfit>;
     fn keep_alive(&mut self) -> Result<(), Unfit>;
     fn advance(&mut self) -> Result<Progress, Unfit>;
+    fn advance_to_lend(&mut self) -> Result<Progress, Unfit> {
+        self.advance()
+    }
     fn ready(&self, wait: &Wait) -> Result<(), Interrupted>;
     fn give_up(&mut self);
 }
@@ -142,6 +145,10 @@ impl Poolable for Connection {
 
     fn advance(&mut self) -> Result<Progress, Unfit> {
         self.advance()
+    }
+
+    fn advance_to_lend(&mut self) -> Result<Progress, Unfit> {
+        self.advance_to_lend()
     }
 
     fn ready(&self, wait: &Wait) -> Result<(), Interrupted> {

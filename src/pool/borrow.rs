@@ -181,7 +181,7 @@ impl<B: Backend> Pool<B> {
         let (mut limit, mut is_switching) = (Some(entry.idle_since + GRACE), false);
         let connection = &mut entry.connection;
         loop {
-            let progress = connection.advance();
+            let progress = connection.advance_to_lend();
             if let Some(error) = is_switching.then(|| connection.take_refusal()).flatten() {
                 return Err(Setback::Refused(error, progress.err()));
             }

@@ -30,7 +30,7 @@ pub fn write_postponed() {
             continue;
         }
         // It counts as idle meanwhile, as only this thread could ask for it.
-        let found = pool.group.state.lock().idle.take_first(|entry| entry.connection.is_write_postponed());
+        let found = pool.group.state.lock().idle.take_first(|entry| entry.connection.is_reset_postponed());
         let Some(mut entry) = found else { continue };
         let outcome = entry.connection.write_postponed();
         pool.group.update(|state| match outcome {
