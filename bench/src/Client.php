@@ -129,7 +129,7 @@ final class Client
         foreach ($workloads as $what => [$few, $run]) {
             $all = Series::alternate(
                 ['few' => static fn (): float => $run($few), 'many' => static fn (): float => $run($few * 10)],
-                5,
+                9,
                 1,
             );
             [$small, $large] = [$all['few']->median(), $all['many']->median()];

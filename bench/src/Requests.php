@@ -54,7 +54,8 @@ final class Requests
     public function neighbours(): void
     {
         foreach (['a fifth of the time' => 0.2, 'all the time' => 1.0] as $label => $share) {
-            $start = static fn (): Process => new Process([PHP_BINARY, __DIR__ . '/../scripts/neighbour.php', "$share"]);
+            $command = [PHP_BINARY, __DIR__ . '/../scripts/neighbour.php', "$share"];
+            $start = static fn (): Process => new Process($command);
             $neighbours = array_map($start, range(1, (int) shell_exec('nproc')));
             $both = self::time($this->account->dsn(), 1, ['persistent emulated', 'pool native'], 200, 500);
             foreach ($neighbours as $neighbour) {

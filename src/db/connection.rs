@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mysql_common::packets::Column;
-
 use super::belongings::{Belongings, Held, Offer};
 use super::channel::{Channel, Fault, Limit};
 use super::error::{Error, Result};
@@ -18,7 +16,7 @@ use super::statements::{Prepared, StatementCache};
 use super::transport::Address;
 use crate::config::Config;
 use crate::protocol::row::Format;
-use crate::protocol::{Command, Event, Status, Value};
+use crate::protocol::{Column, Command, Event, Status, Value};
 use crate::sql::{Effect, Escaping};
 use crate::sys::wait::Wait;
 

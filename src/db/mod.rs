@@ -48,7 +48,7 @@ pub use result::{ResultSet, buffered_bytes, forget_buffered_bytes};
 pub use setup::Facts;
 pub use value::Cell;
 
-pub use crate::protocol::Value;
+pub use crate::protocol::{Column, Value};
 pub use crate::sql::{Escaping, Pin};
 
 #[cfg(test)]

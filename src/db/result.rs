@@ -4,11 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use mysql_common::constants::StatusFlags;
-use mysql_common::packets::Column;
 
 use super::value::{Cell, Decoder};
-use crate::protocol::Status;
 use crate::protocol::row::{self, Format};
+use crate::protocol::{Column, Status};
 
 /// A list of results doubles as it grows.
 const OVERHEAD: usize = 2 * size_of::<ResultSet>();
@@ -59,7 +58,7 @@ struct Slot {
 impl ResultSet {
     pub(super) fn with_columns(columns: Arc<[Column]>, format: Format, status: &Status) -> Self {
         let mut result = Self::default();
-        result.count(OVERHEAD + columns.iter().map(column_bytes).sum::<usize>());
+        result.count(OVERHEAD + columns.iter().map(Column::bytes).sum::<usize>());
         (result.columns, result.format) = (columns, format);
         result.is_followed = status.flags.contains(StatusFlags::SERVER_MORE_RESULTS_EXISTS);
         result
@@ -119,10 +118,4 @@ impl Drop for ResultSet {
     fn drop(&mut self) {
         self.count(0);
     }
-}
-
-fn column_bytes(column: &Column) -> usize {
-    let names =
-        [column.schema_ref(), column.table_ref(), column.org_table_ref(), column.name_ref(), column.org_name_ref()];
-    size_of::<Column>() + names.map(<[u8]>::len).iter().sum::<usize>()
 }

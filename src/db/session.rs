@@ -2,11 +2,10 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::StatusFlags;
-use mysql_common::packets::Column;
 
 use super::error::Error;
 use super::reset_cause::ResetCause;
-use crate::protocol::{Change, Statement, Status};
+use crate::protocol::{Change, Column, Statement, Status};
 use crate::sql::{self, Charset, Effect, Escaping, Pin, Reads, SqlMode, Syntax};
 
 /// What a statement's text says that it may do.
@@ -162,7 +161,7 @@ impl Session {
     pub fn is_cleared_by(effect: Effect, columns: &[Column]) -> bool {
         // MariaDB clears them only for a statement that uses a table.
         matches!(effect, Effect::Write | Effect::InsertId) && columns.is_empty()
-            || columns.iter().any(|column| !column.schema_ref().is_empty())
+            || columns.iter().any(|column| column.has_schema)
     }
 
     pub fn has_prepared(&mut self, intent: Intent, statement: &Statement) {

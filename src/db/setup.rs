@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use mysql_common::packets::Column;
 
 use super::channel::{Channel, Fault, Limit};
 use super::context::Context;
@@ -15,7 +14,7 @@ use super::statements::{StatementCache, Wanted};
 use crate::config::{Charset, Config};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::row::{self, Format};
-use crate::protocol::{self, Command, Event, Status};
+use crate::protocol::{self, Column, Command, Event, Status};
 use crate::sql::{self, Escaping, Pin};
 
 /// A tracker that works reports that it was turned on. The last assignment changes no value, but makes MySQL

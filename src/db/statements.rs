@@ -7,14 +7,13 @@ use std::sync::Arc;
 use hashlink::LinkedHashMap;
 use hashlink::linked_hash_map::RawEntryMut;
 use mysql_common::constants::ColumnType;
-use mysql_common::packets::Column;
 use parking_lot::Mutex;
 
 use super::context::Context;
 use super::packer::{Packer, Unpacker};
 use super::parameters::{self, Types};
 use super::session::Intent;
-use crate::protocol::{self, Statement, Value};
+use crate::protocol::{self, Column, Statement, Value};
 
 /// A larger statement is not kept. The server needs about 500 bytes for each placeholder.
 const MOST_SQL_BYTES: usize = 16 << 10;

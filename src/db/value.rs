@@ -1,8 +1,8 @@
 //! Column values as the PHP types that pdo_mysql gives them.
 
 use mysql_common::constants::{ColumnFlags, ColumnType};
-use mysql_common::packets::Column;
 
+use crate::protocol::Column;
 use crate::protocol::row::Format;
 
 /// What a column's `decimals` holds when the number of digits is not fixed.
@@ -56,9 +56,9 @@ pub(super) enum Decoder {
 impl Decoder {
     pub(super) fn of(column: &Column, format: Format) -> Self {
         use ColumnType::*;
-        let (flags, decimals) = (column.flags(), column.decimals());
+        let (flags, decimals) = (column.flags, column.decimals);
         let is_filled = flags.contains(ColumnFlags::ZEROFILL_FLAG);
-        match (column.column_type(), format) {
+        match (column.kind, format) {
             (MYSQL_TYPE_BIT, _) => Self::Bits,
             (
                 MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG
@@ -67,7 +67,7 @@ impl Decoder {
             ) => match format {
                 Format::Text if is_filled => Self::Bytes,
                 Format::Text => Self::IntegerText,
-                _ if is_filled => Self::Unsigned { width: column.column_length().try_into().unwrap_or(u8::MAX) },
+                _ if is_filled => Self::Unsigned { width: column.length.try_into().unwrap_or(u8::MAX) },
                 _ if flags.contains(ColumnFlags::UNSIGNED_FLAG) => Self::Unsigned { width: 0 },
                 _ => Self::Signed,
             },

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::{ColumnType, StatusFlags};
 use mysql_common::io::ParseBuf;
-use mysql_common::packets::{Column, StmtPacket};
+use mysql_common::packets::StmtPacket;
 
+use super::column::Column;
 use super::command::Command;
 use super::error::Violation::{self, Malformed};
 use super::inbox::Inbox;
@@ -266,8 +267,9 @@ impl Codec {
                     return Ok(Some(Event::Row));
                 }
                 Stage::Definitions(left @ 1.., _) => {
+                    self.definitions.0.reserve_exact(*left);
                     *left -= 1;
-                    let column = packets::column(payload).ok_or(Malformed("a column cannot be read"))?;
+                    let column = Column::parse(payload).ok_or(Malformed("a column cannot be read"))?;
                     self.definitions.0.push(column);
                     self.definitions.1 += payload.len();
                     None
@@ -320,7 +322,7 @@ impl Codec {
             List::Result => Some(Event::Columns(columns.into(), status)),
             List::KnownResult(columns) => Some(Event::Columns(columns, status)),
             List::Parameters(head) => {
-                after_parameters(head, columns.iter().map(Column::column_type).collect(), &mut self.stage)
+                after_parameters(head, columns.iter().map(|column| column.kind).collect(), &mut self.stage)
             }
             List::StatementColumns(head, parameters) => Some(prepared(head, parameters, columns.into())),
         }

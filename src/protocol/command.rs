@@ -5,7 +5,8 @@ use std::sync::Arc;
 use mysql_common::constants::{ColumnType, Command as Code};
 use mysql_common::io::BufMutExt;
 use mysql_common::misc::lenenc_str_len;
-use mysql_common::packets::Column;
+
+use super::column::Column;
 
 /// A parameter, of one of the types that PHP has.
 #[derive(Clone, Copy, Debug, PartialEq)]

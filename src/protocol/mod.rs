@@ -1,6 +1,7 @@
 //! The MySQL protocol: commands to bytes, and bytes to replies. No I/O and no clock.
 
 mod codec;
+mod column;
 mod command;
 mod error;
 pub mod handshake;
@@ -10,10 +11,11 @@ mod packets;
 pub mod row;
 
 pub use codec::{Codec, Event, Features, Statement};
+pub use column::{Column, read_columns, write_columns};
 pub use command::{Command, Value};
 pub use error::Violation;
 pub use inbox::LARGEST_PAYLOAD;
-pub use packets::{Change, ServerError, Status, read_columns, write_columns};
+pub use packets::{Change, ServerError, Status};
 
 #[cfg(test)]
 pub mod replies;

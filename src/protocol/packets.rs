@@ -1,8 +1,7 @@
-//! The packets of a reply, other than rows: OK, EOF, ERR and columns.
+//! The packets of a reply, other than rows and columns: OK, EOF and ERR.
 
 use mysql_common::constants::{SessionStateType, StatusFlags};
-use mysql_common::io::{BufMutExt, ParseBuf};
-use mysql_common::packets::Column;
+use mysql_common::io::ParseBuf;
 
 pub const OK: u8 = 0x00;
 pub const LOCAL_FILE: u8 = 0xfb;
@@ -50,37 +49,6 @@ pub fn error(payload: &[u8]) -> Option<ServerError> {
         _ => (b"HY000", rest),
     };
     Some(ServerError { state: *state, code: u16::from_le_bytes([low, high]), message: message.into() })
-}
-
-pub fn column(payload: &[u8]) -> Option<Column> {
-    const CATALOG: &[u8] = b"\x03def";
-    if payload.starts_with(CATALOG) {
-        return ParseBuf(payload).parse(()).ok();
-    }
-    // mysql_common takes no other, but the servers convert it too, say to UTF-16.
-    let mut rest = ParseBuf(payload);
-    string(&mut rest)?;
-    ParseBuf(&[CATALOG, rest.0].concat()).parse(()).ok()
-}
-
-/// For `read_columns`. mysql_common's own writer swaps the character set and the length.
-pub fn write_columns(columns: &[Column], bytes: &mut Vec<u8>) {
-    for column in columns {
-        let names =
-            [column.schema_ref(), column.table_ref(), column.org_table_ref(), column.name_ref(), column.org_name_ref()];
-        [&b"def"[..]].into_iter().chain(names).for_each(|name| bytes.put_lenenc_str(name));
-        bytes.push(12);
-        bytes.extend(column.character_set().to_le_bytes());
-        bytes.extend(column.column_length().to_le_bytes());
-        bytes.push(column.column_type() as u8);
-        bytes.extend(column.flags().bits().to_le_bytes());
-        bytes.extend([column.decimals(), 0, 0]);
-    }
-}
-
-pub fn read_columns(bytes: &[u8]) -> Option<Vec<Column>> {
-    let mut rest = ParseBuf(bytes);
-    std::iter::from_fn(|| (!rest.is_empty()).then(|| rest.parse(()).ok())).collect()
 }
 
 pub fn eof(payload: &[u8]) -> Option<Status> {

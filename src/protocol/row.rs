@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use mysql_common::constants::ColumnType;
 use mysql_common::io::ParseBuf;
-use mysql_common::packets::Column;
 
+use super::column::Column;
 use super::packets;
 
 /// Kept rows lie one after the other, each behind a header of this size.
@@ -42,7 +42,7 @@ pub fn split(
     let nulls = bytes.get(..end)?.strip_prefix(&[0])?;
     for (index, column) in columns.iter().enumerate() {
         let is_null = nulls[(index + 2) / 8] >> ((index + 2) % 8) & 1 == 1;
-        let cell = if is_null { None } else { Some(binary_cell(bytes, end, column.column_type())?) };
+        let cell = if is_null { None } else { Some(binary_cell(bytes, end, column.kind)?) };
         end = cell.as_ref().map_or(end, |cell| cell.end);
         each(index, cell);
     }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use fastrand::Rng;
 use mysql_common::constants::ColumnType::{self, *};
 use mysql_common::constants::MAX_PAYLOAD_LEN;
-use mysql_common::packets::Column;
 
 use super::handshake::{Greeting, Step};
 use super::replies::*;
@@ -273,7 +272,7 @@ fn an_execute_carries_its_nulls_types_and_values() {
 
 #[test]
 fn columns_that_mariadb_leaves_out_are_those_last_received() {
-    let columns: Arc<[Column]> = [Column::new(MYSQL_TYPE_TINY)].into();
+    let columns: Arc<[Column]> = [Column::parse(&column(MYSQL_TYPE_TINY)).unwrap()].into();
     let command = Command::Execute { id: 1, values: &[], columns: &columns, strings_sent: false };
     let read = |payloads: &[Vec<u8>]| {
         let mut client = Client::new(Features { cached_columns: true, ..TRACKED }, &[command]);

@@ -2,8 +2,8 @@
 
 use ext_php_rs::types::Zval;
 use mysql_common::constants::{ColumnFlags, ColumnType};
-use mysql_common::packets::Column;
 
+use crate::db::Column;
 use crate::php::zend::bindings::{PDO_PARAM_INT, PDO_PARAM_STR};
 use crate::php::zend::{array, string, value};
 
@@ -18,7 +18,7 @@ const FLAGS: [(ColumnFlags, &str); 5] = [
 /// The driver's part of `getColumnMeta()`.
 pub fn meta(column: &Column) -> Zval {
     use ColumnType::*;
-    let kind = column.column_type();
+    let kind = column.kind;
     let is_integer = matches!(
         kind,
         MYSQL_TYPE_BIT
@@ -33,11 +33,11 @@ pub fn meta(column: &Column) -> Zval {
     let has_name = cfg!(php84) || !matches!(kind, MYSQL_TYPE_JSON | MYSQL_TYPE_VECTOR);
     let native_type = has_name.then(|| ("native_type", string(format!("{kind:?}").trim_start_matches("MYSQL_TYPE_"))));
     let flags =
-        FLAGS.iter().filter(|(flag, _)| column.flags().contains(*flag)).map(|(_, name)| (Zval::new(), string(name)));
+        FLAGS.iter().filter(|(flag, _)| column.flags.contains(*flag)).map(|(_, name)| (Zval::new(), string(name)));
     let rest = [
         ("pdo_type", value(if is_integer { PDO_PARAM_INT } else { PDO_PARAM_STR })),
         ("flags", array(flags)),
-        ("table", string(column.table_ref())),
+        ("table", string(column.table())),
     ];
     array(native_type.into_iter().chain(rest).map(|(key, value)| (string(key), value)))
 }

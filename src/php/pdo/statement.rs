@@ -6,12 +6,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use ext_php_rs::types::Zval;
-use mysql_common::packets::Column;
 
 use super::execution::{self, Execution, INVALID_PARAMETER};
 use super::handle::{Failure, Handle, Outcome, Unread};
 use super::slow::Stopwatch;
-use crate::db::{self, Cell, Connection, Held, Request, ResultSet};
+use crate::db::{self, Cell, Column, Connection, Held, Request, ResultSet};
 use crate::php::errors;
 use crate::php::zend::{Kept, bytes, engine};
 use crate::sys::wait::Wait;

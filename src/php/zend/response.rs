@@ -7,11 +7,11 @@ use ext_php_rs::ffi;
 
 use super::engine::{globals, is_shutting_down};
 
-type Deactivate = unsafe extern "C" fn() -> c_int;
+/// FPM's own function, and the work that follows it.
+type Hook = (unsafe extern "C" fn() -> c_int, fn());
 
 thread_local! {
-    /// FPM's own function, and ours.
-    static HOOK: Cell<Option<(Deactivate, fn())>> = const { Cell::new(None) };
+    static HOOK: Cell<Option<Hook>> = const { Cell::new(None) };
 }
 
 /// At module start-up. Does nothing under another SAPI. `work` must not panic or use the engine.

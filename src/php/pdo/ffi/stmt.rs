@@ -6,7 +6,6 @@ use std::mem::offset_of;
 use ext_php_rs::ffi::ext_php_rs_zend_string_init;
 use ext_php_rs::flags::ZvalTypeFlags;
 use ext_php_rs::types::Zval;
-use mysql_common::packets::Column;
 
 use super::super::classes::STATEMENT;
 use super::super::columns;
@@ -14,7 +13,7 @@ use super::super::handle::Outcome;
 use super::super::statement::Statement;
 use super::core::{core, hold, report};
 use super::parameters;
-use crate::db::{self, Cell};
+use crate::db::{self, Cell, Column};
 use crate::php::zend::bindings::*;
 use crate::php::zend::{engine, exception, guarded};
 
@@ -186,10 +185,10 @@ unsafe extern "C" fn describe(stmt: *mut pdo_stmt_t, index: c_int) -> c_int {
         let describe = |column: &Column| {
             let text = |text: &[u8]| ext_php_rs_zend_string_init(text.as_ptr().cast(), text.len(), false);
             let name = match statement.handle.options.get().fetch_table_names {
-                true => text(&[column.table_ref(), b".", column.name_ref()].concat()),
-                false => text(column.name_ref()),
+                true => text(&[column.table(), b".", column.name()].concat()),
+                false => text(column.name()),
             };
-            let (maxlen, precision) = (column.column_length() as usize, column.decimals().into());
+            let (maxlen, precision) = (column.length as usize, column.decimals.into());
             (*stmt).columns.add(index as usize).write(pdo_column_data { name, maxlen, precision });
         };
         statement.columns().and_then(|columns| columns.get(index as usize).map(describe)).is_some().into()

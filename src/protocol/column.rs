@@ -1,0 +1,69 @@
+//! A column's definition. It stays one allocation: mysql_common's own takes five, and a third of a short query's CPU.
+
+use std::ops::Range;
+
+use mysql_common::constants::{ColumnFlags, ColumnType};
+use mysql_common::io::{BufMutExt, ParseBuf};
+
+use super::packets;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    pub kind: ColumnType,
+    pub flags: ColumnFlags,
+    pub decimals: u8,
+    /// The most bytes that a value can have.
+    pub length: u32,
+    /// It comes from a table in some database.
+    pub has_schema: bool,
+    payload: Box<[u8]>,
+    table: Range<u32>,
+    name: Range<u32>,
+}
+
+impl Column {
+    pub(super) fn parse(payload: &[u8]) -> Option<Self> {
+        let mut rest = ParseBuf(payload);
+        let mut text = || {
+            let (length, end) = (packets::string(&mut rest)?.len(), payload.len() - rest.len());
+            Some((end - length) as u32..end as u32)
+        };
+        let (_catalog, schema, table, _real_table, name, _real_name) =
+            (text()?, text()?, text()?, text()?, text()?, text()?);
+        // Their length, then the character set, and two spare bytes at the end.
+        let &[12, _, _, a, b, c, d, kind, low, high, decimals, _, _, ..] = rest.0 else { return None };
+        Some(Self {
+            kind: kind.try_into().ok()?,
+            flags: ColumnFlags::from_bits_retain(u16::from_le_bytes([low, high])),
+            decimals,
+            length: u32::from_le_bytes([a, b, c, d]),
+            has_schema: !schema.is_empty(),
+            payload: payload.into(),
+            table,
+            name,
+        })
+    }
+
+    pub fn name(&self) -> &[u8] {
+        &self.payload[self.name.start as usize..self.name.end as usize]
+    }
+
+    pub fn table(&self) -> &[u8] {
+        &self.payload[self.table.start as usize..self.table.end as usize]
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.payload.len()
+    }
+}
+
+/// For `read_columns`.
+pub fn write_columns(columns: &[Column], bytes: &mut Vec<u8>) {
+    columns.iter().for_each(|column| bytes.put_lenenc_str(&column.payload));
+}
+
+pub fn read_columns(bytes: &[u8]) -> Option<Vec<Column>> {
+    let mut rest = ParseBuf(bytes);
+    std::iter::from_fn(|| (!rest.is_empty()).then(|| Column::parse(packets::string(&mut rest)?))).collect()
+}
