@@ -30,10 +30,27 @@ $pdo = $open($account->dsn(), $native + ['statement_cache' => 10]);
 $distinct = array_map(fn ($text) => "SELECT '$text'", $texts);
 same($values($pdo->pipeline($distinct)) === $texts, true);
 becomes(fn () => run($account->admin(), "SHOW GLOBAL STATUS LIKE 'Prepared_stmt_count'")->fetchColumn(1), '10');
-$account->admin()->exec('SET GLOBAL max_prepared_stmt_count = 7');
-same($values($pdo->pipeline(array_slice($distinct, 0, 40))), array_slice($texts, 0, 40));
-$account->admin()->exec('SET GLOBAL max_prepared_stmt_count = 0');
-throws(PDOException::class, '1461', fn () => $pdo->pipeline(['SELECT 1', 'SELECT 2']));
+
+// Whatever cuts it into parts, what it sends stays in proportion. No counter shows refused prepares.
+$pdo = $open($account->dsn(), $native + ['statement_cache' => 0]);
+$sent = function (int $limit, callable $work) use ($account) {
+    $account->admin()->exec("SET GLOBAL max_prepared_stmt_count = $limit");
+    $count = fn () => run($account->admin(), "SHOW GLOBAL STATUS LIKE 'Bytes_received'")->fetchColumn(1);
+    [$before, , $after] = [$count(), $work(), $count()];
+    return $after - $before;
+};
+$twoKinds = array_map(fn ($n) => ['SELECT ' . ($n >> 1) . ' + ?', [$n % 2 ? '-1' : '1']], range(0, 2199));
+$sums = array_map(fn ($n) => ($n >> 1) + ($n % 2 ? -1 : 1), range(0, 2199));
+same($sent(16000, fn () => same(array_map('intval', $values($pdo->pipeline($twoKinds))), $sums)) < 2200 * 300, true);
+$some = array_slice($distinct, 0, 400);
+same($sent(17, fn () => same($values($pdo->pipeline($some)), array_slice($texts, 0, 400))) < 400 * 6000, true);
+same($sent(0, fn () => throws(PDOException::class, '1461', fn () => $pdo->pipeline($some))) < 400 * 6000, true);
+
+// Large texts are not all on the server at once. On MySQL each of these values takes a statement of its own.
+$padding = str_repeat('x', 200000);
+$large = fn ($n) => ["SELECT TIME '10:00' > ? -- $padding" . (Server::isMySql() ? '' : $n), ['9:00']];
+$run = fn () => same($values($pdo->pipeline(array_map($large, range(1, 50)))), array_fill(0, 50, 1));
+same(intdiv($sent(40, $run), 200000), 50);
 $account->admin()->exec('SET GLOBAL max_prepared_stmt_count = 1000, GLOBAL max_allowed_packet = 65536');
 
 $pdo = $open($account->dsn(), $native);
@@ -44,7 +61,7 @@ foreach ([['SELECT LENGTH(?)', [str_repeat('x', 70000)]], "SELECT '" . str_repea
     same(one($pdo, 'SELECT 3'), 3);
 }
 
-unset($texts, $bound, $distinct);
+unset($texts, $bound, $distinct, $some, $twoKinds);
 gc_mem_caches();
 ini_set('memory_limit', (string) (memory_get_usage(true) + (16 << 20)));
 $room = (int) ini_get('memory_limit') - memory_get_usage();

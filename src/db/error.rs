@@ -43,6 +43,11 @@ impl Error {
         String::from_utf8_lossy(&self.message)
     }
 
+    /// A deadlock always does. The others do on some servers, or under some settings.
+    pub(super) fn may_undo_transaction(&self) -> bool {
+        matches!(self.code, 1020 | Self::LOCK_WAIT_TIMEOUT | 1206 | Self::DEADLOCK)
+    }
+
     /// Whether it is the client's own, or a login's. Another's text may quote values from a statement.
     pub fn quotes_no_statement(&self) -> bool {
         const OTHER_REFUSALS: [u16; 8] = [1040, Error::READ_ONLY, 1053, 1129, 1130, 3118, 3159, 4151];

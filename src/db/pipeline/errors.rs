@@ -5,10 +5,15 @@ use super::super::error::{Error, Result};
 use super::super::session::Session;
 use crate::sys::wait::Wait;
 
-/// These undo the transaction on some servers, or under some settings.
-const MAY_ROLL_BACK: [u16; 3] = [1020, Error::LOCK_WAIT_TIMEOUT, 1206];
 /// The server may hang up after these.
 const MAY_HANG_UP: [u16; 4] = [1053, 1317, 1927, 4031];
+/// MariaDB's `max_statement_time`, and MySQL's `max_execution_time`.
+const TIMEOUTS: [u16; 2] = [1969, 3024];
+
+/// Whether the same command would meet it again at once.
+pub fn is_repeatable(error: &Error) -> bool {
+    !error.may_undo_transaction() && !MAY_HANG_UP.contains(&error.code) && !TIMEOUTS.contains(&error.code)
+}
 
 #[derive(Default)]
 pub struct Errors {
@@ -23,19 +28,21 @@ pub struct Errors {
 }
 
 impl Errors {
-    pub fn has_any(&self) -> bool {
-        self.first.is_some()
+    /// In the order of the reads.
+    pub fn note(&mut self, error: Error, session: &Session) {
+        self.note_effect(&error, session);
+        self.first.get_or_insert(error);
     }
 
-    pub fn note(&mut self, error: Error, session: &Session) {
+    /// As it arrives, before a later reply shows that there is no transaction.
+    pub fn note_effect(&mut self, error: &Error, session: &Session) {
         self.was_in_transaction |= session.in_transaction;
         self.may_have_hung_up |= MAY_HANG_UP.contains(&error.code);
         if session.may_be_in_transaction() && error.code == Error::DEADLOCK {
             self.fatal.get_or_insert_with(|| error.clone());
-        } else if session.may_be_in_transaction() && MAY_ROLL_BACK.contains(&error.code) {
+        } else if session.may_be_in_transaction() && error.may_undo_transaction() {
             self.suspect.get_or_insert_with(|| error.clone());
         }
-        self.first.get_or_insert(error);
     }
 
     pub fn note_success(&mut self, session: &Session) {

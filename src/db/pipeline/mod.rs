@@ -37,6 +37,8 @@ struct Run<'a, 'r> {
     /// That of the read whose reply is being read.
     result: Option<ResultSet>,
     errors: Errors,
+    /// How many reads the next part may have.
+    most: usize,
 }
 
 impl Connection {
@@ -58,7 +60,16 @@ impl Connection {
             intents.resize(intents.len() + same.len(), intent);
         }
         self.check_not_undone()?;
-        let mut run = Run { wait, reads, intents: &intents, room, receiver, result: None, errors: Errors::default() };
+        let mut run = Run {
+            wait,
+            reads,
+            intents: &intents,
+            room,
+            receiver,
+            result: None,
+            errors: Errors::default(),
+            most: MOST_READS,
+        };
         let mut done = 0;
         while done < reads.len() {
             done += run.next_part(self, done)?;
@@ -70,21 +81,31 @@ impl Connection {
 impl Run<'_, '_> {
     /// Runs at least the read at `start`, and gives how many.
     fn next_part(&mut self, connection: &mut Connection, start: usize) -> Result<usize> {
-        let count = self.intents[start..].iter().take(MOST_READS).take_while(|it| is_independent(**it)).count();
+        let count = self.intents[start..].iter().take(self.most).take_while(|it| is_independent(**it)).count();
         let steps = match count {
             0 => vec![Step::Alone],
-            _ => plan::make(connection, self.wait, &self.reads[start..][..count], &self.intents[start..])?,
+            _ => plan::make(
+                connection,
+                self.wait,
+                &self.reads[start..][..count],
+                &self.intents[start..],
+                &mut self.errors,
+            )?,
         };
-        let last_refused = steps.iter().rposition(|step| matches!(step, Step::Refused));
+        // Prepares for reads that a part then leaves out are wasted, so they must not outnumber those that it runs.
+        self.most = MOST_READS.min(2 * if steps.len() < count { steps.len() } else { self.most });
+        let last_refused = steps.iter().rposition(|step| matches!(step, Step::Refused(_)));
         let mut first = start;
         for together in steps.chunk_by(|one, other| one.flies() && other.flies()) {
             match together {
-                // Its error would be neither the one that is raised nor the one that the server shows afterwards.
-                [Step::Refused] if self.errors.has_any() && Some(first - start) != last_refused => {}
-                [Step::Refused | Step::Alone] => {
-                    let outcome = self.run_alone(connection, &self.reads[first]);
-                    self.conclude(connection, first, outcome)?
+                [Step::Refused(error)] => {
+                    self.errors.note(Error::clone(error), &connection.session);
+                    // Again in its turn, so that the server shows it afterwards.
+                    if Some(first - start) == last_refused && errors::is_repeatable(error) {
+                        self.run_alone(connection, first)?
+                    }
                 }
+                [Step::Alone] => self.run_alone(connection, first)?,
                 _ => self.run_together(connection, first, together)?,
             }
             first += together.len();
@@ -94,7 +115,12 @@ impl Run<'_, '_> {
         connection.close_retired(false).and_then(|()| connection.channel.try_flush()).map(|_| first - start)
     }
 
-    fn run_alone(&mut self, connection: &mut Connection, read: &Read) -> Result<()> {
+    fn run_alone(&mut self, connection: &mut Connection, position: usize) -> Result<()> {
+        let outcome = self.send_and_read(connection, &self.reads[position]);
+        self.conclude(connection, position, outcome)
+    }
+
+    fn send_and_read(&mut self, connection: &mut Connection, read: &Read) -> Result<()> {
         let held = read.values.as_ref().map(|_| connection.prepare(self.wait, read.sql)).transpose()?.flatten();
         let request = match (&held, read.values.as_deref().unwrap_or_default()) {
             (Some(held), values) if held.parameter_count() == values.len() => Request::Prepared(held, values),

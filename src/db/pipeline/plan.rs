@@ -12,12 +12,15 @@ use super::super::error::{Error, Result};
 use super::super::parameters;
 use super::super::session::Intent;
 use super::super::statements::Prepared;
+use super::errors::Errors;
 use super::flight;
 use crate::protocol::{Command, Event, Value};
 use crate::sys::wait::Wait;
 
 /// So many are on the server at once. By default it has room for 16,382, for all connections together.
 const MOST_PREPARES: usize = 1000;
+/// Each has a copy of its SQL, which `memory_limit` does not count.
+const MOST_PREPARED_BYTES: usize = 4 << 20;
 
 pub struct Read<'a> {
     pub sql: &'a [u8],
@@ -30,8 +33,8 @@ pub enum Step {
     Execute(Arc<Prepared>),
     /// It is no single command that fits, or its prepare gives a warning, which must come in its turn.
     Alone,
-    /// The same, as the server has refused its prepare.
-    Refused,
+    /// The server has refused its prepare.
+    Refused(Arc<Error>),
 }
 
 impl Step {
@@ -59,11 +62,11 @@ struct Known {
     problem: Option<Problem>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 enum Problem {
     /// Or it can run only as text.
     Warning,
-    Error,
+    Error(Arc<Error>),
     ServerIsFull,
 }
 
@@ -73,19 +76,26 @@ struct Planner<'a> {
     steps: Vec<Option<Step>>,
     known: HashMap<&'a [u8], Known, RandomState>,
     prepares: usize,
+    prepared_bytes: usize,
 }
 
 /// The steps for as many of the first reads as can be on the server together, and for one at least.
-pub fn make(connection: &mut Connection, wait: &Wait, reads: &[Read], intents: &[Intent]) -> Result<Vec<Step>> {
+pub fn make(
+    connection: &mut Connection,
+    wait: &Wait,
+    reads: &[Read],
+    intents: &[Intent],
+    errors: &mut Errors,
+) -> Result<Vec<Step>> {
     connection.catch_up(wait)?;
     connection.put_right(wait)?;
     connection.remembered.end_opening();
     connection.make_up_for_skipped(wait, None)?;
     let steps = reads.iter().map(|_| None).collect();
-    let mut planner = Planner { reads, intents, steps, known: HashMap::default(), prepares: 0 };
+    let mut planner = Planner { reads, intents, steps, known: HashMap::default(), prepares: 0, prepared_bytes: 0 };
     // On MySQL a second round follows, as only a prepare tells which kinds of values differ.
     while let missing @ [_, ..] = &planner.assign(connection)[..] {
-        planner.prepare(connection, wait, missing)?;
+        planner.prepare(connection, wait, missing, errors)?;
     }
     Ok(planner.steps.into_iter().map(|step| step.expect("none is missing")).collect())
 }
@@ -110,19 +120,26 @@ impl Planner<'_> {
             if !is_full && kinds.is_some_and(|kinds| !asked.insert((read.sql, kinds))) {
                 continue;
             }
-            if is_full || self.prepares == MOST_PREPARES {
+            if is_full || self.prepares == MOST_PREPARES || self.prepared_bytes >= MOST_PREPARED_BYTES {
                 // The rest waits until these have been closed.
                 *step = Some(Step::Alone);
                 self.steps.truncate(position.max(1));
                 break;
             }
             self.prepares += 1;
+            self.prepared_bytes += read.sql.len();
             missing.push(position);
         }
         missing
     }
 
-    fn prepare(&mut self, connection: &mut Connection, wait: &Wait, missing: &[usize]) -> Result<()> {
+    fn prepare(
+        &mut self,
+        connection: &mut Connection,
+        wait: &Wait,
+        missing: &[usize],
+        errors: &mut Errors,
+    ) -> Result<()> {
         connection.close_retired(false)?;
         let reads = self.reads;
         let push =
@@ -135,10 +152,11 @@ impl Planner<'_> {
                 Ok(other) => unreachable!("a prepare cannot give {other:?}"),
                 Err(error) if connection.fault().is_some() => return Err(error),
                 Err(error) => {
+                    errors.note_effect(&error, &connection.session);
                     known.problem = Some(match error.code {
                         Error::TOO_MANY_PREPARED => Problem::ServerIsFull,
                         Error::CANNOT_PREPARE => Problem::Warning,
-                        _ => Problem::Error,
+                        _ => Problem::Error(error.into()),
                     });
                     return Ok(());
                 }
@@ -162,8 +180,8 @@ impl Known {
 
     /// `None` if it takes a prepare.
     fn step(&mut self, connection: &mut Connection, sql: &[u8], values: &[Value]) -> Option<Step> {
-        match self.problem {
-            Some(Problem::Error) => return Some(Step::Refused),
+        match &self.problem {
+            Some(Problem::Error(error)) => return Some(Step::Refused(error.clone())),
             Some(Problem::Warning) => return Some(Step::Alone),
             _ if !connection.fits(&Command::Prepare(sql)) => return Some(Step::Alone),
             None if self.parameters.is_none() => self.add(connection.find_in_scope(sql)?),
