@@ -14,6 +14,19 @@ class Meddling extends PDOStatement
     }
 }
 
+class Aggregate implements IteratorAggregate
+{
+    public function __construct(private $inner)
+    {
+    }
+
+    #[ReturnTypeWillChange]
+    public function getIterator()
+    {
+        return ($this->inner)($this);
+    }
+}
+
 function text(callable $make): Stringable
 {
     return new class ($make) {
@@ -54,6 +67,10 @@ foreach ([true, false] as $emulate) {
         yield 1 => 'SELECT 2';
     })());
     throws(ValueError::class, 'keys must be distinct', $twice);
+    throws(ValueError::class, "query \"caf\u{FFFD}\" is not", fn () => $pdo->pipeline(["caf\xE9" => 'COMMIT']));
+    foreach ([fn ($own) => $own, fn () => ['SELECT 1']] as $inner) {
+        throws(TypeError::class, 'must return another Traversable', fn () => $pdo->pipeline(new Aggregate($inner)));
+    }
     same([$pdo->pipeline([]), $relay->commands()], [[], []]);
 
     $usual = ['a' => " -- why\n select 'a';\n", 'b' => ["\tSELECT ?", ['; DELETE FROM t']]];
@@ -77,6 +94,20 @@ foreach ([true, false] as $emulate) {
     throws(PDOException::class, 'changed while', fn () => $pdo->pipeline(["SELECT 'a'", "SELECT 'b'"]));
     array_map(fn ($statement) => $statement->execute(), $made);
     same($values($made), ['a', 'b']);
+
+    $pdo->setAttribute(PDO::ATTR_STATEMENT_CLASS, [Meddling::class, [function ($statement) use (&$last) {
+        $last = $statement;
+    }]]);
+    $fails = text(fn () => throw new LogicException('no text'));
+    throws(LogicException::class, 'no text', fn () => $pdo->pipeline([['SELECT ?', [$fails]]]));
+    same([$last->execute(['own']), $last->fetchColumn()], [true, 'own']);
+    $closes = text(function () use (&$last) {
+        return (string) $last->closeCursor();
+    });
+    $relay->commands();
+    throws(ValueError::class, 'not a plain read', fn () => $pdo->pipeline([['INSERT INTO t VALUES (?)', [$closes]]]));
+    same($relay->commands(), []);
+    unset($last);
     $pool->put($pdo);
 
     $pdo = $pool->get();

@@ -173,8 +173,8 @@ fn collect(given: &Zval) -> Php<Vec<Task>> {
     let closure = class::find("closure").expect("part of the engine");
     let check = |(key, work): (Zval, Zval)| {
         if !work.is_callable() {
-            let key = key.coerce_to_string().unwrap_or_default();
-            return Err(throw(ce::type_error(), &format!("RustPool::parallel(): task {key:?} is not callable")));
+            let key = iterable::quote_key(&key);
+            return Err(throw(ce::type_error(), &format!("RustPool::parallel(): task {key} is not callable")));
         }
         // A private method can be called from here, but not from a worker.
         let work = if work.is_object() { work } else { call_static(closure, "fromcallable", &[work])? };

@@ -44,7 +44,7 @@ fn each(array: &Zval) -> impl Iterator<Item = (Zval, &Zval)> {
 }
 
 fn describe(key: &Zval) -> String {
-    format!("{NAME}: query {:?}", key.coerce_to_string().unwrap_or_default())
+    format!("{NAME}: query {}", iterable::quote_key(key))
 }
 
 /// The SQL and the parameters.
@@ -74,8 +74,7 @@ fn hold_back(this: &Zval, handle: &Handle, key: &Zval, query: &Zval) -> Outcome<
     let Some(statement) = statement_of(&made) else {
         return Err(failure(call_method_of(PDO.get(), this, "errorcode", &[])));
     };
-    statement.hold_back();
-    if !call_method_of(STATEMENT.get(), &made, "execute", &[parameters])?.is_true() {
+    if !statement.hold_back(|| call_method_of(STATEMENT.get(), &made, "execute", &[parameters]))?.is_true() {
         return Err(failure(call_method_of(STATEMENT.get(), &made, "errorcode", &[])));
     }
     Ok(made)

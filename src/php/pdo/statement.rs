@@ -1,6 +1,6 @@
 //! The driver's side of one PDOStatement.
 
-use std::cell::{OnceCell, Ref, RefCell, RefMut};
+use std::cell::{self, OnceCell, Ref, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -22,23 +22,16 @@ pub struct Statement {
     /// Neither is set when PDO fills in the parameters. A pipeline's statement has only its SQL, until it runs again.
     prepared: OnceCell<Arc<Held>>,
     unprepared_sql: Option<Kept>,
+    /// A pipeline is executing it.
+    is_holding_back: cell::Cell<bool>,
     /// Borrowed for as long as a call waits for the server.
     state: RefCell<State>,
 }
 
-/// When an execution is sent.
-#[derive(Default)]
-enum Turn {
-    #[default]
-    AtOnce,
-    /// The next one is a pipeline's.
-    Later,
-    HeldBack(Box<Execution>),
-}
-
 #[derive(Default)]
 struct State {
-    turn: Turn,
+    /// The execution that a pipeline is to send.
+    held_back: Option<Box<Execution>>,
     current: ResultSet,
     /// The rowsets after `current`, when all were read at once, and the error that ended them.
     buffered: VecDeque<ResultSet>,
@@ -68,6 +61,7 @@ impl Statement {
             number,
             prepared,
             unprepared_sql: None,
+            is_holding_back: false.into(),
             state: RefCell::default(),
         })
     }
@@ -87,14 +81,16 @@ impl Statement {
         usize::try_from(position).is_ok_and(|position| position < count).then_some(()).ok_or(INVALID_PARAMETER)
     }
 
-    /// The next execution is kept for `take_held_back`.
-    pub(super) fn hold_back(&self) {
-        let _else_it_is_missed_there = self.state.try_borrow_mut().map(|mut state| state.turn = Turn::Later);
+    /// An execution during `work` is kept for `take_held_back`.
+    pub(super) fn hold_back<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.is_holding_back.set(true);
+        let outcome = work();
+        self.is_holding_back.set(false);
+        outcome
     }
 
     pub(super) fn take_held_back(&self) -> Option<Execution> {
-        let turn = std::mem::take(&mut self.state.try_borrow_mut().ok()?.turn);
-        if let Turn::HeldBack(execution) = turn { Some(*execution) } else { None }
+        self.state.try_borrow_mut().ok()?.held_back.take().map(|execution| *execution)
     }
 
     /// For one that was held back.
@@ -106,13 +102,13 @@ impl Statement {
     pub(super) fn execute(&self, sql: Zval, as_written: Zval, bound: Vec<(i64, Kept)>) -> Outcome<()> {
         self.handle.lease.check()?;
         let mut state = self.state()?;
-        let State { turn, .. } = std::mem::take(&mut *state);
+        *state = State::default();
         self.publish(&state);
         self.handle.check_ready()?;
-        if let Turn::Later = turn {
+        if self.is_holding_back.get() {
             let sql = self.unprepared_sql.clone().unwrap_or_else(|| Kept::new(sql));
             let (bound, quoted_by) = (self.is_native().then_some(bound), self.handle.lease.escaping());
-            state.turn = Turn::HeldBack(Execution { sql, as_written: Kept::new(as_written), bound, quoted_by }.into());
+            state.held_back = Some(Execution { sql, as_written: Kept::new(as_written), bound, quoted_by }.into());
             return Ok(());
         }
         if let (None, Some(sql)) = (self.prepared.get(), &self.unprepared_sql) {
