@@ -86,8 +86,12 @@ final class Requests
                 ];
                 $before = array_map(self::sleeps(...), $threads);
                 array_map($request, range(1, $requests));
-                $each = static fn (array $own, int $first): float => (self::sleeps($own) - $first) / $requests;
-                $figure = vsprintf('PHP %.2f, housekeeper %.2f, server %.2f', array_map($each, $threads, $before));
+                $each = static function (array $first) use ($requests): float {
+                    // An idle thread of the server's may have ended meanwhile.
+                    $last = self::sleeps(array_keys($first));
+                    return (array_sum($last) - array_sum(array_intersect_key($first, $last))) / $requests;
+                };
+                $figure = vsprintf('PHP %.2f, housekeeper %.2f, server %.2f', array_map($each, $before));
                 $this->report->note("Wake-ups for a request, $label, $who", $figure);
             }
         }
@@ -215,12 +219,20 @@ final class Requests
         return Series::time(static fn () => $fpm->load(self::script(), $clients, $next, $done)) / $requests;
     }
 
-    /** @param array<string> $threads their folders in /proc */
-    private static function sleeps(array $threads): int
+    /**
+     * @param array<string> $threads their folders in /proc
+     * @return array<string, int> for those that are alive
+     */
+    private static function sleeps(array $threads): array
     {
-        $status = implode(array_map(static fn (string $it) => @file_get_contents("$it/status"), $threads));
-        preg_match_all('/^voluntary_ctxt_switches:\s+(\d+)/m', $status, $found);
-        return (int) array_sum($found[1]);
+        $counts = [];
+        foreach ($threads as $thread) {
+            $status = (string) @file_get_contents("$thread/status");
+            if (preg_match('/^voluntary_ctxt_switches:\s+(\d+)/m', $status, $found)) {
+                $counts[$thread] = (int) $found[1];
+            }
+        }
+        return $counts;
     }
 
     private static function script(): string
