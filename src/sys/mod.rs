@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod alarm;
+mod allocator;
 pub mod fork;
 pub mod mailbox;
 pub mod reactor;
