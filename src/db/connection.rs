@@ -157,7 +157,11 @@ impl Connection {
         self.remembered.end_opening();
         let prepared = match request {
             Request::Text(sql) => {
-                self.before_statement(wait, intent, None)?;
+                match self.before_statement(wait, intent, None) {
+                    // That the transaction has been undone is no reason to refuse it.
+                    Err(_) if sql == b"ROLLBACK" && self.fault().is_none() => {}
+                    outcome => outcome?,
+                }
                 self.send(wait, Command::Query(sql), intent.effect).map(|()| None)
             }
             Request::Prepared(held, values) => {

@@ -88,14 +88,22 @@ impl Connection {
 
     /// A statement that can no longer be prepared fails when it is executed.
     fn prepare_again(&mut self, wait: &Wait, held: &Held) -> Result<()> {
-        self.prepared_here(wait, held).map(drop).or_else(|error| self.leave_to_execution(error))
+        self.prepared_here(wait, held).map(drop).or_else(|error| self.leave_to_execution(wait, error))
     }
 
     /// For the error of a prepare that the borrower does not know of. The execution will meet it too, but not one that
     /// has ended the connection or the transaction.
-    fn leave_to_execution(&self, error: Error) -> Result<()> {
-        let may_have_undone = error.may_undo_transaction() && self.session.may_be_in_transaction();
-        if self.fault().is_some() || may_have_undone { Err(error) } else { Ok(()) }
+    fn leave_to_execution(&mut self, wait: &Wait, error: Error) -> Result<()> {
+        if self.fault().is_some() {
+            return Err(error);
+        }
+        if !error.may_undo_transaction() || !self.session.may_be_in_transaction() {
+            return Ok(());
+        }
+        if error.code != Error::DEADLOCK {
+            self.ping(wait)?;
+        }
+        if error.code == Error::DEADLOCK || !self.in_transaction() { Err(error) } else { Ok(()) }
     }
 
     fn ask_for(&mut self, context: Context) {
@@ -190,7 +198,7 @@ impl Connection {
         for (sql, intent) in std::mem::take(&mut self.skipped) {
             match self.prepare_on_server(wait, &sql, intent) {
                 Ok(statement) => self.channel.push(Command::Close(statement.id))?,
-                Err(error) => self.leave_to_execution(error)?,
+                Err(error) => self.leave_to_execution(wait, error)?,
             }
         }
         Ok(())
@@ -204,7 +212,7 @@ impl Connection {
     /// Before the session changes: afterwards the same text could be another statement.
     pub(super) fn renew_inherited(&mut self, wait: &Wait) -> Result<()> {
         for prepared in self.belongings.statements().iter().map(|held| held.get()).filter(|it| it.is_inherited()) {
-            self.renew(wait, &prepared).or_else(|error| self.leave_to_execution(error))?;
+            self.renew(wait, &prepared).or_else(|error| self.leave_to_execution(wait, error))?;
         }
         Ok(())
     }

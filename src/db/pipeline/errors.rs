@@ -41,7 +41,7 @@ impl Errors {
         if session.may_be_in_transaction() && error.code == Error::DEADLOCK {
             self.fatal.get_or_insert_with(|| error.clone());
         } else if session.may_be_in_transaction() && error.may_undo_transaction() {
-            self.suspect.get_or_insert_with(|| error.clone());
+            self.suspect = Some(error.clone());
         }
     }
 
@@ -53,7 +53,8 @@ impl Errors {
 
     /// After the last reply.
     pub fn raise(mut self, connection: &mut Connection, wait: &Wait) -> Result<()> {
-        let Some(first) = self.first.take() else { return Ok(()) };
+        // A read that was left to a later part has been prepared again, so its error has had no turn.
+        let Some(first) = self.first.take().or_else(|| self.fatal.clone()) else { return Ok(()) };
         let suspect = self.suspect.take().filter(|suspect| self.fatal.is_none() && *suspect != first);
         if suspect.is_some() || self.may_have_hung_up && !MAY_HANG_UP.contains(&first.code) {
             connection.ping(wait)?;
