@@ -50,6 +50,10 @@ unset($both, $pdo);
 $pdo = $pool->get();
 
 if (!Server::isMySql()) {
+    // The prepare alone creates the variable.
+    $pdo->prepare('SELECT @a := ?');
+    same($pool->stats()['in_use'], 1);
+    $pdo = $pool->get();
     $account->admin()->exec('CREATE SEQUENCE s; CREATE TABLE u (id INT DEFAULT NEXTVAL(s))');
     $pdo->exec('INSERT INTO u () VALUES ()');
     same(one($pdo, 'SELECT LASTVAL(s)'), 1);

@@ -168,6 +168,8 @@ impl Session {
         // MariaDB creates a user variable when it prepares an assignment to it.
         if intent.effect >= Effect::State && !intent.is_setting {
             self.leave(Residue::Unknown, intent.reset_cause());
+            let pin = intent.pin.filter(|pin| *pin == Pin::Variable && !self.resolves_at_prepare);
+            self.lasting_pin = self.lasting_pin.or(pin);
         }
         self.prepare_warnings = statement.warnings;
         self.has_prepare_warning |= statement.warnings > 0;
