@@ -20,7 +20,8 @@ $pool = $account->pool(8, ['timeout' => INF]);
 $work = function (int $number, PDO $pdo) use (&$served, &$ids, &$peak, $pool) {
     $served[] = $number;
     $ids[id($pdo)] = true;
-    $peak ??= $pool->stats()['waiting'] > 50 || $number > 50 ? footprint() : null;
+    // A login has a thread for a moment.
+    $peak ??= count($ids) === 8 && ($pool->stats()['waiting'] > 50 || $number > 50) ? footprint() : null;
 };
 $before = footprint();
 $tasks = array_map(fn ($number) => fn (PDO $pdo) => $work($number, $pdo), range(1, $count));

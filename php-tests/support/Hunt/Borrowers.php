@@ -67,7 +67,8 @@ final class Borrowers
         }
         if ($step->method === 'pipeline') {
             $outcome = Differential::outcome(fn () => Differential::pipeline($target, ...$step->arguments));
-            $objects['has failed pipeline'] ??= is_string($outcome[0]) ?: null;
+            // Not for the pool's timeout, after which the step is tried again.
+            $objects['has failed pipeline'] ??= $outcome[0] === \PDOException::class ?: null;
             return [$outcome, $target->inTransaction(), $target->lastInsertId()];
         }
         $outcome = Differential::outcome(fn () => $target->{$step->method}(...$step->arguments));
