@@ -107,7 +107,7 @@ foreach ([true, false] as $emulate) {
     $relay->commands();
     throws(ValueError::class, 'not a plain read', fn () => $pdo->pipeline([['INSERT INTO t VALUES (?)', [$closes]]]));
     same($relay->commands(), []);
-    unset($last);
+    $last = null;
     $pool->put($pdo);
 
     $pdo = $pool->get();
