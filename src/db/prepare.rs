@@ -100,10 +100,12 @@ impl Connection {
         if !error.may_undo_transaction() || !self.session.may_be_in_transaction() {
             return Ok(());
         }
-        if error.code != Error::DEADLOCK {
-            self.ping(wait)?;
+        if error.code == Error::DEADLOCK {
+            return Err(error);
         }
-        if error.code == Error::DEADLOCK || !self.in_transaction() { Err(error) } else { Ok(()) }
+        // An error's packet does not say whether the transaction is still open.
+        self.ping(wait)?;
+        if self.in_transaction() { Ok(()) } else { Err(error) }
     }
 
     fn ask_for(&mut self, context: Context) {

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use ext_php_rs::ffi::ext_php_rs_zend_string_init;
 use ext_php_rs::flags::ZvalTypeFlags;
-use ext_php_rs::types::Zval;
+use ext_php_rs::types::{ZendStr, Zval};
 
 use super::super::classes::STATEMENT;
 use super::super::columns;
@@ -183,13 +183,12 @@ unsafe extern "C" fn describe(stmt: *mut pdo_stmt_t, index: c_int) -> c_int {
     unsafe {
         let statement = &data(stmt).statement;
         let describe = |column: &Column| {
-            let text = |text: &[u8]| ext_php_rs_zend_string_init(text.as_ptr().cast(), text.len(), false);
             let name = match statement.handle.options.get().fetch_table_names {
-                true => text(&[column.table(), b".", column.name()].concat()),
-                false => text(column.name()),
+                true => ZendStr::new([column.table(), b".", column.name()].concat(), false),
+                false => ZendStr::new(column.name(), false),
             };
             let (maxlen, precision) = (column.length as usize, column.decimals.into());
-            (*stmt).columns.add(index as usize).write(pdo_column_data { name, maxlen, precision });
+            (*stmt).columns.add(index as usize).write(pdo_column_data { name: name.into_raw(), maxlen, precision });
         };
         statement.columns().and_then(|columns| columns.get(index as usize).map(describe)).is_some().into()
     }
