@@ -30,6 +30,9 @@ $pdo = $open($account->dsn(), $native + ['statement_cache' => 10]);
 $distinct = array_map(fn ($text) => "SELECT '$text'", $texts);
 same($values($pdo->pipeline($distinct)) === $texts, true);
 becomes(fn () => run($account->admin(), "SHOW GLOBAL STATUS LIKE 'Prepared_stmt_count'")->fetchColumn(1), '10');
+// Fewer than its own cache holds.
+$account->admin()->exec('SET GLOBAL max_prepared_stmt_count = 7');
+same($values($pdo->pipeline(array_slice($distinct, 0, 40))), array_slice($texts, 0, 40));
 
 // Whatever cuts it into parts, what it sends stays in proportion. No counter shows refused prepares.
 $pdo = $open($account->dsn(), $native + ['statement_cache' => 0]);
