@@ -8,6 +8,8 @@ pub mod sql;
 
 pub mod protocol;
 
+pub mod conn;
+
 pub mod db;
 
 pub mod host;

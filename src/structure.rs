@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 8] = [
+const MAY_USE: [(&str, &[&str]); 9] = [
     ("php", &["pool", "host", "db", "protocol", "sql", "config", "sys"]),
     ("pool", &["host", "db", "config", "sys"]),
     ("host", &["config", "sys"]),
-    ("db", &["protocol", "sql", "config", "sys"]),
+    ("db", &["conn", "protocol", "sql", "config", "sys"]),
+    ("conn", &["protocol", "config", "sys"]),
     ("protocol", &[]),
     ("sql", &[]),
     ("config", &[]),

@@ -4,11 +4,11 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::error::{Error, Result};
 use super::remembered::Asked;
 use super::session::{Intent, Session};
 use super::setup::Facts;
 use super::statements::Prepared;
+use crate::conn::error::{Error, Result};
 use crate::protocol::Event;
 use crate::sql::{Effect, Escaping, Reads};
 use crate::sys::wait::{Interrupted, Scheduler, Signal, Until};

@@ -6,12 +6,12 @@ use std::time::Instant;
 use super::cleanup::{Fit, Unfit};
 use super::connection::{Activity, Connection};
 use super::context::Context;
-use super::error::{Error, Result};
 use super::reset_cause::ResetCause;
 use super::session::Residue;
 use super::setup::{Change, Outcome, Setup};
 use super::statements::Wanted;
 use crate::config::Config;
+use crate::conn::error::{Error, Result};
 
 impl Connection {
     /// Whether another tenant may have it. `init_connect` may depend on the database, and runs at login only.

@@ -1,12 +1,12 @@
 //! The return trip: what a returned connection needs is written at once, and its replies are read later.
 
 use super::belongings::Belongings;
-use super::channel::{Fault, Limit};
 use super::connection::{Activity, Connection};
-use super::error::Result;
 use super::reset_cause::{ResetCause, Resets};
 use super::session::Residue;
 use super::setup::Setup;
+use crate::conn::channel::{Fault, Limit};
+use crate::conn::error::Result;
 use crate::protocol::{Command, Event};
 use crate::sys::wait::{Interrupted, Wait};
 

@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::channel::{Channel, Fault};
 use super::connection::{Activity, Connection};
 use super::context::Context;
-use super::error::{Error, Result};
 use super::kill::Trace;
-use super::login::log_in;
-use super::peer;
 use super::remembered::Remembered;
 use super::session::Session;
 use super::setup::{Facts, Outcome, Setup};
 use super::statements::StatementCache;
-use super::tls::TlsClient;
-use super::transport::Address;
 use crate::config::{Charset, Config, Endpoint, Invalid, Secret};
+use crate::conn::channel::{Channel, Fault};
+use crate::conn::error::{Error, Result};
+use crate::conn::login::log_in;
+use crate::conn::peer;
+use crate::conn::tls::TlsClient;
+use crate::conn::transport::Address;
 use crate::protocol::handshake::Greeting;
 use crate::sql::{self, Effect, Pin};
 use crate::sys::resolve;

@@ -6,9 +6,9 @@ use std::time::Instant;
 use foldhash::fast::FixedState;
 
 use super::connection::{Connection, Request};
-use super::error::Result;
-use super::result::ResultSet;
-use super::value::Cell;
+use crate::conn::error::Result;
+use crate::conn::result::ResultSet;
+use crate::conn::value::Cell;
 use crate::sys::shared::{from_clock, to_clock};
 use crate::sys::socket::local_port;
 use crate::sys::wait::Wait;

@@ -1,11 +1,11 @@
 //! What earlier statements leave that no reply reports. It is cleared just before a borrower asks for it,
 //! if the borrower loses nothing by that.
 
-use super::channel::{Fault, Limit};
 use super::connection::Connection;
-use super::error::Result;
 use super::reset_cause::ResetCause;
 use super::session::Intent;
+use crate::conn::channel::{Fault, Limit};
+use crate::conn::error::Result;
 use crate::protocol::Command;
 use crate::sql::Effect;
 use crate::sys::wait::Wait;

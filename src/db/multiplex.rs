@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use super::belongings::{Deposit, Deposited, Offer};
-use super::channel::{Fault, Limit};
 use super::cleanup::{Fit, Unfit};
 use super::connection::{Activity, Connection};
-use super::error::{Error, Result};
+use crate::conn::channel::{Fault, Limit};
+use crate::conn::error::{Error, Result};
 use crate::protocol::{Command, Event, row};
 use crate::sql::{Escaping, Pin};
 use crate::sys::wait::Wait;

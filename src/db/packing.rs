@@ -4,15 +4,15 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::channel::Channel;
 use super::connection::{Activity, Connection};
 use super::packer::{Packer, Unpacker};
-use super::peer::Peer;
 use super::remembered::Remembered;
 use super::setup::Facts;
 use super::statements::StatementCache;
-use super::transport::Transport;
 use crate::config::Config;
+use crate::conn::channel::Channel;
+use crate::conn::peer::Peer;
+use crate::conn::transport::Transport;
 use crate::sys::socket::Socket;
 
 /// Whether a connection can go to another process.

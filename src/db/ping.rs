@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::channel::{Fault, Limit};
 use super::connection::{Activity, Connection};
-use super::error::{Error, Result};
+use crate::conn::channel::{Fault, Limit};
+use crate::conn::error::{Error, Result};
 use crate::protocol::{Command, Event};
 use crate::sys::wait::Wait;
 

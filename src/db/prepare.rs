@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::belongings::Held;
-use super::channel::{Fault, Limit};
 use super::connection::Connection;
 use super::context::Context;
-use super::error::{Error, Result};
 use super::session::{Intent, Residue, Session};
 use super::statements::{Prepared, Scope};
+use crate::conn::channel::{Fault, Limit};
+use crate::conn::error::{Error, Result};
 use crate::protocol::{Command, Event, Statement, Value};
 use crate::sql::{self, Effect, Setting};
 use crate::sys::wait::Wait;

@@ -3,8 +3,8 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::StatusFlags;
 
-use super::error::Error;
 use super::reset_cause::ResetCause;
+use crate::conn::error::Error;
 use crate::protocol::{Change, Column, Statement, Status};
 use crate::sql::{self, Charset, Effect, Escaping, Pin, Reads, SqlMode, Syntax};
 

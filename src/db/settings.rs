@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use super::channel::{Fault, Limit};
 use super::cleanup::{Progress, Unfit};
 use super::connection::Connection;
-use super::error::{Error, Result};
 use super::session::Intent;
+use crate::conn::channel::{Fault, Limit};
+use crate::conn::error::{Error, Result};
 use crate::protocol::{Command, Event, Status};
 use crate::sql::{self, Effect, Setting};
 use crate::sys::wait::{Interrupted, Wait};

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::channel::{Channel, Fault, Limit};
 use super::context::Context;
-use super::error::{Error, Result};
-use super::peer::Peer;
 use super::session::{Session, Tracker};
 use super::statements::{StatementCache, Wanted};
 use crate::config::{Charset, Config};
+use crate::conn::channel::{Channel, Fault, Limit};
+use crate::conn::error::{Error, Result};
+use crate::conn::peer::Peer;
 use crate::protocol::handshake::Greeting;
 use crate::protocol::row::{self, Format};
 use crate::protocol::{self, Column, Command, Event, Status};

@@ -1,8 +1,8 @@
 //! Chooses which of a pipeline's errors is raised.
 
 use super::super::connection::Connection;
-use super::super::error::{Error, Result};
 use super::super::session::Session;
+use crate::conn::error::{Error, Result};
 use crate::sys::wait::Wait;
 
 /// The server may hang up after these.

@@ -1,8 +1,8 @@
 //! Writes many commands and reads their replies at the same time, so that neither side waits for the other to read.
 
-use super::super::channel::Fault;
 use super::super::connection::Connection;
-use super::super::error::Result;
+use crate::conn::channel::Fault;
+use crate::conn::error::Result;
 use crate::sys::wait::Wait;
 
 /// No further command is queued while this much is unsent.

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use mysql_common::constants::ColumnType;
 
-use super::super::channel::Limit;
 use super::super::connection::Connection;
-use super::super::error::{Error, Result};
 use super::super::parameters;
 use super::super::session::Intent;
 use super::super::statements::Prepared;
 use super::errors::Errors;
 use super::flight;
+use crate::conn::channel::Limit;
+use crate::conn::error::{Error, Result};
 use crate::protocol::{Command, Event, Value};
 use crate::sys::wait::Wait;
 

@@ -56,7 +56,7 @@ struct Slot {
 }
 
 impl ResultSet {
-    pub(super) fn with_columns(columns: Arc<[Column]>, format: Format, status: &Status) -> Self {
+    pub(crate) fn with_columns(columns: Arc<[Column]>, format: Format, status: &Status) -> Self {
         let mut result = Self::default();
         result.count(OVERHEAD + columns.iter().map(Column::bytes).sum::<usize>());
         (result.columns, result.format) = (columns, format);
@@ -64,7 +64,7 @@ impl ResultSet {
         result
     }
 
-    pub(super) fn without_rows(status: &Status) -> Self {
+    pub(crate) fn without_rows(status: &Status) -> Self {
         let mut result = Self::default();
         (result.row_count, result.insert_id, result.warnings) =
             (status.affected_rows, status.insert_id, status.warnings);
@@ -73,7 +73,7 @@ impl ResultSet {
     }
 
     /// Has `replace` put other rows in place of the present ones.
-    pub(super) fn fill(&mut self, replace: impl FnOnce(&mut Vec<u8>)) {
+    pub(crate) fn fill(&mut self, replace: impl FnOnce(&mut Vec<u8>)) {
         let before = self.rows.len();
         replace(&mut self.rows);
         self.rows.shrink_to(4096);

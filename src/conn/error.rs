@@ -21,18 +21,18 @@ impl Error {
     /// Wrong, missing or expired, and the two servers' codes for too many wrong ones.
     pub const PASSWORD_REFUSALS: [u16; 5] = [1045, 1698, 1862, 3955, 4150];
     pub const DATABASE_REFUSALS: [u16; 2] = [1044, 1049];
-    pub(super) const NO_SUCH_CHARSET: u16 = 1115;
+    pub(crate) const NO_SUCH_CHARSET: u16 = 1115;
     pub const ACCOUNT_LIMITS: [u16; 2] = [1203, 1226];
     pub const LOCK_WAIT_TIMEOUT: u16 = 1205;
     pub const DEADLOCK: u16 = 1213;
     pub const READ_ONLY: u16 = 1290;
-    pub(super) const READ_ONLY_MODE: u16 = 1836;
-    pub(super) const CANNOT_PREPARE: u16 = 1295;
-    pub(super) const TOO_MANY_PREPARED: u16 = 1461;
+    pub(crate) const READ_ONLY_MODE: u16 = 1836;
+    pub(crate) const CANNOT_PREPARE: u16 = 1295;
+    pub(crate) const TOO_MANY_PREPARED: u16 = 1461;
     pub const CANNOT_CONNECT: u16 = 2002;
-    pub(super) const OUT_OF_MEMORY: u16 = 2008;
-    pub(super) const TLS: u16 = 2026;
-    pub(super) const AUTHENTICATION: u16 = 2054;
+    pub(crate) const OUT_OF_MEMORY: u16 = 2008;
+    pub(crate) const TLS: u16 = 2026;
+    pub(crate) const AUTHENTICATION: u16 = 2054;
 
     /// An error of the client's own making.
     pub fn client(code: u16, message: impl Into<String>) -> Self {
@@ -44,7 +44,7 @@ impl Error {
     }
 
     /// A deadlock always does. The others do on some servers, or under some settings.
-    pub(super) fn may_undo_transaction(&self) -> bool {
+    pub(crate) fn may_undo_transaction(&self) -> bool {
         matches!(self.code, 1020 | Self::LOCK_WAIT_TIMEOUT | 1206 | Self::DEADLOCK)
     }
 
@@ -64,19 +64,19 @@ impl Error {
         Self::client(2050, "The coroutine was cancelled while it waited for the server; the statement may still run")
     }
 
-    pub(super) fn connect_timed_out() -> Self {
+    pub(crate) fn connect_timed_out() -> Self {
         Self::client(Self::CANNOT_CONNECT, "Connection timed out")
     }
 
-    pub(super) fn unknown_charset() -> Self {
+    pub(crate) fn unknown_charset() -> Self {
         Self::client(2019, "Unknown character set")
     }
 
-    pub(super) fn tls(why: impl Display) -> Self {
+    pub(crate) fn tls(why: impl Display) -> Self {
         Self::client(Self::TLS, format!("SSL connection error: {why}"))
     }
 
-    pub(super) fn packet_too_large() -> Self {
+    pub(crate) fn packet_too_large() -> Self {
         Self { state: *b"08S01", code: 1153, message: "Got a packet bigger than 'max_allowed_packet' bytes".into() }
     }
 

@@ -26,7 +26,7 @@ pub fn set_file_guard(may_read: fn(&Path) -> bool) {
 
 /// Answers the server's request for a file. A refused one looks empty to the server, so the reason
 /// is given back, for the caller to raise once the server has replied.
-pub(super) fn send(
+pub(crate) fn send(
     channel: &mut Channel,
     wait: &Wait,
     name: &[u8],
