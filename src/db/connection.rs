@@ -134,7 +134,7 @@ impl Connection {
             self.check_not_undone()?;
         }
         let (text, intent) = match request {
-            Request::Text(sql) => (None, Intent::of(sql, self.session.escaping)),
+            Request::Text(sql) => (None, Intent::of(sql, self.session.escaping, self.session.dialect)),
             Request::Prepared(held, _) => {
                 let prepared = held.get();
                 (prepared.intent.is_setting.then(|| prepared.sql.clone()), prepared.intent)

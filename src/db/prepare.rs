@@ -134,7 +134,7 @@ impl Connection {
         if let Some(kept) = self.find_kept(sql) {
             return Ok(Some(kept));
         }
-        let mut intent = Intent::of(sql, self.session.escaping);
+        let mut intent = Intent::of(sql, self.session.escaping, self.session.dialect);
         let is_clean = !self.session.needs_reset() && !self.session.has_diagnostics;
         let setting = (intent.is_setting && is_clean).then(|| sql::setting(sql)).flatten();
         // A setting is held as text, so that it needs nothing on the server and outlasts a reset.

@@ -6,7 +6,7 @@ use mysql_common::constants::StatusFlags;
 use super::reset_cause::ResetCause;
 use crate::conn::error::Error;
 use crate::protocol::{Change, Column, Statement, Status};
-use crate::sql::{self, Charset, Effect, Escaping, Pin, Reads, SqlMode, Syntax};
+use crate::sql::{self, Charset, Dialect, Effect, Escaping, Pin, Reads, SqlMode, Syntax};
 
 /// What a statement's text says that it may do.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
@@ -21,8 +21,8 @@ pub struct Intent {
 }
 
 impl Intent {
-    pub fn of(sql: &[u8], escaping: Escaping) -> Self {
-        let (effect, reads) = sql::classify(sql, escaping);
+    pub fn of(sql: &[u8], escaping: Escaping, dialect: Dialect) -> Self {
+        let (effect, reads) = sql::classify(sql, escaping, dialect);
         Self {
             effect,
             reads,
@@ -95,6 +95,7 @@ pub struct Session {
     /// `ROW_COUNT()` and `FOUND_ROWS()` are not from the pool's or an earlier borrower's statements.
     pub has_own_counts: bool,
     pub escaping: Escaping,
+    pub dialect: Dialect,
     /// Nothing has shown whether a backslash is an escape now.
     pub is_mode_in_doubt: bool,
     /// As of the last reply that was no error. So, as with pdo_mysql, a transaction still counts as

@@ -248,8 +248,9 @@ impl Setup {
             return None;
         };
         let version = String::from_utf8_lossy(version?).into_owned();
-        let session =
+        let mut session =
             Session::new(Escaping::new(charset?, sql_mode?), self.tracker, !version.contains("MariaDB"), status);
+        session.dialect = sql::Dialect::of(&version);
         let has_init_connect = init_connect.is_some_and(|length| length != b"0");
         let facts = Facts {
             version,

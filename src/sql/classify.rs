@@ -1,20 +1,17 @@
 //! The allow-list behind `reset => 'auto'`: what a statement may leave on the connection.
 
-use std::collections::HashSet;
-
 use borsh::{BorshDeserialize, BorshSerialize};
-use once_cell::sync::Lazy;
 
+use super::dialect::Dialect;
 use super::lex::{Token, significant};
 use super::quote::Escaping;
 
-/// Built-in functions that leave nothing behind, and keywords that can precede a bracket.
-/// A call of anything else may be a stored function.
-static HARMLESS_CALLS: Lazy<HashSet<&[u8], foldhash::fast::FixedState>> =
-    Lazy::new(|| include_str!("harmless_calls.txt").split_whitespace().map(str::as_bytes).collect());
-
 /// A bracket after the next name holds its columns.
 const BEFORE_TABLE_NAMES: [&[u8]; 3] = [b"WITH", b"RECURSIVE", b"AS"];
+/// What may stand between INSERT and its table. All are reserved.
+const BEFORE_TARGET: [&[u8]; 5] = [b"LOW_PRIORITY", b"DELAYED", b"HIGH_PRIORITY", b"IGNORE", b"INTO"];
+/// Keywords that some servers also take as a function's name, but not right after a bracket or a string.
+const AFTER_VALUES: [&[u8]; 4] = [b"AGAINST", b"COLUMNS", b"OVER", b"RETURNING"];
 
 /// Ordered from harmless to far-reaching.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
@@ -49,7 +46,7 @@ pub struct Reads {
     pub sequence: bool,
 }
 
-pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
+pub fn classify(sql: &[u8], escaping: Escaping, dialect: Dialect) -> (Effect, Reads) {
     let mut reads = Reads::default();
     let mut pieces = significant(sql, escaping).peekable();
     while pieces.next_if(|(token, _)| *token == Token::Symbol(b'(')).is_some() {}
@@ -72,14 +69,16 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
     // It gives a meaning to a name that had none, and changes no other.
     let mut only_adds_a_table = (first.bytes(), second.bytes()) == (b"CREATE", b"TABLE");
     let is_set = first.bytes() == b"SET";
-    // In `INSERT INTO t (a)`, the name before the first bracket is no function.
-    let mut before_column_list = effect == Effect::InsertId;
+    // In `INSERT INTO t (a)`, the table's name is no function.
+    let mut is_target = effect == Effect::InsertId;
     let (mut first_reads, mut calculates) = (None, false);
     while let Some((token, text)) = pieces.next() {
         let next = pieces.peek().copied();
-        let is_call = !before_column_list
-            && next.is_some_and(|(token, _)| token == Token::Symbol(b'('))
-            && !BEFORE_TABLE_NAMES.iter().any(|word| previous_text.eq_ignore_ascii_case(word));
+        let next_text = next.map_or(&[][..], |(_, text)| text);
+        let is_call = next_text == b"(" && !is_target && !is_one_of(previous_text, &BEFORE_TABLE_NAMES);
+        is_target = is_target && (is_one_of(text, &BEFORE_TARGET) || text == b"." || next_text == b".");
+        let touches_next = text.as_ptr_range().end == next_text.as_ptr();
+        let may_be_stored = is_call && !is_built_in(previous_text, text, touches_next, dialect);
         if token == Token::Symbol(b';') {
             first_reads.get_or_insert(reads);
         }
@@ -89,19 +88,17 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
             Token::Symbol(b'@') if pieces.next_if(|(token, _)| *token == Token::Symbol(b'@')).is_none() => {
                 Effect::State
             }
-            Token::Symbol(b'(') => {
-                before_column_list = false;
-                Effect::PlainRead
-            }
             Token::Quoted(b'`' | b'"') if is_set => Effect::Syntax,
             Token::Quoted(b'`' | b'"') if is_call => Effect::Unknown,
             Token::Word => match note(Upper::new(text), previous_text, &mut reads).bytes() {
                 word if is_set && (word.starts_with(b"CHAR") || word.starts_with(b"COLLATION")) => Effect::Syntax,
                 word if is_set && word.starts_with(b"SESSION_TRACK") => Effect::Syntax,
                 b"NAMES" | b"SQL_MODE" | b"PROFILING" | b"RESOURCE" if is_set => Effect::Syntax,
-                b"SELECT" | b"SET" | b"VALUE" | b"VALUES" => {
-                    only_adds_a_table &= !text.eq_ignore_ascii_case(b"SELECT");
-                    before_column_list = false;
+                _ if may_be_stored => Effect::Unknown,
+                // A new table may be filled by a query. A partition's VALUES are none.
+                b"SELECT" | b"TABLE" | b"VALUES" => {
+                    only_adds_a_table &=
+                        is_one_of(previous_text, &[b"CREATE"]) || is_one_of(next_text, &[b"LESS", b"IN"]);
                     Effect::PlainRead
                 }
                 b"NEXTVAL" => Effect::State,
@@ -110,8 +107,7 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
                     Effect::State
                 }
                 b"GET_LOCK" | b"RELEASE_LOCK" if previous_text != b"." => Effect::State,
-                b"NEXT" if next.is_some_and(|(_, text)| text.eq_ignore_ascii_case(b"VALUE")) => Effect::State,
-                word if is_call && (previous_text == b"." || !HARMLESS_CALLS.contains(word)) => Effect::Unknown,
+                b"NEXT" if next_text.eq_ignore_ascii_case(b"VALUE") => Effect::State,
                 b"LAST_INSERT_ID" => Effect::InsertId,
                 b"UPDATE" if previous_text.eq_ignore_ascii_case(b"FOR") => Effect::Nothing,
                 b"SHARE" | b"INTO" | b"PROCEDURE" => Effect::Nothing,
@@ -130,6 +126,21 @@ pub fn classify(sql: &[u8], escaping: Escaping) -> (Effect, Reads) {
     (if only_adds_a_table && effect == Effect::Unknown { Effect::State } else { effect }, reads)
 }
 
+/// Whether a name before a bracket is sure to call no stored function.
+fn is_built_in(previous: &[u8], name: &[u8], touches_bracket: bool, dialect: Dialect) -> bool {
+    if previous == b"." {
+        return false;
+    }
+    if (previous == b")" || previous.starts_with(b"'")) && is_one_of(name, &AFTER_VALUES) {
+        return true;
+    }
+    dialect.has_built_in(Upper::new(name).bytes(), touches_bracket)
+}
+
+fn is_one_of(text: &[u8], words: &[&[u8]]) -> bool {
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
 /// Whether it starts as a SELECT does.
 pub fn is_select(sql: &[u8]) -> bool {
     let first = significant(sql, Escaping::default()).find(|(token, _)| *token != Token::Symbol(b'('));
@@ -146,17 +157,27 @@ pub fn ends_transaction(sql: &[u8]) -> bool {
 
 /// Whether a SET assigns to user variables alone, or to the next transaction's isolation level.
 fn leaves_prepares_alone(sql: &[u8], escaping: Escaping) -> bool {
-    let words: Vec<_> = significant(sql, escaping).map(|(_, text)| text).collect();
-    let mut depth = 0;
-    let is_top_comma = |word: &&[u8]| {
-        depth += i32::from(*word == b"(") - i32::from(*word == b")");
-        depth == 0 && *word == b","
-    };
-    words[1..].split(is_top_comma).all(|assignment| match assignment {
-        [b"@", name, ..] => *name != b"@",
-        [first, second, ..] => first.eq_ignore_ascii_case(b"TRANSACTION") && second.eq_ignore_ascii_case(b"ISOLATION"),
-        _ => false,
-    })
+    let mut words = significant(sql, escaping).map(|(_, text)| text).skip(1);
+    loop {
+        let is_harmless = match (words.next(), words.next()) {
+            (Some(b"@"), Some(name)) => name != b"@",
+            (Some(first), Some(second)) => is_one_of(first, &[b"TRANSACTION"]) && is_one_of(second, &[b"ISOLATION"]),
+            _ => false,
+        };
+        if !is_harmless {
+            return false;
+        }
+        let mut depth = 0_isize;
+        loop {
+            match words.next() {
+                None => return true,
+                Some(b"(") => depth += 1,
+                Some(b")") => depth -= 1,
+                Some(b",") if depth == 0 => break,
+                Some(_) => {}
+            }
+        }
+    }
 }
 
 fn note(word: Upper, previous: &[u8], reads: &mut Reads) -> Upper {
@@ -195,7 +216,7 @@ mod tests {
     use super::*;
 
     const CASES: &[(&str, Effect)] = &[
-        ("SELECT a , count ( * ) FROM t WHERE b IN ( 'x@y;get_lock(' , ? ) FOR UPDATE ;", Nothing),
+        ("SELECT a , count( * ) FROM t WHERE b IN ( 'x@y;get_lock(' , ? ) FOR UPDATE ;", Nothing),
         ("( SELECT @@version ) UNION ( SELECT 2 )", PlainRead),
         ("WITH a AS ( SELECT replace ( b , 'UPDATE' , '' ) FROM t ) SELECT `share` FROM a ;", PlainRead),
         ("SELECT a FROM t LOCK IN SHARE MODE", Nothing),
@@ -206,7 +227,7 @@ mod tests {
         ("WITH c ( n ) AS ( SELECT mine ( ) ) SELECT 1", Unknown),
         ("WITH a AS ( SELECT 1 ) DELETE FROM t", Write),
         ("WITH a AS ( SELECT 1 ) UPDATE t SET b = 1", Write),
-        ("UPDATE `t` SET a = now ( )", Write),
+        ("UPDATE `t` SET a = now( )", Write),
         ("INSERT INTO db . `t` ( a ) VALUES ( 1 ) ON DUPLICATE KEY UPDATE a = VALUES ( a )", InsertId),
         ("UPDATE t SET a = LAST_INSERT_ID ( a + 1 )", InsertId),
         ("BEGIN", Transaction),
@@ -219,6 +240,15 @@ mod tests {
         ("SELECT db . concat ( )", Unknown),
         ("INSERT INTO t SET a = mine ( )", Unknown),
         ("INSERT INTO t ( a ) VALUES ( mine ( ) )", Unknown),
+        ("INSERT IGNORE t ( a ) SELECT 1", InsertId),
+        ("INSERT INTO t TABLE u ON DUPLICATE KEY UPDATE c = f ( )", Unknown),
+        ("INSERT INTO t TABLE u ORDER BY `f` ( )", Unknown),
+        ("REPLACE db . t TABLE u ORDER BY db . f ( )", Unknown),
+        ("SELECT db . values ( )", Unknown),
+        ("SELECT db . nextval ( )", Unknown),
+        ("SELECT count ( a )", Unknown),
+        ("SELECT against ( a )", Unknown),
+        ("SELECT MATCH ( a ) AGAINST ( 'b' ) , sum( a ) OVER ( ) FROM t", PlainRead),
         ("SELECT NEXT VALUE FOR s", State),
         ("SET @a = 1 , @b := concat ( 'x' , @@version )", State),
         ("SET @a = 1 , time_zone = 'UTC'", Unknown),
@@ -233,6 +263,8 @@ mod tests {
         ("SET ROLE r", Unknown),
         ("CREATE TABLE IF NOT EXISTS t ( a INT ( 3 ) )", State),
         ("CREATE TABLE t SELECT mine ( )", Unknown),
+        ("CREATE TABLE t TABLE u ORDER BY mine ( )", Unknown),
+        ("CREATE TABLE t AS VALUES ( mine ( ) )", Unknown),
         ("CREATE TEMPORARY TABLE t ( a INT )", Unknown),
         ("SET @a = 1 , @@session.sql_mode = ''", Syntax),
         ("SET NAMES gbk", Syntax),
@@ -253,22 +285,22 @@ mod tests {
                     format!("{}{word}", blanks[rng.usize(..blanks.len())])
                 };
                 let sql: String = sql.split(' ').map(respell).collect();
-                assert_eq!(classify(sql.as_bytes(), Escaping::default()).0, *expected, "{sql}");
+                assert_eq!(classify(sql.as_bytes(), Escaping::default(), Dialect::default()).0, *expected, "{sql}");
             }
         }
     }
 
     #[test]
     fn a_look_at_the_warnings_is_known() {
-        let reads = |sql: &str| classify(sql.as_bytes(), Escaping::default()).1.warnings;
+        let reads = |sql: &str| classify(sql.as_bytes(), Escaping::default(), Dialect::default()).1.warnings;
         assert_eq!(["show warnings", "SHOW COUNT(*) ERRORS", "SELECT errors FROM t"].map(reads), [true, true, false]);
     }
 
     #[test]
     fn a_backslash_hides_code_only_where_the_server_lets_it() {
         let sql = b"SELECT '\xbf\\', @a := 1, '\xbf\\'";
-        assert_eq!(classify(sql, Escaping::new(b"gbk", b"")).0, State);
-        assert_eq!(classify(sql, Escaping::new(b"latin1", b"NO_BACKSLASH_ESCAPES")).0, State);
-        assert_eq!(classify(b"SELECT '\\', @a := 1'", Escaping::default()).0, PlainRead);
+        assert_eq!(classify(sql, Escaping::new(b"gbk", b""), Dialect::default()).0, State);
+        assert_eq!(classify(sql, Escaping::new(b"latin1", b"NO_BACKSLASH_ESCAPES"), Dialect::default()).0, State);
+        assert_eq!(classify(b"SELECT '\\', @a := 1'", Escaping::default(), Dialect::default()).0, PlainRead);
     }
 }

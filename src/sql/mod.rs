@@ -1,6 +1,7 @@
 //! Scanning, classifying and quoting SQL. Pure functions.
 
 mod classify;
+mod dialect;
 pub mod lex;
 mod pin;
 mod quote;
@@ -9,6 +10,7 @@ mod setting;
 mod syntax;
 
 pub use classify::{Effect, Reads, classify, ends_transaction, is_select};
+pub use dialect::Dialect;
 pub use pin::{Pin, pin};
 pub use quote::{Charset, Escaping, identifier};
 pub use redact::redact;

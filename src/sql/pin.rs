@@ -3,7 +3,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::classify::Effect;
-use super::lex::{Token, significant};
+use super::lex::significant;
 use super::quote::Escaping;
 
 const DEFINING: [&str; 5] = ["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE"];
@@ -67,35 +67,63 @@ pub fn pin(sql: &[u8], effect: Effect, escaping: Escaping) -> Option<Pin> {
     if effect < Effect::State {
         return None;
     }
-    let words: Vec<_> = significant(sql, escaping).collect();
-    let is = |at: usize, wanted: &[&str]| {
-        words.get(at).is_some_and(|(_, text)| wanted.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes())))
-    };
-    let named = |at: usize| match words[at].0 {
-        Token::Symbol(b'@') if !is(at + 1, &["@"]) && !is(at.wrapping_sub(1), &["@"]) => Some(Pin::Variable),
-        _ if is(at, &["NEXTVAL"]) || is(at, &["NEXT"]) && is(at + 1, &["VALUE"]) => Some(Pin::Variable),
-        _ if is(at, &["GET_LOCK", "RELEASE_LOCK"]) || at == 0 && is(at, &["LOCK"]) => Some(Pin::Lock),
-        _ => is(at, &["TEMPORARY"]).then_some(Pin::TemporaryTable),
-    };
-    let has = |wanted: &[&str]| (0..words.len()).any(|at| is(at, wanted));
-    let object = (1..words.len()).find(|at| !is(*at, &BEFORE_OBJECTS)).unwrap_or_default();
-    // A view's query does not run.
-    let runs_query = (has(&["SELECT"]) || has(&["VALUES"]) && !has(&["PARTITION"])) && !is(object, &["VIEW"]);
-    match (0..words.len()).find_map(named) {
-        Some(pin) => Some(pin),
-        None if effect == Effect::Syntax => Some(Pin::Unknown),
-        None if is(0, &DEFINING) && (is(object, &OBJECTS) || is(0, &["TRUNCATE"])) && !runs_query => None,
-        None if is(0, &["DESCRIBE", "DESC", "EXPLAIN"]) && !has(&["(", "ANALYZE"]) => None,
-        None if effect == Effect::State && has(&["SQL_CALC_FOUND_ROWS"]) => Some(Pin::FoundRows),
-        None => Some(Pin::Unknown),
+    let words = || significant(sql, escaping).map(|(_, text)| text);
+    if let Some(pin) = named_pin(words()) {
+        return Some(pin);
     }
+    if effect == Effect::Syntax {
+        return Some(Pin::Unknown);
+    }
+    let has = |wanted: &[&str]| words().any(|word| is(word, wanted));
+    let first = words().next().unwrap_or_default();
+    let object = words().skip(1).find(|word| !is(word, &BEFORE_OBJECTS)).unwrap_or_default();
+    if is(first, &DEFINING) && (is(object, &OBJECTS) || is(first, &["TRUNCATE"])) {
+        let copies_table = is(first, &["CREATE"]) && words().filter(|word| is(word, &["TABLE"])).count() > 1;
+        let has_query = copies_table || has(&["SELECT"]) || has(&["VALUES"]) && !has(&["PARTITION"]);
+        // A view's query does not run.
+        if !has_query || is(object, &["VIEW"]) {
+            return None;
+        }
+    }
+    if is(first, &["DESCRIBE", "DESC", "EXPLAIN"]) && !has(&["(", "ANALYZE"]) {
+        return None;
+    }
+    if effect == Effect::State && has(&["SQL_CALC_FOUND_ROWS"]) {
+        return Some(Pin::FoundRows);
+    }
+    Some(Pin::Unknown)
+}
+
+/// The first variable, lock or temporary table that these words name.
+fn named_pin<'a>(words: impl Iterator<Item = &'a [u8]>) -> Option<Pin> {
+    let mut words = words.peekable();
+    let mut previous = &b""[..];
+    while let Some(word) = words.next() {
+        let next = words.peek().copied().unwrap_or_default();
+        let is_user_variable = word == b"@" && next != b"@" && previous != b"@";
+        if is_user_variable || is(word, &["NEXTVAL"]) || is(word, &["NEXT"]) && is(next, &["VALUE"]) {
+            return Some(Pin::Variable);
+        }
+        if is(word, &["GET_LOCK", "RELEASE_LOCK"]) || previous.is_empty() && is(word, &["LOCK"]) {
+            return Some(Pin::Lock);
+        }
+        if is(word, &["TEMPORARY"]) {
+            return Some(Pin::TemporaryTable);
+        }
+        previous = word;
+    }
+    None
+}
+
+fn is(word: &[u8], wanted: &[&str]) -> bool {
+    wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted.as_bytes()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::Pin::*;
     use super::*;
-    use crate::sql::classify;
+    use crate::sql::{Dialect, classify};
 
     #[test]
     fn only_what_leaves_something_for_its_borrower_pins() {
@@ -110,6 +138,7 @@ mod tests {
             ("EXPLAIN SELECT mine()", Some(Unknown)),
             ("CREATE TABLE t SELECT mine()", Some(Unknown)),
             ("CREATE TABLE t AS VALUES (mine())", Some(Unknown)),
+            ("CREATE TABLE t TABLE u ORDER BY mine()", Some(Unknown)),
             ("DROP TABLE t; DO mine()", Some(Unknown)),
             ("DROP DATABASE d", Some(Unknown)),
             ("DROP PREPARE event", Some(Unknown)),
@@ -123,7 +152,7 @@ mod tests {
             ("SELECT SQL_CALC_FOUND_ROWS a FROM t", Some(FoundRows)),
             ("SELECT NEXT VALUE FOR s", Some(Variable)),
         ] {
-            let (effect, _) = classify(sql.as_bytes(), Escaping::default());
+            let (effect, _) = classify(sql.as_bytes(), Escaping::default(), Dialect::default());
             assert_eq!(pin(sql.as_bytes(), effect, Escaping::default()), expected, "{sql}");
         }
         assert!(Pin::ALL.iter().all(|(pin, _, text)| Pin::from_number(pin.number()).unwrap().describe() == *text));

@@ -16,12 +16,15 @@ pub enum Charset {
 
 impl Charset {
     pub fn named(name: &[u8]) -> Self {
-        match &name.to_ascii_lowercase()[..] {
-            b"big5" => Self::Big5,
-            b"gbk" | b"gb18030" => Self::Gbk,
-            b"sjis" | b"cp932" => Self::Sjis,
-            _ => Self::AsciiSafe,
-        }
+        let known = [
+            ("big5", Self::Big5),
+            ("gbk", Self::Gbk),
+            ("gb18030", Self::Gbk),
+            ("sjis", Self::Sjis),
+            ("cp932", Self::Sjis),
+        ];
+        let found = known.into_iter().find(|(known, _)| name.eq_ignore_ascii_case(known.as_bytes()));
+        found.map_or(Self::AsciiSafe, |(_, charset)| charset)
     }
 }
 

@@ -9,6 +9,8 @@ use super::lex::{Piece, Token, significant};
 use super::quote::Escaping;
 
 const VARIABLES: &str = include_str!("setting_variables.txt");
+/// 64 backticks, each doubled, in their quotes.
+const LONGEST_NAME: usize = 130;
 /// How the bare words start whose value is not their text.
 const NO_LITERALS: [&str; 7] = ["default", "current_", "utc_", "localtime", "sysdate", "rownum", "user"];
 /// Character sets that give other meanings to ASCII bytes.
@@ -37,7 +39,7 @@ struct Parser<I: Iterator>(Peekable<I>);
 
 impl<'a, I: Iterator<Item = Piece<'a>>> Parser<I> {
     fn database(&mut self) -> Option<String> {
-        match self.0.next()? {
+        match self.0.next().filter(|(_, name)| name.len() <= LONGEST_NAME)? {
             (Token::Word, name) if !name[0].is_ascii_digit() => Some(str::from_utf8(name).ok()?.into()),
             (Token::Quoted(b'`'), [_, name @ .., _]) => Some(str::from_utf8(name).ok()?.replace("``", "`")),
             _ => None,

@@ -53,7 +53,7 @@ impl Connection {
         self.finish_reply(wait)?;
         let mut intents = Vec::with_capacity(reads.len());
         for same in reads.chunk_by(|one, other| one.sql == other.sql) {
-            let intent = Intent::of(same[0].sql, self.session.escaping);
+            let intent = Intent::of(same[0].sql, self.session.escaping, self.session.dialect);
             if intent.effect != Effect::PlainRead {
                 return Ok(Err(NoPlainRead(intents.len())));
             }

@@ -1,0 +1,122 @@
+//! Which names are built in on a server. Before a bracket, any other name calls a stored function.
+
+use std::ops::Range;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use foldhash::{HashMap, HashMapExt};
+use once_cell::sync::Lazy;
+
+static BUILT_INS: Lazy<HashMap<&[u8], BuiltIn>> = Lazy::new(|| read_list(include_str!("harmless_calls.txt")));
+
+/// A server's make and version, where 80402 is 8.4.2.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Dialect {
+    /// It has only what all servers have.
+    #[default]
+    Unknown,
+    MySql(u32),
+    MariaDb(u32),
+}
+
+impl Dialect {
+    /// From `@@version`.
+    pub fn of(version: &str) -> Self {
+        match version_number(version) {
+            Some(number) if version.contains("MariaDB") => Self::MariaDb(number),
+            // From 10 on, it may be a MariaDB that does not give its name.
+            Some(number @ 50000..100000) => Self::MySql(number),
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Whether this name in upper case is on the list, and is sure to call no stored function.
+    pub(super) fn has_built_in(self, name: &[u8], touches_bracket: bool) -> bool {
+        let Some(built_in) = BUILT_INS.get(name) else { return false };
+        if built_in.must_touch_bracket && !touches_bracket {
+            return false;
+        }
+        match (&built_in.only_on, self) {
+            (None, _) => true,
+            (Some(servers), Self::MySql(version)) => servers.mysql.contains(&version),
+            (Some(servers), Self::MariaDb(version)) => servers.mariadb.contains(&version),
+            (Some(_), Self::Unknown) => false,
+        }
+    }
+}
+
+struct BuiltIn {
+    must_touch_bracket: bool,
+    only_on: Option<Servers>,
+}
+
+#[derive(Clone, Default)]
+struct Servers {
+    mysql: Range<u32>,
+    mariadb: Range<u32>,
+}
+
+fn read_list(list: &str) -> HashMap<&[u8], BuiltIn> {
+    let mut built_ins = HashMap::new();
+    let mut only_on = None;
+    for line in list.lines().filter(|line| !line.starts_with('#')) {
+        if line.starts_with('[') {
+            only_on = Some(read_heading(line));
+            continue;
+        }
+        for name in line.split_whitespace() {
+            let built_in = BuiltIn { must_touch_bracket: name.ends_with('('), only_on: only_on.clone() };
+            built_ins.insert(name.trim_end_matches('(').as_bytes(), built_in);
+        }
+    }
+    built_ins
+}
+
+/// Reads `[mysql 5.7.9 until 9.6.0, mariadb 10.2.6]`.
+fn read_heading(heading: &str) -> Servers {
+    let mut servers = Servers::default();
+    for part in heading.trim_matches(['[', ']']).split(", ") {
+        let mut versions = part.split(' ').filter_map(version_number);
+        let first = versions.next().expect("a heading gives each server a version");
+        let end = versions.next().unwrap_or(u32::MAX);
+        if part.starts_with("mysql") {
+            servers.mysql = first..end;
+        } else {
+            servers.mariadb = first..end;
+        }
+    }
+    servers
+}
+
+fn version_number(version: &str) -> Option<u32> {
+    let mut parts = version.split(|letter: char| !letter.is_ascii_digit());
+    let mut number = 0;
+    for _ in 0..3 {
+        let part: u8 = parts.next()?.parse().ok()?;
+        number = 100 * number + u32::from(part.min(99));
+    }
+    Some(number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_built_in_only_on_the_servers_that_have_it() {
+        for (version, name, expected) in [
+            ("8.4.2", "BIN_TO_UUID", true),
+            ("5.7.44-log", "BIN_TO_UUID", false),
+            ("10.11.6-MariaDB-0+deb12u1", "BIN_TO_UUID", false),
+            ("10.11.6-MariaDB-0+deb12u1", "JSON_OVERLAPS", true),
+            ("10.6.18-MariaDB", "JSON_OVERLAPS", false),
+            ("10.6.18", "JSON_OVERLAPS", false),
+            ("8.0.36-28", "LASTVAL", false),
+            ("9.5.0", "MD5", true),
+            ("9.6.0", "MD5", false),
+            ("", "JSON_EXTRACT", false),
+            ("", "CONCAT", true),
+        ] {
+            assert_eq!(Dialect::of(version).has_built_in(name.as_bytes(), true), expected, "{name} on {version}");
+        }
+    }
+}
