@@ -12,9 +12,13 @@ pub mod conn;
 
 pub mod db;
 
+pub mod stats;
+
 pub mod host;
 
 pub mod pool;
+
+pub mod client;
 
 // Left out of `cargo test`, whose binary has no PHP to link against. php-tests/ covers it.
 #[cfg(not(test))]

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 9] = [
-    ("php", &["pool", "host", "db", "protocol", "sql", "config", "sys"]),
-    ("pool", &["host", "db", "config", "sys"]),
+const MAY_USE: [(&str, &[&str]); 11] = [
+    ("php", &["client", "pool", "host", "stats", "db", "protocol", "sql", "config", "sys"]),
+    ("client", &["pool", "host", "stats", "db", "conn", "protocol", "sql", "config", "sys"]),
+    ("pool", &["host", "stats", "config", "sys"]),
+    ("stats", &["sys"]),
     ("host", &["config", "sys"]),
     ("db", &["conn", "protocol", "sql", "config", "sys"]),
     ("conn", &["protocol", "config", "sys"]),

@@ -12,10 +12,9 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use sha2::{Digest, Sha256};
 
-use super::directory::open_shared;
 use super::queue::{Queue, Waiter, is_due};
 use crate::config::{MAX_CONNECTIONS, Server};
-use crate::sys::shared::{Directory, Locks, Words};
+use crate::sys::shared::{Directory, Locks, Words, open_shared};
 
 /// Part of the records' file name. Raise it when the words below change their meaning.
 const LAYOUT: u32 = 1;

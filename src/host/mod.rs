@@ -1,12 +1,6 @@
-//! What the processes of one system user share: the `host_max` cap, the connections under it, the list of all
-//! connections, and the meters.
+//! Between the processes of one system user: the `host_max` cap, its queue, and the hand-over of connections.
 
 pub mod cap;
-mod directory;
 pub mod handover;
 pub mod kind;
-pub mod listing;
-pub mod meter;
-pub mod metrics;
 pub mod queue;
-mod table;

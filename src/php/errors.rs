@@ -8,9 +8,9 @@ use ext_php_rs::zend::ce;
 use super::zend::class::{self, Class};
 use super::zend::exception::{throw, throw_with};
 use super::zend::{Php, Thrown, array, string, value};
+use crate::client::BorrowError;
+use crate::client::registry::Refusal;
 use crate::config::{self, Config};
-use crate::pool::BorrowError;
-use crate::pool::registry::Refusal;
 
 pub static PDO_EXCEPTION: Class = Class::new();
 static TIMEOUT: Class = Class::new();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::coroutine::Caller;
 use super::errors;
 use super::zend::{Php, engine};
-use crate::pool::{Lease, Pool};
+use crate::client::{Lease, Pool};
 use crate::sys::fork::Process;
 use crate::sys::wait::{Interrupted, Scheduler, Until, earlier};
 

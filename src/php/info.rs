@@ -1,7 +1,8 @@
 //! What `phpinfo()` shows beside the settings.
 
 use super::{ini, pdo};
-use crate::pool::{log, registry};
+use crate::client::registry;
+use crate::stats::log;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const POOL_HEADINGS: [&str; 2] = ["Pool in this process", "Connections"];
@@ -15,7 +16,7 @@ pub fn about() -> Vec<[&'static str; 2]> {
 }
 
 pub fn pools() -> Vec<[String; 2]> {
-    let row = |pool: std::sync::Arc<crate::pool::Pool>| {
+    let row = |pool: std::sync::Arc<crate::client::Pool>| {
         let counts = pool.stats().0.map(|(name, count)| format!("{name} {count}"));
         [log::one_line(&pool.config().name), counts[..9].join(", ")]
     };

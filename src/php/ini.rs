@@ -13,7 +13,7 @@ use once_cell::sync::Lazy;
 
 use super::zend::directives;
 use crate::config::{self, Environment, Invalid, POOL_OPTIONS, Value};
-use crate::pool::log::{self, Line};
+use crate::stats::log::{self, Line};
 
 const DEBIAN_SOCKET: &str = "/var/run/mysqld/mysqld.sock";
 

@@ -13,9 +13,9 @@ use super::options::{Options, PdoAttributes};
 use super::pdo::{self, Handle, Pdo};
 use super::zend::{Php, instantiate, site};
 use super::{errors, ini};
+use crate::client::registry::{self, Refusal};
+use crate::client::{self, BorrowError, Lease, Passwords, Pool, Site};
 use crate::config::Spec;
-use crate::pool::registry::{self, Refusal};
-use crate::pool::{self, BorrowError, Lease, Passwords, Pool, Site};
 
 pub struct Lender {
     pool: RefCell<Arc<Pool>>,
@@ -27,7 +27,7 @@ impl Lender {
     /// `options` are added to those in `spec`.
     pub fn new(mut spec: Spec, mut options: Options) -> Result<Self, Refusal> {
         spec.options.append(&mut options.for_pool);
-        pool::set_idle_pools(ini::idle_pools().map_err(Refusal::Invalid)?);
+        client::set_idle_pools(ini::idle_pools().map_err(Refusal::Invalid)?);
         let pool = registry::find_by_spec(spec, ini::environment)?.into();
         Ok(Self { pool, attributes: options.for_pdo, passwords: None })
     }

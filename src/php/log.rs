@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::zend::{directives, engine, interrupt};
+use crate::client::Lease;
 use crate::config::Value;
-use crate::pool::Lease;
-use crate::pool::log::{self, Line};
+use crate::stats::log::{self, Line};
 
 static IS_DUE: AtomicBool = AtomicBool::new(false);
 

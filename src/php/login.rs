@@ -11,8 +11,8 @@ use super::pdo::{Handle, Pdo, Shared};
 use super::persistent::Key;
 use super::zend::{Arguments, Php, class, directives, site};
 use super::{errors, ini};
+use crate::client::registry::Refusal;
 use crate::config::{self, Dialect, Spec, Value};
-use crate::pool::registry::Refusal;
 
 const SSL_CA: &str = "PDO::MYSQL_ATTR_SSL_CA";
 

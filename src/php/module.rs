@@ -12,7 +12,7 @@ use ext_php_rs::zend::ModuleEntry;
 use super::zend::bindings::{self, MODULE_DEP_OPTIONAL, MODULE_DEP_REQUIRED, zend_module_dep};
 use super::zend::{Kept, response};
 use super::{coroutine, errors, info, ini, log, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
-use crate::pool::{self, Lease, registry};
+use crate::client::{self, Lease, registry};
 use crate::sys::reclaim::FramesGone;
 
 /// The engine starts these before us, whatever the order in php.ini.
@@ -58,7 +58,7 @@ extern "C" fn minit(_: c_int, module: c_int) -> c_int {
         semaphore_class::register();
         takeover::register();
         persistent::register();
-        response::afterwards(|| _ = status(pool::write_postponed));
+        response::afterwards(|| _ = status(client::write_postponed));
         log::start();
         ini::report_bad_lines();
     })

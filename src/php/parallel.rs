@@ -15,7 +15,7 @@ use super::zend::{
     Kept, Local, Php, Thrown, Visit, array, call, call_static, class, engine, entries, owned, site, value,
 };
 use super::{errors, iterable};
-use crate::pool::{BorrowError, Site};
+use crate::client::{BorrowError, Site};
 use crate::sys::fork::Process;
 use crate::sys::wait::{Signal, Until};
 

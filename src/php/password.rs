@@ -7,8 +7,8 @@ use ext_php_rs::zend::ce;
 use super::errors;
 use super::zend::exception::throw;
 use super::zend::{Kept, Php, call, owned};
+use crate::client::{BorrowError, Passwords};
 use crate::config::{Secret, Value};
-use crate::pool::{BorrowError, Passwords};
 
 /// The closure belongs to the `RustPool` object, which a PDO may outlive. What it throws stays pending.
 pub fn source(closure: Weak<Kept>) -> Rc<Passwords> {

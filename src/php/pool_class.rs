@@ -14,8 +14,8 @@ use super::pdo::{self, Pdo};
 use super::zend::class::{self, Class};
 use super::zend::{Arguments, Php, array, call, class_of, closure, handler, owned, site, string, value};
 use super::{errors, ini, parallel, password, transaction};
+use crate::client::{self, Lease};
 use crate::config::{Dialect, Spec};
-use crate::pool::{self, Lease};
 use crate::sql::Pin;
 
 const DEFAULT_MAX: i64 = 10;
@@ -158,11 +158,13 @@ fn stats(arguments: &Arguments) -> Php<Zval> {
 }
 
 fn metrics(_: &Arguments) -> Php<Zval> {
-    pool::metrics(&ini::shared_dir()).map(string).map_err(|why| errors::failure(&format!("RustPool::metrics() {why}")))
+    client::metrics(&ini::shared_dir())
+        .map(string)
+        .map_err(|why| errors::failure(&format!("RustPool::metrics() {why}")))
 }
 
 fn connections(_: &Arguments) -> Php<Zval> {
-    let all = pool::connections(&ini::shared_dir());
+    let all = client::connections(&ini::shared_dir());
     let rows = all.map_err(|why| errors::failure(&format!("RustPool::connections() {why}")))?.into_iter();
     Ok(array(rows.map(|listed| {
         let cells = [

@@ -1,161 +1,119 @@
-//! What the pool needs of the things that it holds. `db` describes each call.
+//! What the pool needs of the things that it holds.
 
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::config::{Config, Secret};
-use crate::db::{self, Cleanup, Connection, Connector, Mobility, Progress, Resets, Trace, Unfit};
+use super::outage::Failure;
+use super::tenant::Tenant;
+use crate::config::Secret;
+use crate::host::cap::Trace;
+use crate::stats::meter::Reason;
 use crate::sys::socket::Socket;
 use crate::sys::wait::{Interrupted, Scheduler, Wait};
 
+/// Opens and closes the connections of one group. The pool calls it outside its lock.
 pub trait Backend: Send + Sync + 'static {
-    type Connection: Poolable;
+    type Connection: Pooled;
+    type Error: LoginError;
 
+    /// Whether `open` can do without a password, because an earlier one has worked and has not been refused since.
     fn has_password(&self) -> bool;
-    /// First kills `orphan`.
+
+    /// Logs in. `orphan` is a connection of a process that has died, whose statement has to be stopped first.
     fn open(
         &self,
-        config: &Arc<Config>,
+        tenant: &Arc<Tenant>,
         password: Option<&Secret>,
         orphan: Option<Trace>,
         scheduler: &dyn Scheduler,
-    ) -> db::Result<Self::Connection>;
+    ) -> Result<Self::Connection, Self::Error>;
+
+    /// The connection may be in any state, parked too. False if its statement may still be running on the server.
     fn close(&self, connection: Self::Connection, scheduler: &dyn Scheduler) -> bool;
+
+    /// Reads what `Pooled::pack` has written in another process, perhaps for another tenant.
+    fn unpack(&self, tenant: &Arc<Tenant>, socket: Socket, bytes: &[u8]) -> Option<Self::Connection>;
 }
 
-/// Those that only touch a field, down to `is_offered`, are called under the pool's lock too.
-pub trait Poolable: Sized + Send + 'static {
-    fn progress(&self) -> Progress;
-    fn is_shareable(&self) -> bool;
-    fn mobility(&self) -> Mobility;
-    fn opened(&self) -> Instant;
-    fn id(&self) -> u32;
-    fn take_resets(&mut self) -> Resets;
-    fn is_offered(&self) -> bool;
-    fn vacate(&mut self) -> Result<(), Unfit>;
-    fn trace(&self) -> Option<Trace>;
+/// Why a login has failed.
+pub trait LoginError: Clone + Send + 'static {
+    /// For a login that the pool could not carry out.
+    fn from_message(message: String) -> Self;
+
+    /// Whether the account has too many connections.
+    fn is_account_limit(&self) -> bool;
+
+    /// What to log if no caller hears of it.
+    fn to_failure(&self) -> Failure;
+}
+
+/// A connection. The pool calls only `status` under its lock.
+pub trait Pooled: Send + 'static {
+    /// Makes no system call.
+    fn status(&self) -> Status;
+
+    /// Begins to move a parked session off, writes what is unsent, reads the replies that have come, and looks for a
+    /// close behind them. Never waits.
+    fn advance(&mut self) -> Result<(), Reason>;
+
+    /// Queues a command that shows whether the server is still there. `advance` follows.
+    fn keep_alive(&mut self) -> Result<(), Reason>;
+
+    /// Waits until `advance` can get further.
+    fn wait(&self, wait: &Wait) -> Result<(), Interrupted>;
+
+    /// Its replies have not come in time, and it will be closed. True if that is to be logged as a lost connection.
+    fn give_up(&mut self) -> bool;
+
+    /// Its socket, and at most `room` bytes from which another process carries on. Called only with `Mobility::Now`.
+    /// Once they are sent the connection is dropped, which must not write to the socket or shut it down.
     fn pack(&self, room: usize) -> (BorrowedFd<'_>, Vec<u8>);
-    fn unpack(config: &Arc<Config>, socket: Socket, bytes: &[u8]) -> Option<Self>;
-    fn switch(&mut self, config: &Arc<Config>) -> Result<bool, Unfit>;
-    fn take_refusal(&mut self) -> Option<db::Error>;
-    fn unfit(&self) -> Option<Unfit>;
-    fn has_work_running(&self) -> bool;
-    fn clean(&mut self) -> Result<Cleanup, Unfit>;
-    fn keep_alive(&mut self) -> Result<(), Unfit>;
-    fn advance(&mut self) -> Result<Progress, Unfit>;
-    fn advance_to_lend(&mut self) -> Result<Progress, Unfit> {
-        self.advance()
-    }
-    fn ready(&self, wait: &Wait) -> Result<(), Interrupted>;
-    fn give_up(&mut self);
+
+    /// What tells it apart on its server. The first word is never zero.
+    fn trace(&self) -> Trace;
 }
 
-impl Backend for Connector {
-    type Connection = Connection;
+#[derive(Clone, Copy, Debug)]
+pub struct Status {
+    pub progress: Progress,
+    /// A session under `multiplex` is still on it.
+    pub is_parked: bool,
+    /// Another tenant may have it.
+    pub is_shareable: bool,
+    pub mobility: Mobility,
+    /// A statement of its last borrower is still running, and must be allowed to finish.
+    pub has_work_running: bool,
+    /// The server's number for it.
+    pub id: u32,
+    pub opened: Instant,
+    /// A deadline of its own, which counts beside `max_lifetime`.
+    pub expires: Option<Instant>,
+}
 
-    fn has_password(&self) -> bool {
-        self.has_password()
-    }
-
-    fn open(
-        &self,
-        config: &Arc<Config>,
-        password: Option<&Secret>,
-        orphan: Option<Trace>,
-        scheduler: &dyn Scheduler,
-    ) -> db::Result<Connection> {
-        orphan.map_or(Ok(()), |orphan| self.kill_orphan(config, password, orphan, scheduler))?;
-        self.open(config, password, scheduler)
-    }
-
-    fn close(&self, connection: Connection, scheduler: &dyn Scheduler) -> bool {
-        self.close(connection, scheduler)
+impl Status {
+    /// Whether a borrower may have it as it is.
+    pub fn is_ready(&self) -> bool {
+        self.progress == Progress::Done && !self.is_parked
     }
 }
 
-impl Poolable for Connection {
-    fn progress(&self) -> Progress {
-        self.progress()
-    }
+/// How far the commands between two borrowers have got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Done,
+    /// All is written. The replies can stay unread until the connection is needed.
+    Awaited,
+    /// The server, or a parked session that has begun to leave, gets no further until `advance` is called.
+    Stalled,
+}
 
-    fn is_shareable(&self) -> bool {
-        self.is_shareable()
-    }
-
-    fn mobility(&self) -> Mobility {
-        self.mobility()
-    }
-
-    fn opened(&self) -> Instant {
-        self.opened()
-    }
-
-    fn id(&self) -> u32 {
-        self.id()
-    }
-
-    fn take_resets(&mut self) -> Resets {
-        self.take_resets()
-    }
-
-    fn is_offered(&self) -> bool {
-        self.is_offered()
-    }
-
-    fn vacate(&mut self) -> Result<(), Unfit> {
-        self.vacate()
-    }
-
-    fn trace(&self) -> Option<Trace> {
-        Some(self.trace())
-    }
-
-    fn pack(&self, room: usize) -> (BorrowedFd<'_>, Vec<u8>) {
-        self.pack(room)
-    }
-
-    fn unpack(config: &Arc<Config>, socket: Socket, bytes: &[u8]) -> Option<Self> {
-        Self::unpack(config, socket, bytes)
-    }
-
-    fn switch(&mut self, config: &Arc<Config>) -> Result<bool, Unfit> {
-        self.switch(config)
-    }
-
-    fn take_refusal(&mut self) -> Option<db::Error> {
-        self.take_refusal()
-    }
-
-    fn unfit(&self) -> Option<Unfit> {
-        self.unfit()
-    }
-
-    fn has_work_running(&self) -> bool {
-        self.has_work_running()
-    }
-
-    fn clean(&mut self) -> Result<Cleanup, Unfit> {
-        self.clean()
-    }
-
-    fn keep_alive(&mut self) -> Result<(), Unfit> {
-        self.keep_alive()
-    }
-
-    fn advance(&mut self) -> Result<Progress, Unfit> {
-        self.advance()
-    }
-
-    fn advance_to_lend(&mut self) -> Result<Progress, Unfit> {
-        self.advance_to_lend()
-    }
-
-    fn ready(&self, wait: &Wait) -> Result<(), Interrupted> {
-        self.ready(wait)
-    }
-
-    fn give_up(&mut self) {
-        self.give_up();
-    }
+/// Whether a connection can go to another process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mobility {
+    /// Its unread replies go along.
+    Now,
+    /// Once its progress is `Done`.
+    Later,
+    Never,
 }

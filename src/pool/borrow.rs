@@ -4,29 +4,46 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::{Backend, Poolable};
-use super::census::Census;
+use super::backend::{Backend, Pooled};
+use super::census::Phase;
 use super::contention::Attendant;
 use super::group::Group;
 use super::idle::Guard;
 use super::queue::Waiter;
 use super::share::{GRACE, Share};
-use super::state::{HostCap, Mode, State, reason};
+use super::state::{HostCap, Mode, State};
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
-use crate::db::{self, Connector, Progress, Unfit};
-use crate::host::meter::{Reason, Stat};
+use crate::stats::listing::{Listed, Listing};
+use crate::stats::meter::{Meter, Reason, Stat};
 use crate::sys::wait::{self, Interrupted, Scheduler, Signal, Until, Wait};
 
 /// Calls the password's closure, which may do anything that PHP code can. `None` stands for the last one that worked.
-pub type Passwords = dyn Fn() -> Result<Option<Secret>, BorrowError>;
+pub type Passwords<E> = dyn Fn() -> Result<Option<Secret>, BorrowError<E>>;
+
+/// Who waits, and how.
+pub struct Caller<'a, E> {
+    pub waiter: Waiter,
+    pub scheduler: &'a dyn Scheduler,
+    pub passwords: &'a Passwords<E>,
+}
+
+/// A pool's connections and waiters in this process.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub idle: usize,
+    pub in_use: usize,
+    /// All that count against `$max`, those that are opening or closing too.
+    pub total: usize,
+    pub waiting: usize,
+}
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum BorrowError {
+pub enum BorrowError<E> {
     /// Holds what the pool was doing.
     TimedOut(String),
     Cancelled,
-    Connect(db::Error),
+    Connect(E),
 }
 
 /// What a caller is ready to wait for, until its deadline.
@@ -37,7 +54,7 @@ enum Patience {
     ServerOnly,
 }
 
-enum Turn<C: Poolable> {
+enum Turn<C: Pooled> {
     Now(Guard<C>),
     Later(Arc<Signal>),
 }
@@ -47,21 +64,19 @@ enum Setback {
     /// Its replies have not come in time.
     Late,
     Cancelled,
-    Unfit(Unfit),
-    /// The server does not let this tenant into its database.
-    Refused(db::Error, Option<Unfit>),
+    Closes(Reason),
 }
 
-pub struct Pool<B: Backend = Connector> {
+pub struct Pool<B: Backend> {
     pub(super) tenant: Arc<Tenant>,
     pub(super) group: Arc<Group<B>>,
 }
 
 impl<B: Backend> Pool<B> {
-    pub(super) fn new(config: Arc<Config>, group: Arc<Group<B>>, shared_dir: &Path) -> Arc<Self> {
+    pub fn new(config: Arc<Config>, group: Arc<Group<B>>, shared_dir: &Path) -> Self {
         let tenant = Tenant::new(config, shared_dir);
         group.update(|state| state.refiller.is_none().then(|| state.refill_as(&tenant)));
-        Arc::new(Self { tenant, group })
+        Self { tenant, group }
     }
 
     pub fn config(&self) -> &Arc<Config> {
@@ -78,63 +93,67 @@ impl<B: Backend> Pool<B> {
         self.group.update(|state| state.retire_all(Reason::Drained));
     }
 
-    /// The gauges and counters of this pool in this process, and the seconds spent waiting.
-    pub fn stats(&self) -> ([(&'static str, u64); 13], f64) {
-        let count = |stat| self.tenant.meter.count(stat);
-        let counts = self.look(|census, waiting| {
-            [
-                ("max", self.config().max as u64),
-                ("open", census.open() as u64),
-                ("idle", census.unused() as u64),
-                ("in_use", census.in_use() as u64),
-                ("waiting", waiting as u64),
-                ("acquired", count(Stat::Acquired)),
-                ("created", count(Stat::Created)),
-                ("broken", count(Stat::Broken)),
-                ("timeouts", count(Stat::Timeouts)),
-                ("resets", count(Stat::Resets)),
-                ("leaks", count(Stat::Leaks)),
-                ("statement_cache_hits", count(Stat::CacheHits)),
-                ("statement_cache_misses", count(Stat::CacheMisses)),
-            ]
-        });
-        (counts, self.tenant.meter.seconds_waited())
+    pub fn tenant(&self) -> &Arc<Tenant> {
+        &self.tenant
     }
 
-    pub fn count_slow_statement(&self) {
-        self.tenant.meter.add(Stat::SlowStatements, 1);
+    pub fn meter(&self) -> &Meter {
+        &self.tenant.meter
     }
 
-    /// How many more borrowers `$max` allows, and how many callers wait.
-    pub fn vacancy(&self) -> (usize, usize) {
-        self.look(|census, waiting| (self.config().max.saturating_sub(census.in_use()), waiting))
+    pub fn backend(&self) -> &B {
+        &self.group.backend
     }
 
-    /// Shows its connections, and how many callers wait.
-    pub(super) fn look<R>(&self, read: impl FnOnce(&Census, usize) -> R) -> R {
-        match self.group.state.lock().find(&self.tenant) {
-            Some(share) => read(&share.census, share.waiters.len()),
-            None => read(&Census::default(), 0),
-        }
+    /// Then it closes what it gets back, so a return trip would be wasted.
+    pub fn is_dedicated(&self) -> bool {
+        self.group.mode == Mode::Dedicated
     }
 
-    /// Fills `held` with a connection. It belongs to the lease, so that a connection is not lost if
-    /// this frame never resumes. After a failure the caller must `withdraw`.
-    pub(super) fn acquire(
+    pub fn usage(&self) -> Usage {
+        let state = self.group.state.lock();
+        let Some(Share { census, waiters, .. }) = state.find(&self.tenant) else { return Usage::default() };
+        Usage { idle: census.unused(), in_use: census.in_use(), total: census.total(), waiting: waiters.len() }
+    }
+
+    /// The connections that are in use under this pool's `host_max`, in all processes.
+    pub fn in_use_under_cap(&self) -> Vec<Listed> {
+        let listing = self.config().host_max.and_then(|_| Listing::get(&self.group.shared_dir).ok());
+        listing.map(|listing| listing.read(Some(self.group.cap_word))).unwrap_or_default()
+    }
+
+    /// Has the log's alarm raised at `deadline`, unless `unwatch_leak` comes first.
+    pub fn watch_leak(&self, deadline: (Instant, Waiter)) {
+        self.group.update(|state| state.leak_deadlines.insert(deadline));
+    }
+
+    pub fn unwatch_leak(&self, deadline: (Instant, Waiter)) {
+        self.group.update(|state| state.leak_deadlines.remove(&deadline));
+    }
+
+    /// When `acquire` gives up. A timeout of zero waits for no other borrower, but for the server.
+    pub fn deadline(&self, started: Instant, timeout: Option<Duration>) -> Option<Instant> {
+        let limit = match timeout {
+            Some(Duration::ZERO) => self.config().connect_timeout.map(|limit| limit * 2 + GRACE),
+            _ => timeout,
+        };
+        limit.map(|limit| started + limit)
+    }
+
+    /// Fills `held` with a connection that is ready, but perhaps in another tenant's database. The caller goes on with
+    /// `accept`, `refuse`, `discard` or `set_aside`; after a failure, or if it is cancelled before those, with `withdraw`.
+    ///
+    /// `held` belongs to the lease, so that no connection is lost if this frame never resumes.
+    pub fn acquire(
         &self,
-        waiter: Waiter,
+        caller: &Caller<B::Error>,
         held: &mut Option<Guard<B::Connection>>,
-        (scheduler, passwords): (&dyn Scheduler, &Passwords),
         started: Instant,
         timeout: Option<Duration>,
-    ) -> Result<(), BorrowError> {
-        let (patience, limit) = match timeout {
-            Some(Duration::ZERO) => {
-                (Patience::ServerOnly, self.config().connect_timeout.map(|limit| limit * 2 + GRACE))
-            }
-            _ => (Patience::Anything, timeout),
-        };
-        let wait = Wait::until(scheduler, limit.map(|limit| started + limit));
+    ) -> Result<(), BorrowError<B::Error>> {
+        let Caller { waiter, scheduler, passwords } = *caller;
+        let patience = if timeout == Some(Duration::ZERO) { Patience::ServerOnly } else { Patience::Anything };
+        let wait = Wait::until(scheduler, self.deadline(started, timeout));
         loop {
             let turn = self.group.update(|state| {
                 state.contention.turns.note_use(started);
@@ -144,73 +163,57 @@ impl<B: Backend> Pool<B> {
                 Turn::Now(entry) => entry,
                 Turn::Later(signal) => self.await_grant(waiter, &signal, &wait, passwords, patience)?,
             });
-            if entry.connection.is_offered() {
+            if entry.connection.status().is_parked {
                 entry.idle_since = Instant::now();
             }
-            let (since, outcome) = (entry.idle_since, self.make_ready(entry, &wait));
+            let outcome = make_ready(entry, &wait);
             let mut take = || held.take().expect("inserted above");
             match outcome {
                 Ok(()) => return Ok(()),
                 Err(Setback::Cancelled) => return Err(BorrowError::Cancelled),
-                Err(Setback::Late) => self.group.update(|state| state.settle(take(), since)),
-                Err(Setback::Unfit(unfit)) => self.group.update(|state| state.close(take(), reason(unfit))),
-                Err(Setback::Refused(error, unfit)) => {
-                    self.hand_back(take(), unfit);
-                    return Err(BorrowError::Connect(error));
-                }
+                Err(Setback::Late) => self.set_aside(take()),
+                Err(Setback::Closes(reason)) => self.discard(take(), reason),
             }
         }
     }
 
-    /// After a failed switch, the connection is its last tenant's again.
-    fn hand_back(&self, mut entry: Guard<B::Connection>, unfit: Option<Unfit>) {
-        self.tenant.note_failed_login();
+    /// The connection has entered this tenant's database, and is lent.
+    pub fn accept(&self, entry: &mut Guard<B::Connection>) {
+        entry.former = None;
+    }
+
+    /// The server has not let this tenant into its database, so the connection is its former tenant's again.
+    pub fn refuse(&self, mut entry: Guard<B::Connection>, outcome: Result<(), Reason>) {
+        self.tenant.meter.add(Stat::ConnectErrors, 1);
         self.group.update(|state| {
             if let Some(former) = entry.former.take().filter(|former| state.share(former).has_room()) {
                 state.transfer(&mut entry, &former);
             }
-            match unfit {
-                Some(unfit) => state.close(entry, reason(unfit)),
-                None => state.settle(entry, Instant::now()),
+            match outcome {
+                Ok(()) => state.settle(entry, Instant::now()),
+                Err(reason) => state.close(entry, reason),
             }
         });
     }
 
-    /// Waits for the last borrower's cleanup, and then for the switch to this tenant's database.
-    fn make_ready(&self, entry: &mut Guard<B::Connection>, wait: &Wait) -> Result<(), Setback> {
-        let (mut limit, mut is_switching) = (Some(entry.idle_since + GRACE), false);
-        let connection = &mut entry.connection;
-        loop {
-            let progress = connection.advance_to_lend();
-            if let Some(error) = is_switching.then(|| connection.take_refusal()).flatten() {
-                return Err(Setback::Refused(error, progress.err()));
-            }
-            if matches!(progress.map_err(Setback::Unfit)?, Progress::Awaited | Progress::Stalled) {
-                // This coroutine may not run for a while, and the last borrower would wait for it.
-                if connection.is_offered() && !wait.scheduler.blocks() {
-                    return Err(Setback::Late);
-                }
-                match connection.ready(&Wait { deadline: wait::earlier(wait.deadline, limit), ..*wait }) {
-                    Ok(()) => {}
-                    Err(Interrupted::TimedOut) => return Err(Setback::Late),
-                    Err(Interrupted::Cancelled) => return Err(Setback::Cancelled),
-                }
-            } else if connection.switch(self.config()).map_err(Setback::Unfit)? {
-                (limit, is_switching) = (wait::deadline(self.config().connect_timeout), true);
-            } else {
-                entry.former = None;
-                return Ok(());
-            }
-        }
+    /// Closes a connection that `acquire` has given. A caller that acquires again keeps its place in the queue.
+    pub fn discard(&self, entry: Guard<B::Connection>, reason: Reason) {
+        self.group.update(|state| state.close(entry, reason));
+    }
+
+    /// As `discard`, for one whose replies are late. The housekeeper goes on waiting for them.
+    pub fn set_aside(&self, entry: Guard<B::Connection>) {
+        let since = entry.idle_since;
+        self.group.update(|state| state.settle(entry, since));
     }
 
     fn take_turn(
         &self,
-        state: &mut State<B::Connection>,
+        state: &mut State<B>,
         waiter: Waiter,
         patience: Patience,
         scheduler: &dyn Scheduler,
-    ) -> Result<Turn<B::Connection>, BorrowError> {
+    ) -> Result<Turn<B::Connection>, BorrowError<B::Error>> {
         if let Some(entry) = state.lend(&self.tenant) {
             return Ok(Turn::Now(entry));
         }
@@ -226,7 +229,7 @@ impl<B: Backend> Pool<B> {
     }
 
     /// A password's closure may run for long, and the timer would not be asking meanwhile.
-    fn may_attend(&self, state: &State<B::Connection>, scheduler: &dyn Scheduler) -> bool {
+    fn may_attend(&self, state: &State<B>, scheduler: &dyn Scheduler) -> bool {
         state.contention.hand_over().is_some() && scheduler.blocks() && !self.config().has_password_closure
     }
 
@@ -235,9 +238,9 @@ impl<B: Backend> Pool<B> {
         waiter: Waiter,
         signal: &Signal,
         wait: &Wait,
-        passwords: &Passwords,
+        passwords: &Passwords<B::Error>,
         patience: Patience,
-    ) -> Result<Guard<B::Connection>, BorrowError> {
+    ) -> Result<Guard<B::Connection>, BorrowError<B::Error>> {
         // Under host_max the other borrowers are in other processes: only waiting tells.
         let is_capped = self.config().host_max.is_some();
         let mut look_again = (patience == Patience::ServerOnly && is_capped).then(|| Instant::now() + GRACE);
@@ -278,8 +281,8 @@ impl<B: Backend> Pool<B> {
     fn supply_password(
         &self,
         waiter: Waiter,
-        (scheduler, passwords): (&dyn Scheduler, &Passwords),
-    ) -> Result<(), BorrowError> {
+        (scheduler, passwords): (&dyn Scheduler, &Passwords<B::Error>),
+    ) -> Result<(), BorrowError<B::Error>> {
         if !self.config().has_password_closure
             || !self.group.update(|state| state.share(&self.tenant).asks(waiter, scheduler.blocks()))
         {
@@ -294,7 +297,7 @@ impl<B: Backend> Pool<B> {
     }
 
     /// Leaves the queue after a failed `acquire`, and passes on what it had or was just granted.
-    pub(super) fn withdraw(&self, waiter: Waiter, held: Option<Guard<B::Connection>>) {
+    pub fn withdraw(&self, waiter: Waiter, held: Option<Guard<B::Connection>>) {
         let attended = self.group.update(|state| {
             if let Some(entry) = held.or(state.share(&self.tenant).waiters.leave(waiter).and_then(Result::ok)) {
                 state.offer(entry, Instant::now());
@@ -309,33 +312,68 @@ impl<B: Backend> Pool<B> {
         attended.inspect(|hand_over| self.group.stop_watching(hand_over));
     }
 
-    /// Writes the connection's cleanup, and never waits for the server.
-    pub(super) fn give_back(&self, mut entry: Guard<B::Connection>, now: Instant) {
+    /// Takes back a connection whose return trip has been written, or closes it. Never waits.
+    pub fn give_back(&self, mut entry: Guard<B::Connection>, outcome: Result<(), Reason>, now: Instant) {
         (entry.idle_since, entry.checked) = (now, now);
-        let cleaned = match entry.connection.unfit() {
-            Some(unfit) => Err(reason(unfit)),
-            None if self.group.mode == Mode::Dedicated && !entry.connection.has_work_running() => {
-                Err(Reason::Dedicated)
-            }
-            None => entry.connection.clean().map_err(reason),
-        };
         self.group.update(|state| {
             state.refill_as(&self.tenant);
             state.contention.turns.note_pause(0, now);
-            match cleaned {
-                Ok(_) => state.offer(entry, now),
+            match outcome {
+                Ok(()) => state.offer(entry, now),
                 Err(reason) => state.close(entry, reason),
             }
         });
     }
 
-    /// Returns once `count` connections are open, or as many as the limits allow. Then the caller must `stop_warming`.
-    pub(super) fn warm(
+    /// Under `multiplex`, takes back a connection with its borrower's session still on it. `pause` counts the times
+    /// that this borrower has done so, from 1.
+    pub fn park(&self, mut entry: Guard<B::Connection>, pause: usize, now: Instant) {
+        (entry.idle_since, entry.checked) = (now, now);
+        self.group.update(|state| {
+            state.contention.turns.note_pause(pause, now);
+            state.offer(entry, now);
+        });
+    }
+
+    /// The connection that this borrower has parked, if nobody has wanted it. `is_mine` runs under the pool's lock.
+    /// With no `next_use`, it is taken only to be given back.
+    pub fn take_parked(
         &self,
-        waiter: Waiter,
-        count: usize,
-        (scheduler, passwords): (&dyn Scheduler, &Passwords),
-    ) -> Result<(), BorrowError> {
+        is_mine: impl Fn(&B::Connection) -> bool,
+        next_use: Option<Instant>,
+    ) -> Option<Guard<B::Connection>> {
+        self.group.update(|state| {
+            let mut entry = state.idle.take_first(|entry| is_mine(&entry.connection))?;
+            // Another tenant has adopted it for its warmers.
+            if entry.tenant != self.tenant {
+                state.vacate(entry, Instant::now());
+                return None;
+            }
+            next_use.inspect(|now| state.contention.turns.note_use(*now));
+            state.shift(&mut entry, Phase::InUse);
+            Some(entry)
+        })
+    }
+
+    /// Runs `work`, which must not wait, on an idle connection that `fits`. That runs under the pool's lock.
+    pub fn with_idle(
+        &self,
+        fits: impl Fn(&B::Connection) -> bool,
+        work: impl FnOnce(&mut B::Connection) -> Result<(), Reason>,
+    ) {
+        // It counts as idle meanwhile, as it will be back before a login could finish.
+        let found = self.group.state.lock().idle.take_first(|entry| fits(&entry.connection));
+        let Some(mut entry) = found else { return };
+        let outcome = work(&mut entry.connection);
+        self.group.update(|state| match outcome {
+            Ok(()) => state.offer(entry, Instant::now()),
+            Err(reason) => state.close(entry, reason),
+        });
+    }
+
+    /// Returns once `count` connections are open, or as many as the limits allow. Then the caller must `stop_warming`.
+    pub fn warm(&self, caller: &Caller<B::Error>, count: usize) -> Result<(), BorrowError<B::Error>> {
+        let Caller { waiter, scheduler, passwords } = *caller;
         let config = self.config();
         let count = count.min(config.max).min(config.host_max.unwrap_or(count));
         let (signal, mut open) = self.group.update(|state| {
@@ -364,7 +402,7 @@ impl<B: Backend> Pool<B> {
     }
 
     /// Tells whether other tenants' connections were taken, which have not entered this one's database yet.
-    pub(super) fn stop_warming(&self, waiter: Waiter) -> bool {
+    pub fn stop_warming(&self, waiter: Waiter) -> bool {
         self.group.update(|state| {
             let share = state.share(&self.tenant);
             share.warmers.leave(waiter);
@@ -376,7 +414,28 @@ impl<B: Backend> Pool<B> {
     }
 }
 
-fn timed_out<C: Poolable>(share: &Share<C>, host_cap: HostCap) -> BorrowError {
+/// Waits for the replies to the last borrower's return trip.
+fn make_ready<C: Pooled>(entry: &mut Guard<C>, wait: &Wait) -> Result<(), Setback> {
+    let wait = Wait { deadline: wait::earlier(wait.deadline, Some(entry.idle_since + GRACE)), ..*wait };
+    loop {
+        entry.connection.advance().map_err(Setback::Closes)?;
+        let status = entry.connection.status();
+        if status.is_ready() {
+            return Ok(());
+        }
+        // This coroutine may not run for a while, and the parked session's borrower would wait for it.
+        if status.is_parked && !wait.scheduler.blocks() {
+            return Err(Setback::Late);
+        }
+        match entry.connection.wait(&wait) {
+            Ok(()) => {}
+            Err(Interrupted::TimedOut) => return Err(Setback::Late),
+            Err(Interrupted::Cancelled) => return Err(Setback::Cancelled),
+        }
+    }
+}
+
+fn timed_out<B: Backend>(share: &Share<B>, host_cap: HostCap) -> BorrowError<B::Error> {
     let (census, config) = (&share.census, &share.tenant.config);
     let mut doing = format!("{} of {} in use, {} waiting", census.in_use(), config.max, share.waiters.len());
     if census.opening() > 0 {

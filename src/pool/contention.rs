@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::Poolable;
+use super::backend::{Mobility, Pooled};
 use super::idle::Entry;
 use super::queue;
 use super::tenant::Tenant;
 use super::turn::Turns;
-use crate::db::Mobility;
 use crate::host::cap::Cap;
 use crate::host::handover::HandOver;
 use crate::host::kind;
@@ -82,7 +81,7 @@ impl Contention {
     }
 
     /// `has_taker` tells that a caller in this process waits for it too. No system call.
-    pub fn claim<C: Poolable>(&self, entry: &mut Entry<C>, has_taker: bool, now: Instant) -> Claim {
+    pub fn claim<C: Pooled>(&self, entry: &mut Entry<C>, has_taker: bool, now: Instant) -> Claim {
         let Some((permit, cap)) = entry.permit.as_ref().zip(self.cap.as_ref()) else { return Claim::None };
         // Its taker has stood in line for it.
         if !entry.was_lent && has_taker {
@@ -98,11 +97,11 @@ impl Contention {
                 entry.turn_began = now;
                 return Claim::None;
             }
-            let (connection, mobility) = (&entry.connection, entry.connection.mobility());
+            let (connection, mobility) = (&entry.connection, entry.connection.status().mobility);
             let can_move = match &self.moves {
                 Moves::Undecided => return Claim::From(now),
                 Moves::By(hand_over, _) if mobility != Mobility::Never && hand_over.reaches(waiter) => {
-                    connection.is_shareable()
+                    connection.status().is_shareable
                         || cap.queue.wants_database(waiter.row, kind::database_word(&entry.tenant.config))
                 }
                 _ => false,
@@ -115,7 +114,7 @@ impl Contention {
             if now < turn_ends {
                 return if has_taker { Claim::None } else { Claim::From(turn_ends) };
             }
-            if can_move && (mobility == Mobility::Later || connection.is_offered()) {
+            if can_move && (mobility == Mobility::Later || connection.status().is_parked) {
                 return Claim::Unready;
             }
             if cap.queue.promise(waiter.row) {
@@ -126,6 +125,6 @@ impl Contention {
 }
 
 /// When a connection has to close for one who cannot use it.
-pub fn long_turn_ends<C: Poolable>(entry: &Entry<C>) -> Instant {
-    (entry.connection.opened() + TURN).min(entry.idle_since + LINGER)
+pub fn long_turn_ends<C: Pooled>(entry: &Entry<C>) -> Instant {
+    (entry.connection.status().opened + TURN).min(entry.idle_since + LINGER)
 }

@@ -3,28 +3,27 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::backend::Poolable;
+use super::backend::{Backend, Pooled};
 use super::census::Phase;
 use super::idle::{Entry, Idle};
 use super::share::{Demand, GRACE, Login, Share};
 use super::state::{Action, HostCap, State};
 use super::tenant::Tenant;
 use crate::config::Secret;
-use crate::db::Error;
 use crate::host::cap::Permit;
-use crate::host::meter::Reason;
+use crate::stats::meter::Reason;
 use crate::sys::wait::earlier;
 
 /// More logins at once only slow each other down.
 const MOST_OPENING: usize = 32;
 
-impl<C: Poolable> State<C> {
+impl<B: Backend> State<B> {
     /// A tenant that has room and a use for one more connection.
     pub fn demand(&self, now: Instant) -> Option<(&Arc<Tenant>, Demand)> {
         if self.census.opening() >= MOST_OPENING || self.census.total() >= self.config.max {
             return None;
         }
-        let spare = |share: &Share<C>| share.soon_back(now).saturating_sub(share.waiters.len());
+        let spare = |share: &Share<B>| share.soon_back(now).saturating_sub(share.waiters.len());
         let with_room = || self.shares.iter().filter(|share| share.has_room());
         let is_short =
             with_room().map(|share| share.unserved(now)).sum::<usize>() > self.shares.iter().map(spare).sum();
@@ -118,15 +117,15 @@ impl<C: Poolable> State<C> {
         }
     }
 
-    fn tenants(&self, fits: impl Fn(&Share<C>) -> bool) -> Vec<Arc<Tenant>> {
+    fn tenants(&self, fits: impl Fn(&Share<B>) -> bool) -> Vec<Arc<Tenant>> {
         self.shares.iter().filter(|share| fits(share)).map(|share| share.tenant.clone()).collect()
     }
 
     /// A tenant that lacks a permit gets that of an idle connection which it cannot share.
     pub fn free_unshared_permit(&mut self) {
         let needy = self.tenants(Share::has_callers);
-        let is_unshared = |entry: &Entry<C>| {
-            entry.phase == Phase::Idle && !entry.connection.is_shareable() && !needy.contains(&entry.tenant)
+        let is_unshared = |entry: &Entry<B::Connection>| {
+            entry.phase == Phase::Idle && !entry.connection.status().is_shareable && !needy.contains(&entry.tenant)
         };
         if self.census.closing() == 0
             && let Some(entry) = self.idle.take_first(is_unshared)
@@ -136,7 +135,7 @@ impl<C: Poolable> State<C> {
     }
 
     /// Hands a login's error to the callers that it was to serve. False if there is none.
-    pub fn fail_callers(&mut self, tenant: &Arc<Tenant>, error: &Error, now: Instant) -> bool {
+    pub fn fail_callers(&mut self, tenant: &Arc<Tenant>, error: &B::Error, now: Instant) -> bool {
         let has_warmers = !self.share(tenant).warmers.is_empty();
         self.answer_warmers(tenant, &Err(error.clone()));
         let share = self.share(tenant);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::{Backend, Poolable};
+use super::backend::{Backend, Pooled};
 use super::census::Phase;
 use super::contention::{Attendant, Moves};
 use super::group::Group;
@@ -14,8 +14,8 @@ use super::state::{Action, HostCap, Mode, State};
 use crate::host::cap::Cap;
 use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Unsent};
 use crate::host::kind::Kind;
-use crate::host::meter::{Reason, Stat};
 use crate::host::queue::{self, HEARTBEAT};
+use crate::stats::meter::{Reason, Stat};
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Interest, Interrupted, Scheduler, Until, earlier};
 
@@ -119,7 +119,7 @@ impl<B: Backend> Group<B> {
             (needy.or(state.contention.last_tenant.as_ref()).cloned(), state.contention.cap.clone())
         };
         let Some(tenant) = tenant else { return };
-        let Some(connection) = B::Connection::unpack(&tenant.config, socket.into(), &bytes) else { return };
+        let Some(connection) = self.backend.unpack(&tenant, socket.into(), &bytes) else { return };
         let row = self.list(&tenant);
         let mut entry = self.entry(connection, tenant, Some(permit), row, Default::default());
         let refusal = {
@@ -149,12 +149,12 @@ impl<B: Backend> Group<B> {
 }
 
 /// Why a connection that has come has to close.
-fn refusal<C: Poolable>(state: &State<C>, entry: &Entry<C>, now: Instant) -> Option<Reason> {
-    let is_retired = |at: Instant| state.mode == Mode::ShuttingDown || entry.connection.opened() < at;
+fn refusal<B: Backend>(state: &State<B>, entry: &Entry<B::Connection>, now: Instant) -> Option<Reason> {
+    let is_retired = |at: Instant| state.mode == Mode::ShuttingDown || entry.connection.status().opened < at;
     let has_room = state.find(&entry.tenant).is_none_or(Share::has_room) && state.census.total() < state.config.max;
     match &state.retired {
         Some((generation, at)) if is_retired(*at) => generation.get().copied(),
-        _ if entry.expires.is_some_and(|expires| expires <= now) => Some(Reason::Lifetime),
+        _ if entry.expires().is_some_and(|expires| expires <= now) => Some(Reason::Lifetime),
         _ => (!has_room).then_some(Reason::HostMax),
     }
 }

@@ -8,14 +8,16 @@ use std::time::{Duration, Instant};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Poolable};
-use super::borrow::{BorrowError, Pool};
+use super::backend::{Backend, LoginError, Mobility, Pooled, Progress, Status};
+use super::borrow::{BorrowError, Caller, Pool};
 use super::group::Group;
 use super::idle::Guard;
 use super::queue::Waiter;
 use super::state::Mode;
+use super::{Failure, Tenant};
 use crate::config::{Config, Dialect, Environment, Secret, Spec};
-use crate::db::{self, Cleanup, Mobility, Progress, Resets, Trace, Unfit};
+use crate::host::cap::Trace;
+use crate::stats::meter::Reason;
 use crate::sys::socket::Socket;
 use crate::sys::wait::{Blocking, Interrupted, Scheduler, Signal, Until, Wait};
 
@@ -49,7 +51,7 @@ pub struct Fake {
 
 pub struct Connection {
     pub number: usize,
-    pub unfit: Option<Unfit>,
+    pub unfit: Option<Reason>,
     /// What its cleanup leaves it in. It is done once it has been waited for.
     pub after_clean: Progress,
     /// When it is waited for, and when it closes.
@@ -68,6 +70,11 @@ impl Connection {
 
 impl Backend for Fake {
     type Connection = Connection;
+    type Error = u16;
+
+    fn unpack(&self, _: &Arc<Tenant>, _: Socket, _: &[u8]) -> Option<Connection> {
+        None
+    }
 
     fn has_password(&self) -> bool {
         true
@@ -75,15 +82,15 @@ impl Backend for Fake {
 
     fn open(
         &self,
-        _: &Arc<Config>,
+        _: &Arc<Tenant>,
         _: Option<&Secret>,
         _: Option<Trace>,
         scheduler: &dyn Scheduler,
-    ) -> db::Result<Connection> {
+    ) -> Result<Connection, u16> {
         let (number, login) = (self.begun.fetch_add(1, SeqCst) + 1, self.logins.lock().pop());
         let _the_test_may_be_over = self.events.send(Event::Opening(number));
         match login {
-            Some(Login::Fails) => return Err(db::Error::client(1045, "scripted")),
+            Some(Login::Fails) => return Err(1045),
             Some(Login::Panics) => panic!("scripted"),
             Some(Login::Hangs(signal)) => scheduler.wait(Until::signal(&signal, None)).unwrap(),
             None => {}
@@ -100,90 +107,61 @@ impl Backend for Fake {
     }
 }
 
-impl Poolable for Connection {
-    fn progress(&self) -> Progress {
-        self.progress.get()
+impl LoginError for u16 {
+    fn from_message(_: String) -> Self {
+        2000
     }
 
-    fn is_shareable(&self) -> bool {
-        true
-    }
-
-    fn mobility(&self) -> Mobility {
-        Mobility::Never
-    }
-
-    fn opened(&self) -> Instant {
-        Instant::now()
-    }
-
-    fn id(&self) -> u32 {
-        self.number as u32
-    }
-
-    fn take_resets(&mut self) -> Resets {
-        Resets::default()
-    }
-
-    fn is_offered(&self) -> bool {
+    fn is_account_limit(&self) -> bool {
         false
     }
 
-    fn vacate(&mut self) -> Result<(), Unfit> {
-        unreachable!("it is never offered")
+    fn to_failure(&self) -> Failure {
+        Failure::new("scripted")
+    }
+}
+
+impl Pooled for Connection {
+    fn status(&self) -> Status {
+        Status {
+            progress: self.progress.get(),
+            is_parked: false,
+            is_shareable: true,
+            mobility: Mobility::Never,
+            has_work_running: false,
+            id: self.number as u32,
+            opened: Instant::now(),
+            expires: None,
+        }
     }
 
-    fn trace(&self) -> Option<Trace> {
-        None
-    }
-
-    fn pack(&self, _: usize) -> (BorrowedFd<'_>, Vec<u8>) {
-        unreachable!("it cannot move")
-    }
-
-    fn unpack(_: &Arc<Config>, _: Socket, _: &[u8]) -> Option<Self> {
-        None
-    }
-
-    fn switch(&mut self, _: &Arc<Config>) -> Result<bool, Unfit> {
-        Ok(false)
-    }
-
-    fn take_refusal(&mut self) -> Option<db::Error> {
-        None
-    }
-
-    fn unfit(&self) -> Option<Unfit> {
-        None
-    }
-
-    fn has_work_running(&self) -> bool {
-        false
-    }
-
-    fn clean(&mut self) -> Result<Cleanup, Unfit> {
+    fn advance(&mut self) -> Result<(), Reason> {
         self.call();
-        self.progress.set(self.after_clean);
-        Ok(Cleanup::Ping)
+        self.unfit.map_or(Ok(()), Err)
     }
 
-    fn keep_alive(&mut self) -> Result<(), Unfit> {
-        self.clean().map(drop)
+    fn keep_alive(&mut self) -> Result<(), Reason> {
+        Ok(())
     }
 
-    fn advance(&mut self) -> Result<Progress, Unfit> {
-        self.call();
-        self.unfit.map_or(Ok(self.progress.get()), Err)
-    }
-
-    fn ready(&self, _: &Wait) -> Result<(), Interrupted> {
+    fn wait(&self, _: &Wait) -> Result<(), Interrupted> {
         self.call();
         assert!(!self.panics, "scripted");
         self.progress.set(Progress::Done);
         Ok(())
     }
 
-    fn give_up(&mut self) {}
+    fn give_up(&mut self) -> bool {
+        true
+    }
+
+    fn pack(&self, _: usize) -> (BorrowedFd<'_>, Vec<u8>) {
+        unreachable!("it cannot move")
+    }
+
+    fn trace(&self) -> Trace {
+        [1; 4]
+    }
 }
 
 /// Runs its closure in place of each wait, and so forces a race.
@@ -196,7 +174,7 @@ impl<F: Fn(Until) -> Result<(), Interrupted>> Scheduler for Meanwhile<F> {
 }
 
 pub struct Rig {
-    pub pool: Arc<Pool<Fake>>,
+    pub pool: Pool<Fake>,
     events: Arc<Mutex<mpsc::Receiver<Event>>>,
 }
 
@@ -219,18 +197,28 @@ impl Rig {
     }
 
     /// As a lease does it.
-    pub fn get_with(&self, scheduler: &dyn Scheduler, timeout: Duration) -> Result<Guard<Connection>, BorrowError> {
+    pub fn get_with(
+        &self,
+        scheduler: &dyn Scheduler,
+        timeout: Duration,
+    ) -> Result<Guard<Connection>, BorrowError<u16>> {
         let (waiter, mut held) = (Waiter::next(), None);
-        let outcome = self.pool.acquire(waiter, &mut held, (scheduler, &|| Ok(None)), Instant::now(), Some(timeout));
+        let outcome = self.pool.acquire(
+            &Caller { waiter, scheduler, passwords: &|| Ok(None) },
+            &mut held,
+            Instant::now(),
+            Some(timeout),
+        );
         outcome.inspect_err(|_| self.pool.withdraw(waiter, held.take())).map(|()| held.unwrap())
     }
 
-    pub fn get(&self) -> Result<Guard<Connection>, BorrowError> {
+    pub fn get(&self) -> Result<Guard<Connection>, BorrowError<u16>> {
         self.get_with(&Blocking, LIMIT)
     }
 
     pub fn put(&self, entry: Guard<Connection>) {
-        self.pool.give_back(entry, Instant::now());
+        entry.connection.progress.set(entry.connection.after_clean);
+        self.pool.give_back(entry, Ok(()), Instant::now());
     }
 
     pub fn events<const N: usize>(&self) -> [Event; N] {
@@ -239,6 +227,7 @@ impl Rig {
 
     /// Open, in use and waiting.
     pub fn counts(&self) -> [usize; 3] {
-        self.pool.look(|census, waiting| [census.open(), census.in_use(), waiting])
+        let usage = self.pool.usage();
+        [usage.idle + usage.in_use, usage.in_use, usage.waiting]
     }
 }

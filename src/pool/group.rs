@@ -8,44 +8,43 @@ use std::time::{Duration, Instant};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Poolable};
+use super::backend::{Backend, Pooled};
 use super::census::Phase;
 use super::contention::Moves;
 use super::housekeeper::{Counted, Housekeeper};
 use super::idle::{Entry, Guard, Idle};
-use super::log;
 use super::outage::{Failure, Outage};
 use super::recent::{self, Keeper, Part};
-use super::state::{self, Action, Mode, State, Timer, reason};
+use super::state::{self, Action, Mode, State, Timer};
 use super::tenant::Tenant;
 use crate::config::Config;
-use crate::db::{Connector, Progress, Unfit};
 use crate::host::cap::{self, Cap};
 use crate::host::kind::Kind;
-use crate::host::meter::Reason;
 use crate::host::queue::HEARTBEAT;
+use crate::stats::log;
+use crate::stats::meter::Reason;
 use crate::sys::fork::Process;
 use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, Wait};
 
 /// How long the statement of a borrower that has left may go on before it is stopped.
 const LONGEST_WORK: Duration = Duration::from_secs(600);
 
-pub struct Group<B: Backend = Connector> {
+pub struct Group<B: Backend> {
     /// What its tenants have in common.
-    pub config: Arc<Config>,
-    pub state: Mutex<State<B::Connection>>,
+    pub(super) config: Arc<Config>,
+    pub(super) state: Mutex<State<B>>,
     /// As it was made. The state has the present one.
-    pub mode: Mode,
-    pub process: Process,
+    pub(super) mode: Mode,
+    pub(super) process: Process,
     /// Of its connections, once there has been contention.
-    pub kind: OnceCell<Option<Kind>>,
+    pub(super) kind: OnceCell<Option<Kind>>,
     /// Held by the one thread that acts on the group's turn under `host_max`.
-    pub asking: Mutex<()>,
-    pub outage: Mutex<Outage>,
+    pub(super) asking: Mutex<()>,
+    pub(super) outage: Mutex<Outage>,
     /// Marks its connections' rows as those under one cap. Zero without `host_max`.
-    pub cap_word: u64,
-    pub shared_dir: PathBuf,
-    pub backend: B,
+    pub(super) cap_word: u64,
+    pub(super) shared_dir: PathBuf,
+    pub(super) backend: B,
     housekeeper: &'static Housekeeper,
 }
 
@@ -63,6 +62,10 @@ impl<B: Backend> Group<B> {
         group.join_cap().map(|_| group.into())
     }
 
+    pub fn has_connections(&self) -> bool {
+        self.state.lock().census.total() > 0
+    }
+
     pub fn shut_down(self: &Arc<Self>) {
         self.update(|state| {
             state.mode = Mode::ShuttingDown;
@@ -72,7 +75,7 @@ impl<B: Backend> Group<B> {
     }
 
     /// Every change of state goes through here. Its actions are carried out after the lock.
-    pub fn update<R>(self: &Arc<Self>, change: impl FnOnce(&mut State<B::Connection>) -> R) -> R {
+    pub(super) fn update<R>(self: &Arc<Self>, change: impl FnOnce(&mut State<B>) -> R) -> R {
         let mut state = self.state.lock();
         let outcome = change(&mut state);
         state.conclude();
@@ -97,18 +100,19 @@ impl<B: Backend> Group<B> {
             Action::Open(login, password) => self.job(move |group, scheduler| group.open(login, password, scheduler)),
             Action::Cancel(logins) => drop(logins),
             Action::Settle(entry) => {
-                let before_exit = entry.connection.has_work_running().then(|| self.housekeeper.delay_exit());
+                let before_exit = entry.connection.status().has_work_running.then(|| self.housekeeper.delay_exit());
                 self.job(move |group, scheduler| group.settle(entry, |_| Ok(()), before_exit, scheduler))
             }
             Action::KeepAlive(entry) => {
-                self.job(move |group, scheduler| group.settle(entry, Poolable::keep_alive, None, scheduler))
+                self.job(move |group, scheduler| group.settle(entry, Pooled::keep_alive, None, scheduler))
             }
             Action::Vacate(mut entry) => {
-                let (outcome, now) = (entry.connection.vacate(), Instant::now());
+                let (outcome, now) = (entry.connection.advance(), Instant::now());
                 entry.checked = now;
                 self.update(|state| match outcome {
+                    Ok(()) if entry.connection.status().is_parked => state.settle(entry, now),
                     Ok(()) => state.offer(entry, now),
-                    Err(unfit) => state.close(entry, reason(unfit)),
+                    Err(reason) => state.close(entry, reason),
                 });
             }
             Action::Send(entry, waiter) => self.send(entry, waiter),
@@ -133,7 +137,7 @@ impl<B: Backend> Group<B> {
     /// The group of a `dedicated()` connection ends with it, and so would log each try.
     pub(super) fn log_failure(&self, tenant: &Tenant, failure: Failure) {
         if self.mode == Mode::Pooling {
-            let outage = if failure.is_of_one_tenant() { &tenant.outage } else { &self.outage };
+            let outage = if failure.is_of_one_tenant { &tenant.outage } else { &self.outage };
             outage.lock().note(&tenant.config.name, failure);
         }
     }
@@ -203,16 +207,18 @@ impl<B: Backend> Group<B> {
     fn settle(
         self: &Arc<Self>,
         mut entry: Guard<B::Connection>,
-        first: fn(&mut B::Connection) -> Result<(), Unfit>,
+        first: fn(&mut B::Connection) -> Result<(), Reason>,
         mut before_exit: Option<Counted>,
         scheduler: &dyn Scheduler,
     ) {
         let (connection, mut deadline) = (&mut entry.connection, None);
+        let mut is_logged = true;
         let work_ends = Instant::now() + LONGEST_WORK;
         let outcome = contain(|| {
             first(connection)?;
-            while connection.advance()? != Progress::Done {
-                let until = if connection.has_work_running() {
+            connection.advance()?;
+            while !connection.status().is_ready() {
+                let until = if connection.status().has_work_running {
                     wait::earlier(wait::deadline(self.config.read_timeout), Some(work_ends))
                 } else {
                     drop(before_exit.take());
@@ -220,26 +226,30 @@ impl<B: Backend> Group<B> {
                 };
                 // Rows that keep coming would keep the wait from timing out.
                 if until.is_some_and(|until| until <= Instant::now())
-                    || connection.ready(&Wait::until(scheduler, until)).is_err()
+                    || connection.wait(&Wait::until(scheduler, until)).is_err()
                 {
-                    connection.give_up();
-                    return Err(Unfit::Broken);
+                    is_logged = connection.give_up();
+                    return Err(Reason::Broken);
                 }
+                connection.advance()?;
             }
             Ok(())
         });
-        let (outcome, now) = (outcome.unwrap_or(Err(Unfit::Broken)), Instant::now());
+        let (outcome, now) = (outcome.unwrap_or(Err(Reason::Broken)), Instant::now());
         entry.checked = now;
         match outcome {
             // The pool has given up on a borrower's statement, not on the server.
-            Err(_) if entry.connection.unfit() == Some(Unfit::TimedOut) => {}
-            Err(Unfit::Broken) => self.log_failure(&entry.tenant, Failure::Lost),
-            Err(Unfit::ReadOnly) => self.log_failure(&entry.tenant, Failure::ReadOnly),
+            Err(_) if !is_logged => {}
+            Err(Reason::Broken) => self.log_failure(
+                &entry.tenant,
+                Failure::new("an idle connection is lost: the server has closed it, or does not answer"),
+            ),
+            Err(Reason::ReadOnly) => self.log_failure(&entry.tenant, Failure::new("the server has turned read-only")),
             _ => {}
         }
         self.update(|state| match outcome {
             Ok(()) => state.offer(entry, now),
-            Err(unfit) => state.close(entry, reason(unfit)),
+            Err(reason) => state.close(entry, reason),
         });
     }
 
@@ -247,7 +257,12 @@ impl<B: Backend> Group<B> {
     fn close(self: &Arc<Self>, entry: Entry<B::Connection>, scheduler: &dyn Scheduler) {
         let Entry { connection, tenant, permit, .. } = entry;
         let has_ended = contain(|| self.backend.close(connection, scheduler)) == Some(true);
-        (!has_ended).then(|| self.log_failure(&tenant, Failure::NotStopped));
+        (!has_ended).then(|| {
+            self.log_failure(
+                &tenant,
+                Failure::new("no login was possible to stop a closed connection's statement, which may still run"),
+            )
+        });
         permit.filter(|_| has_ended).inspect(|permit| permit.set_trace(None));
         self.update(|state| state.leave(&tenant, Phase::Closing));
     }

@@ -130,13 +130,6 @@ impl Housekeeper {
         self.essential.add()
     }
 
-    pub fn finish_jobs(patience: Duration) {
-        if let Some(keeper) = HOUSEKEEPER.get() {
-            keeper.essential.wait(None);
-            keeper.awaited.wait(Some(Instant::now() + patience));
-        }
-    }
-
     fn remind(&self, scheduler: &dyn Scheduler) {
         loop {
             // The kernel can refuse to watch the timer, and this job must still yield.
@@ -150,6 +143,14 @@ impl Housekeeper {
     fn turn(&'static self) {
         LOOP.with_borrow_mut(|state| state.as_mut().expect("set on this thread").turn(&self.inbox));
         self.thread.execute(move || self.turn());
+    }
+}
+
+/// Before an exit: waits for the statements that borrowers have left running, and then `patience` for all other jobs.
+pub fn finish_jobs(patience: Duration) {
+    if let Some(keeper) = HOUSEKEEPER.get() {
+        keeper.essential.wait(None);
+        keeper.awaited.wait(Some(Instant::now() + patience));
     }
 }
 

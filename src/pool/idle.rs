@@ -17,11 +17,12 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use scheduled_thread_pool::ScheduledThreadPool;
 
+use super::backend::Pooled;
 use super::census::Phase;
 use super::tenant::Tenant;
 use crate::host::cap::Permit;
-use crate::host::listing::Row;
-use crate::host::meter::Reason;
+use crate::stats::listing::Row;
+use crate::stats::meter::Reason;
 
 /// Shared by the connections opened between two drains. Once set, it says why they close.
 pub type Generation = Arc<OnceCell<Reason>>;
@@ -36,21 +37,27 @@ pub enum Fate {
 pub struct Entry<C> {
     pub connection: C,
     /// Whose `$max` it counts against, and who had it until this one's database has been entered.
-    pub tenant: Arc<Tenant>,
-    pub former: Option<Arc<Tenant>>,
-    pub permit: Option<Permit>,
+    pub(super) tenant: Arc<Tenant>,
+    pub(super) former: Option<Arc<Tenant>>,
+    pub(super) permit: Option<Permit>,
     pub row: Row,
-    pub phase: Phase,
-    pub fate: Fate,
-    pub generation: Generation,
+    pub(super) phase: Phase,
+    pub(super) fate: Fate,
+    pub(super) generation: Generation,
     /// When it came to this process, or had its last turn under `host_max` renewed.
-    pub turn_began: Instant,
+    pub(super) turn_began: Instant,
     /// Since it came to this process.
-    pub was_lent: bool,
-    pub expires: Option<Instant>,
-    pub idle_since: Instant,
+    pub(super) was_lent: bool,
+    pub(super) expires: Option<Instant>,
+    pub(super) idle_since: Instant,
     /// When the server was last known to be there.
-    pub checked: Instant,
+    pub(super) checked: Instant,
+}
+
+impl<C: Pooled> Entry<C> {
+    pub(super) fn expires(&self) -> Option<Instant> {
+        crate::sys::wait::earlier(self.expires, self.connection.status().expires)
+    }
 }
 
 type Slot<C> = Option<Box<Entry<C>>>;

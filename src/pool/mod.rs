@@ -1,9 +1,8 @@
-//! One process's pools. PHP's thread borrows, returns and waits. The housekeeper opens and closes
-//! connections, and waits for those replies that no borrower is there to read.
+//! Who gets which connection in one process. A caller's thread borrows, returns and waits. The housekeeper opens and
+//! closes connections, and waits for those replies that no borrower is there to read.
 
 mod backend;
 mod borrow;
-mod call;
 mod census;
 mod contention;
 mod demand;
@@ -11,16 +10,10 @@ mod exchange;
 mod group;
 mod housekeeper;
 mod idle;
-mod lease;
-pub mod log;
-mod multiplex;
 mod opening;
 mod outage;
-mod postponed;
 mod queue;
 mod recent;
-pub mod registry;
-mod reports;
 mod semaphore;
 mod share;
 mod state;
@@ -28,12 +21,17 @@ mod tenant;
 mod timers;
 mod turn;
 
-pub use borrow::{BorrowError, Passwords, Pool};
-pub use lease::{Lease, LeaseError, Site};
-pub use postponed::write_postponed;
+pub use backend::{Backend, LoginError, Mobility, Pooled, Progress, Status};
+pub use borrow::{BorrowError, Caller, Passwords, Pool, Usage};
+pub use group::Group;
+pub use housekeeper::finish_jobs;
+pub use idle::{Entry, Guard};
+pub use outage::Failure;
+pub use queue::Waiter;
 pub use recent::set_idle_pools;
-pub use reports::{connections, metrics};
 pub use semaphore::Semaphore;
+pub use state::Mode;
+pub use tenant::Tenant;
 
 #[cfg(test)]
 mod fake;

@@ -3,21 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::{Backend, Poolable};
+use super::backend::{Backend, LoginError, Pooled};
 use super::census::Phase;
 use super::group::{Group, contain};
 use super::idle::{Entry, Fate, Generation};
-use super::outage::Failure;
 use super::share::{Demand, Login};
 use super::state::HostCap;
 use super::tenant::Tenant;
 use super::timers::Jitter;
 use crate::config::{Config, Secret};
-use crate::db::{self, Error, Trace};
-use crate::host::cap::{Cap, Permit};
+use crate::host::cap::{Cap, Permit, Trace};
 use crate::host::kind;
-use crate::host::listing::{Listing, Row};
-use crate::host::meter::{Stat, Timing};
+use crate::stats::listing::{Listing, Row};
+use crate::stats::meter::{Stat, Timing};
 use crate::sys::wait::{Scheduler, Until};
 
 /// How long an account may stay at its limit although `host_max` has a free permit.
@@ -45,10 +43,10 @@ impl<B: Backend> Group<B> {
                 }
                 Ok(permit) => self.update(|state| state.plan_login(tenant, demand, permit)),
                 Err(why) => {
-                    let (error, jitter) = (Error::client(Error::CANNOT_CONNECT, why), Jitter::draw());
+                    let (error, jitter) = (B::Error::from_message(why), Jitter::draw());
                     self.update(|state| state.back_off(now, jitter));
                     if !self.update(|state| state.fail_callers(&tenant, &error, now)) {
-                        self.log_failure(&tenant, Failure::Login(error));
+                        self.log_failure(&tenant, error.to_failure());
                     }
                 }
             }
@@ -80,16 +78,17 @@ impl<B: Backend> Group<B> {
     pub(super) fn open(self: &Arc<Self>, login: Login, password: Option<Secret>, scheduler: &dyn Scheduler) {
         let (Login { tenant, demand, permit, generation }, started) = (login, Instant::now());
         let row = self.list(&tenant);
-        let panicked = || Err(Error::client(2000, "RustPool hit an internal error; the details are on stderr"));
-        let orphan = permit.as_ref().and_then(Permit::trace).and_then(Trace::from_words);
-        let log_in = || self.log_in(&tenant.config, password.as_ref(), orphan, scheduler);
+        let panicked =
+            || Err(B::Error::from_message("RustPool hit an internal error; the details are on stderr".into()));
+        let orphan = permit.as_ref().and_then(Permit::trace);
+        let log_in = || self.log_in(&tenant, password.as_ref(), orphan, scheduler);
         let outcome = contain(log_in).unwrap_or_else(panicked);
         let (now, jitter, has_password) = (Instant::now(), Jitter::draw(), self.backend.has_password());
         let connection = match outcome {
             Ok(connection) => connection,
             Err(error) => {
                 drop((permit, row));
-                tenant.note_failed_login();
+                tenant.meter.add(Stat::ConnectErrors, 1);
                 let is_heard = self.update(|state| {
                     state.leave(&tenant, Phase::Opening);
                     state.back_off(now, jitter);
@@ -98,7 +97,7 @@ impl<B: Backend> Group<B> {
                     (demand == Demand::Caller || has_password) && state.fail_callers(&tenant, &error, now)
                 });
                 if !is_heard || demand == Demand::MinIdle {
-                    self.log_failure(&tenant, Failure::Login(error));
+                    self.log_failure(&tenant, error.to_failure());
                 }
                 return;
             }
@@ -106,7 +105,7 @@ impl<B: Backend> Group<B> {
         [&self.outage, &tenant.outage].iter().for_each(|outage| outage.lock().end());
         tenant.meter.add(Stat::Created, 1);
         tenant.meter.time(Timing::Connect, now - started);
-        permit.as_ref().inspect(|permit| permit.set_trace(connection.trace().map(Trace::to_words)));
+        permit.as_ref().inspect(|permit| permit.set_trace(Some(connection.trace())));
         self.update(|state| {
             (state.backoff, state.has_password) = (None, has_password);
             state.refill_as(&tenant);
@@ -131,9 +130,9 @@ impl<B: Backend> Group<B> {
         generation: Generation,
     ) -> Box<Entry<B::Connection>> {
         let now = Instant::now();
-        row.set_id(connection.id());
+        row.set_id(connection.status().id);
         Box::new(Entry {
-            expires: self.config.max_lifetime.map(|lifetime| connection.opened() + Jitter::draw().of(lifetime)),
+            expires: self.config.max_lifetime.map(|lifetime| connection.status().opened + Jitter::draw().of(lifetime)),
             connection,
             tenant,
             former: None,
@@ -164,19 +163,17 @@ impl<B: Backend> Group<B> {
 
     fn log_in(
         &self,
-        config: &Arc<Config>,
+        tenant: &Arc<Tenant>,
         password: Option<&Secret>,
         orphan: Option<Trace>,
         scheduler: &dyn Scheduler,
-    ) -> db::Result<B::Connection> {
+    ) -> Result<B::Connection, B::Error> {
         let give_up = Instant::now() + ACCOUNT_LAG;
         loop {
-            match self.backend.open(config, password, orphan, scheduler) {
+            match self.backend.open(tenant, password, orphan, scheduler) {
                 // A killed process frees its permit before the server has noticed its death.
                 Err(error)
-                    if config.host_max.is_some()
-                        && Error::ACCOUNT_LIMITS.contains(&error.code)
-                        && Instant::now() < give_up =>
+                    if self.config.host_max.is_some() && error.is_account_limit() && Instant::now() < give_up =>
                 {
                     let _elapsed = scheduler.wait(Until::elapsed(Duration::from_millis(10)));
                 }

@@ -2,47 +2,26 @@
 
 use std::time::Instant;
 
-use super::log;
-use crate::db::Error;
+use crate::stats::log;
 
 const MOST_CAUSES: usize = 16;
 
-#[derive(Clone, PartialEq, Eq)]
-pub enum Failure {
-    Login(Error),
-    /// Of a connection with no borrower.
-    Lost,
-    ReadOnly,
-    /// Of the statement of a connection that has been closed.
-    NotStopped,
+pub struct Failure {
+    /// For the log, and so without a secret or a value from a statement.
+    pub text: String,
+    /// Failures with the same code have one cause, whatever their texts. With no code, the text tells them apart.
+    pub code: Option<u16>,
+    /// Then another tenant's login shows nothing about it.
+    pub is_of_one_tenant: bool,
 }
 
 impl Failure {
-    /// Then another tenant's login shows nothing about it. `init` runs in the tenant's database too.
-    pub fn is_of_one_tenant(&self) -> bool {
-        matches!(self, Self::Login(error) if Error::DATABASE_REFUSALS.contains(&error.code) || !error.quotes_no_statement())
+    pub(super) fn new(text: &str) -> Self {
+        Self { text: text.into(), code: None, is_of_one_tenant: false }
     }
 
-    /// A server's text for one cause can vary from try to try. The client has one code for many causes.
     fn has_cause_of(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Login(one), Self::Login(other)) if one.code != Error::CANNOT_CONNECT => one.code == other.code,
-            _ => self == other,
-        }
-    }
-
-    fn describe(&self) -> String {
-        match self {
-            Self::Login(error) if error.quotes_no_statement() => {
-                format!("a login has failed: [{}] {}", error.code, error.text())
-            }
-            Self::Login(error) => format!("a login has failed: error {}, whose text get() shows", error.code),
-            Self::Lost => "an idle connection is lost: the server has closed it, or does not answer".into(),
-            Self::ReadOnly => "the server has turned read-only".into(),
-            Self::NotStopped => {
-                "no login was possible to stop a closed connection's statement, which may still run".into()
-            }
-        }
+        self.code == other.code && (self.code.is_some() || self.text == other.text)
     }
 }
 
@@ -57,7 +36,7 @@ impl Outage {
     pub fn note(&mut self, pool: &str, failure: Failure) {
         if self.causes.len() < MOST_CAUSES && !self.causes.iter().any(|known| known.has_cause_of(&failure)) {
             self.start.get_or_insert_with(|| (pool.into(), Instant::now()));
-            write(pool, &failure.describe());
+            write(pool, &failure.text);
             self.causes.push(failure);
         }
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::backend::Backend;
 use super::census::Census;
 use super::idle::{Generation, Guard};
 use super::queue::{Queue, Waiter};
 use super::tenant::Tenant;
-use crate::db;
 use crate::host::cap::Permit;
-use crate::host::meter::Stat;
+use crate::stats::meter::Stat;
 use crate::sys::wait::Signal;
 
 /// How long a returning connection is waited for before a new one is opened.
@@ -32,12 +32,12 @@ pub struct Login {
     pub generation: Generation,
 }
 
-pub struct Share<C: Send + 'static> {
+pub struct Share<B: Backend> {
     pub tenant: Arc<Tenant>,
     pub census: Census,
-    pub waiters: Queue<db::Result<Guard<C>>>,
+    pub waiters: Queue<Result<Guard<B::Connection>, B::Error>>,
     /// Callers of `warm()`, and how many connections they want open.
-    pub warmers: Queue<db::Result<()>>,
+    pub warmers: Queue<Result<(), B::Error>>,
     pub warm_to: usize,
     /// They count as opening, and start once `supplier` has called the password's closure.
     pub logins: Vec<Login>,
@@ -50,7 +50,7 @@ pub struct Share<C: Send + 'static> {
     pub has_changed: bool,
 }
 
-impl<C: Send + 'static> Share<C> {
+impl<B: Backend> Share<B> {
     pub fn new(tenant: Arc<Tenant>) -> Self {
         Self {
             tenant,

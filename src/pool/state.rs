@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::Poolable;
+use super::backend::{Backend, Pooled, Progress};
 use super::census::{Census, Phase};
 use super::contention::{Claim, Contention, long_turn_ends};
 use super::idle::{Entry, Fate, Generation, Guard, Idle};
@@ -14,9 +14,9 @@ use super::recent::Part;
 use super::share::{GRACE, Login, Share};
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
-use crate::db::{self, Progress, Unfit};
-use crate::host::meter::Reason;
-use crate::host::{listing, queue};
+use crate::host::queue;
+use crate::stats::listing;
+use crate::stats::meter::Reason;
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Signal, earlier};
 
@@ -44,7 +44,7 @@ pub enum Timer {
     AsleepUntil(Option<Instant>),
 }
 
-pub enum Action<C: Poolable> {
+pub enum Action<C: Pooled> {
     Wake(Arc<Signal>),
     /// The timer, at a time that is earlier than it has planned.
     Remind(Arc<Signal>, Instant),
@@ -66,7 +66,7 @@ pub enum Action<C: Poolable> {
     Close(Box<Entry<C>>, Reason),
 }
 
-pub struct State<C: Poolable> {
+pub struct State<B: Backend> {
     /// What its tenants have in common.
     pub config: Arc<Config>,
     pub mode: Mode,
@@ -75,8 +75,8 @@ pub struct State<C: Poolable> {
     /// The sum over `shares`.
     pub census: Census,
     /// Of the tenants that have a connection or a caller.
-    pub shares: Vec<Share<C>>,
-    pub idle: Idle<C>,
+    pub shares: Vec<Share<B>>,
+    pub idle: Idle<B::Connection>,
     pub generation: Generation,
     /// The one before, and when it ended. Older connections may still come from other processes.
     pub retired: Option<(Generation, Instant)>,
@@ -93,11 +93,11 @@ pub struct State<C: Poolable> {
     pub idle_timeout_due: Option<Instant>,
     pub timer: Timer,
     pub timer_signal: Arc<Signal>,
-    pub actions: Vec<Action<C>>,
+    pub actions: Vec<Action<B::Connection>>,
 }
 
-impl<C: Poolable> State<C> {
-    pub fn new(config: Arc<Config>, mode: Mode, idle: Idle<C>, has_password: bool) -> Self {
+impl<B: Backend> State<B> {
+    pub fn new(config: Arc<Config>, mode: Mode, idle: Idle<B::Connection>, has_password: bool) -> Self {
         Self {
             config,
             mode,
@@ -120,11 +120,11 @@ impl<C: Poolable> State<C> {
         }
     }
 
-    pub fn find(&self, tenant: &Tenant) -> Option<&Share<C>> {
+    pub fn find(&self, tenant: &Tenant) -> Option<&Share<B>> {
         self.shares.iter().find(|share| *share.tenant == *tenant)
     }
 
-    pub fn share(&mut self, tenant: &Arc<Tenant>) -> &mut Share<C> {
+    pub fn share(&mut self, tenant: &Arc<Tenant>) -> &mut Share<B> {
         let position = self.shares.iter().position(|share| share.tenant == *tenant).unwrap_or_else(|| {
             self.shares.push(Share::new(tenant.clone()));
             self.shares.len() - 1
@@ -144,9 +144,8 @@ impl<C: Poolable> State<C> {
         self.share(tenant).census.leave(phase);
     }
 
-    pub fn shift(&mut self, entry: &mut Entry<C>, to: Phase) {
+    pub fn shift(&mut self, entry: &mut Entry<B::Connection>, to: Phase) {
         entry.was_lent |= to == Phase::InUse;
-        entry.tenant.count_resets(entry.connection.take_resets());
         match to {
             Phase::Opening => entry.row.show(listing::State::Opening, Instant::now()),
             Phase::InUse => entry.row.show(listing::State::InUse, Instant::now()),
@@ -158,7 +157,7 @@ impl<C: Poolable> State<C> {
     }
 
     /// Makes it count against this tenant's `$max`, which must have room.
-    pub fn transfer(&mut self, entry: &mut Entry<C>, tenant: &Arc<Tenant>) {
+    pub fn transfer(&mut self, entry: &mut Entry<B::Connection>, tenant: &Arc<Tenant>) {
         if entry.tenant != *tenant {
             self.leave(&entry.tenant, entry.phase);
             self.enter(tenant, entry.phase);
@@ -168,13 +167,14 @@ impl<C: Poolable> State<C> {
     }
 
     /// An idle connection, unless others of this tenant wait.
-    pub fn lend(&mut self, tenant: &Arc<Tenant>) -> Option<Guard<C>> {
+    pub fn lend(&mut self, tenant: &Arc<Tenant>) -> Option<Guard<B::Connection>> {
         let share = self.share(tenant);
         let mut entry = match share.census.idle() {
             _ if !share.waiters.is_empty() => None,
             0 => self.take_from_others(tenant, &[]),
             _ => {
-                let unclaimed = self.idle.take_first(|entry| entry.tenant == *tenant && !entry.connection.is_offered());
+                let unclaimed =
+                    self.idle.take_first(|entry| entry.tenant == *tenant && !entry.connection.status().is_parked);
                 unclaimed.or_else(|| self.idle.take_first(|entry| entry.tenant == *tenant))
             }
         }?;
@@ -183,20 +183,22 @@ impl<C: Poolable> State<C> {
     }
 
     /// Another tenant's idle connection, if this one has room for it.
-    pub fn take_from_others(&mut self, tenant: &Arc<Tenant>, spared: &[Arc<Tenant>]) -> Option<Guard<C>> {
-        let fits = |entry: &Entry<C>| entry.tenant != *tenant && !spared.contains(&entry.tenant) && is_for_all(entry);
+    pub fn take_from_others(&mut self, tenant: &Arc<Tenant>, spared: &[Arc<Tenant>]) -> Option<Guard<B::Connection>> {
+        let fits = |entry: &Entry<B::Connection>| {
+            entry.tenant != *tenant && !spared.contains(&entry.tenant) && is_for_all(entry)
+        };
         let mut entry = self.share(tenant).has_room().then(|| self.idle.take_first(fits))??;
         self.transfer(&mut entry, tenant);
         Some(entry)
     }
 
     /// Takes in a connection that is clean, or will be once its replies have come.
-    pub fn offer(&mut self, mut entry: Guard<C>, now: Instant) {
+    pub fn offer(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
         let taker = self.taker(&entry);
         // A new one serves once, however short its life.
-        let is_too_old = entry.expires.is_some_and(|expires| expires <= now) && entry.phase != Phase::Opening;
+        let is_too_old = entry.expires().is_some_and(|expires| expires <= now) && entry.phase != Phase::Opening;
         let unwanted = entry.generation.get().copied().or(is_too_old.then_some(Reason::Lifetime));
-        let (progress, is_offered) = (entry.connection.progress(), entry.connection.is_offered());
+        let (progress, is_offered) = (entry.connection.status().progress, entry.connection.status().is_parked);
         let claim = match unwanted {
             // Even if it is unwanted: a close alone would leave its last statement running.
             _ if progress == Progress::Stalled => return self.settle(entry, now),
@@ -222,7 +224,9 @@ impl<C: Poolable> State<C> {
             // A waiter may not run for a while, and the last borrower would wait for it.
             _ if taker.is_some() && is_offered => self.vacate(entry, now),
             // Granting it now would serve the waiters in the order in which the replies come.
-            _ if taker.is_some() && progress == Progress::Awaited => self.settle(entry, now),
+            _ if taker.is_some() && progress == Progress::Awaited && entry.was_lent && self.waiting() > 1 => {
+                self.settle(entry, now)
+            }
             _ if let Some(tenant) = taker => {
                 self.transfer(&mut entry, &tenant);
                 self.shift(&mut entry, Phase::InUse);
@@ -243,11 +247,11 @@ impl<C: Poolable> State<C> {
     }
 
     /// Whether an earlier waiter of another tenant, which cannot share this connection, lacks a permit.
-    fn owes_permit(&self, entry: &Entry<C>, now: Instant) -> bool {
-        if self.host_cap == HostCap::HasRoom || entry.connection.is_shareable() || self.census.closing() > 0 {
+    fn owes_permit(&self, entry: &Entry<B::Connection>, now: Instant) -> bool {
+        if self.host_cap == HostCap::HasRoom || entry.connection.status().is_shareable || self.census.closing() > 0 {
             return false;
         }
-        let may_use = |share: &&Share<C>| share.tenant == entry.tenant || share.has_room() && share.unserved(now) > 0;
+        let may_use = |share: &&Share<B>| share.tenant == entry.tenant || share.has_room() && share.unserved(now) > 0;
         let first = self.shares.iter().filter(may_use).filter_map(|share| Some((share.waiters.first()?.0, share)));
         let is_anothers =
             first.min_by_key(|(waiter, _)| *waiter).is_some_and(|(_, share)| share.tenant != entry.tenant);
@@ -255,27 +259,27 @@ impl<C: Poolable> State<C> {
     }
 
     /// The tenant of the first waiter that may have this connection.
-    fn taker(&self, entry: &Entry<C>) -> Option<Arc<Tenant>> {
+    fn taker(&self, entry: &Entry<B::Connection>) -> Option<Arc<Tenant>> {
         // A new connection is for those who had it opened.
         let is_spoken_for = entry.phase == Phase::Opening && self.find(&entry.tenant).is_some_and(Share::has_callers);
-        let is_open_to_all = !is_spoken_for && entry.connection.is_shareable();
-        let may_take = |share: &&Share<C>| share.tenant == entry.tenant || is_open_to_all && share.has_room();
+        let is_open_to_all = !is_spoken_for && entry.connection.status().is_shareable;
+        let may_take = |share: &&Share<B>| share.tenant == entry.tenant || is_open_to_all && share.has_room();
         let firsts = self.shares.iter().filter(may_take).filter_map(|share| Some((share.waiters.first()?.0, share)));
         firsts.min_by_key(|(waiter, _)| *waiter).map(|(_, share)| share.tenant.clone())
     }
 
     /// Has the housekeeper wait for replies that have been due `since` then.
-    pub fn settle(&mut self, mut entry: Guard<C>, since: Instant) {
+    pub fn settle(&mut self, mut entry: Guard<B::Connection>, since: Instant) {
         self.shift(&mut entry, Phase::Returning(since));
         self.actions.push(Action::Settle(entry));
     }
 
-    pub fn vacate(&mut self, mut entry: Guard<C>, now: Instant) {
+    pub fn vacate(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
         self.shift(&mut entry, Phase::Returning(now));
         self.actions.push(Action::Vacate(entry));
     }
 
-    pub fn close(&mut self, mut entry: Guard<C>, reason: Reason) {
+    pub fn close(&mut self, mut entry: Guard<B::Connection>, reason: Reason) {
         self.shift(&mut entry, Phase::Closing);
         entry.fate = Fate::Close(reason);
         if reason == Reason::HostMax {
@@ -295,11 +299,15 @@ impl<C: Poolable> State<C> {
         self.idle.take();
     }
 
-    pub fn answer_warmers(&mut self, tenant: &Arc<Tenant>, outcome: &db::Result<()>) {
+    pub fn answer_warmers(&mut self, tenant: &Arc<Tenant>, outcome: &Result<(), B::Error>) {
         while let Ok(signal) = self.share(tenant).warmers.grant(outcome.clone()) {
             self.actions.push(Action::Wake(signal));
         }
         self.share(tenant).warm_to = 0;
+    }
+
+    fn waiting(&self) -> usize {
+        self.shares.iter().map(|share| share.waiters.len()).sum()
     }
 
     pub fn has_spare(&self) -> bool {
@@ -310,13 +318,13 @@ impl<C: Poolable> State<C> {
         if self.mode == Mode::Pooling { self.config.min_idle } else { 0 }
     }
 
-    fn plan_visit(&mut self, entry: &Entry<C>, progress: Progress) {
+    fn plan_visit(&mut self, entry: &Entry<B::Connection>, progress: Progress) {
         self.idle_timeout_due =
             earlier(self.idle_timeout_due, self.config.idle_timeout.map(|after| entry.idle_since + after));
         let idle_timeout = if self.has_spare() { self.idle_timeout_due.take() } else { None };
         self.visit_due = [
             self.visit_due,
-            entry.expires,
+            entry.expires(),
             (progress != Progress::Done).then(|| entry.idle_since + GRACE),
             self.config.keepalive.map(|every| entry.checked + every),
             idle_timeout,
@@ -328,20 +336,10 @@ impl<C: Poolable> State<C> {
 }
 
 /// Whether any tenant may take this one from r2d2, which holds a new connection for a moment before it is offered.
-fn is_for_all<C: Poolable>(entry: &Entry<C>) -> bool {
-    entry.phase == Phase::Idle && entry.connection.is_shareable()
+fn is_for_all<C: Pooled>(entry: &Entry<C>) -> bool {
+    entry.phase == Phase::Idle && entry.connection.status().is_shareable
 }
 
-pub fn part<C: Poolable>(entry: &Entry<C>) -> Part {
-    if entry.connection.is_shareable() { Part::Shared } else { Part::Of(Arc::as_ptr(&entry.tenant).addr()) }
-}
-
-pub fn reason(unfit: Unfit) -> Reason {
-    match unfit {
-        Unfit::Broken => Reason::Broken,
-        Unfit::TimedOut => Reason::ReadTimeout,
-        Unfit::Abandoned => Reason::Abandoned,
-        Unfit::ReadOnly => Reason::ReadOnly,
-        Unfit::Unresettable => Reason::Unresettable,
-    }
+pub fn part<C: Pooled>(entry: &Entry<C>) -> Part {
+    if entry.connection.status().is_shareable { Part::Shared } else { Part::Of(Arc::as_ptr(&entry.tenant).addr()) }
 }

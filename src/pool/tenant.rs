@@ -6,36 +6,24 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::outage::Outage;
-use crate::config::Config;
-use crate::db::{Escaping, Facts, Resets};
-use crate::host::meter::{Caused, Meter, Stat};
+use crate::config::{Config, MAX_NAME_BYTES};
+use crate::stats::NAME_BYTES;
+use crate::stats::meter::{Meter, Stat};
+
+const _: () = assert!(MAX_NAME_BYTES <= NAME_BYTES);
 
 pub struct Tenant {
     pub config: Arc<Config>,
     pub meter: Meter,
-    /// Its group has that of all tenants.
-    pub outage: Mutex<Outage>,
-    /// Under `multiplex`, what its last connection showed, unless a login has failed since.
-    pub last_seen: Mutex<Option<(Arc<Facts>, Escaping)>>,
+    /// The failures that concern this tenant alone. Its group has the others.
+    pub(super) outage: Mutex<Outage>,
 }
 
 impl Tenant {
     pub fn new(config: Arc<Config>, shared_dir: &Path) -> Arc<Self> {
         let meter = Meter::new(&config.name, shared_dir);
         meter.set(Stat::Max, config.max);
-        Arc::new(Self { config, meter, outage: Mutex::default(), last_seen: Mutex::default() })
-    }
-
-    pub fn count_resets(&self, resets: Resets) {
-        for (cause, count) in resets.into_iter().enumerate().filter(|(_, count)| *count > 0) {
-            self.meter.add(Stat::Resets, count.into());
-            self.meter.add_cause(Caused::Reset, cause, count.into());
-        }
-    }
-
-    pub fn note_failed_login(&self) {
-        self.meter.add(Stat::ConnectErrors, 1);
-        self.last_seen.lock().take();
+        Arc::new(Self { config, meter, outage: Mutex::default() })
     }
 }
 

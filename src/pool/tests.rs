@@ -2,19 +2,19 @@ use std::cell::{Cell, RefCell};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use super::BorrowError;
 use super::census::Phase;
 use super::fake::Event::{Closed, Opening};
 use super::fake::{LIMIT, Login, Meanwhile, Rig};
 use super::queue::Waiter;
-use crate::db::{Progress, Unfit};
+use super::{BorrowError, Caller, Progress};
+use crate::stats::meter::Reason;
 use crate::sys::fork;
 use crate::sys::wait::{Blocking, Interrupted, Scheduler, Signal, Until};
 
 fn number(rig: &Rig) -> Result<usize, u16> {
     match rig.get() {
         Ok(entry) => Ok((entry.connection.number, rig.put(entry)).0),
-        Err(BorrowError::Connect(error)) => Err(error.code),
+        Err(BorrowError::Connect(error)) => Err(error),
         Err(other) => panic!("{other:?}"),
     }
 }
@@ -43,7 +43,7 @@ fn queued(rig: &Rig, count: usize, then: impl FnOnce()) -> Vec<(usize, Option<us
 
 #[test]
 fn waiters_are_served_in_order_whatever_the_cleanup() {
-    for after_clean in [Progress::Done, Progress::Pinging, Progress::Awaited, Progress::Stalled] {
+    for after_clean in [Progress::Done, Progress::Awaited, Progress::Stalled] {
         let rig = Rig::new(1, Vec::new());
         let mut held = rig.get().unwrap();
         held.connection.after_clean = after_clean;
@@ -114,14 +114,20 @@ fn a_login_that_hangs_holds_up_no_other() {
     let rig = Rig::new(2, vec![Login::Hangs(gate.clone())]);
     assert_eq!(queued(&rig, 2, || {}), [(0, Some(2)), (1, Some(2))]);
     gate.raise();
-    assert_eq!((rig.pool.warm(Waiter::next(), 2, (&Blocking, &|| Ok(None))), rig.counts()), (Ok(()), [2, 0, 0]));
+    assert_eq!(
+        (
+            rig.pool.warm(&Caller { waiter: Waiter::next(), scheduler: &Blocking, passwords: &|| Ok(None) }, 2),
+            rig.counts()
+        ),
+        (Ok(()), [2, 0, 0])
+    );
 }
 
 #[test]
 fn a_connection_that_is_dead_or_panics_in_the_background_costs_no_room() {
     let rig = Rig::new(1, Vec::new());
     let mut dead = rig.get().unwrap();
-    dead.connection.unfit = Some(Unfit::Broken);
+    dead.connection.unfit = Some(Reason::Broken);
     rig.put(dead);
     let mut panicking = rig.get().unwrap();
     (panicking.connection.after_clean, panicking.connection.panics) = (Progress::Stalled, true);
@@ -155,8 +161,8 @@ fn a_drain_closes_idle_connections_now_and_all_others_as_they_pass() {
 fn timers_close_what_has_been_idle_too_long() {
     let rig = Rig::new(2, Vec::new());
     let ([old, young], now) = ([(); 2].map(|()| rig.get().unwrap()), Instant::now());
-    rig.pool.give_back(old, now);
-    rig.pool.give_back(young, now + Duration::from_secs(590));
+    rig.pool.give_back(old, Ok(()), now);
+    rig.pool.give_back(young, Ok(()), now + Duration::from_secs(590));
     rig.pool.group.update(|state| state.visit_idle(now + Duration::from_secs(600)));
     assert_eq!((rig.events(), number(&rig)), ([Opening(1), Opening(2), Closed(1)], Ok(2)));
 }
@@ -165,8 +171,8 @@ fn timers_close_what_has_been_idle_too_long() {
 fn a_keepalive_does_not_put_a_connection_ahead_of_one_used_since() {
     let rig = Rig::new(2, Vec::new());
     let ([old, young], now) = ([(); 2].map(|()| rig.get().unwrap()), Instant::now());
-    rig.pool.give_back(old, now);
-    rig.pool.give_back(young, now + Duration::from_secs(1));
+    rig.pool.give_back(old, Ok(()), now);
+    rig.pool.give_back(young, Ok(()), now + Duration::from_secs(1));
     rig.pool.group.update(|state| {
         let [mut old, young] = state.idle.take_all().try_into().ok().unwrap();
         state.offer(young, now);
@@ -215,7 +221,7 @@ fn a_tenant_whose_connection_has_closed_gets_anothers_without_a_login() {
     let small = large.tenant(1);
     let (mut held, spare) = (small.get().unwrap(), large.get().unwrap());
     large.put(spare);
-    (held.connection.after_clean, held.connection.unfit) = (Progress::Stalled, Some(Unfit::Broken));
+    (held.connection.after_clean, held.connection.unfit) = (Progress::Stalled, Some(Reason::Broken));
     assert_eq!(queued(&small, 1, || small.put(held)), [(0, Some(2))]);
     assert_eq!(small.events(), [Opening(1), Opening(2), Closed(1)]);
 }
@@ -229,7 +235,13 @@ fn a_login_serves_the_tenant_that_it_was_for_and_so_does_its_error() {
         assert_eq!((slow.events(), number(&other)), ([Opening(1)], Err(1045)));
         let held = other.get().unwrap();
         gate.raise();
-        assert_eq!((held.connection.number, slow.pool.warm(Waiter::next(), 1, (&Blocking, &|| Ok(None)))), (3, Ok(())));
+        assert_eq!(
+            (
+                held.connection.number,
+                slow.pool.warm(&Caller { waiter: Waiter::next(), scheduler: &Blocking, passwords: &|| Ok(None) }, 1)
+            ),
+            (3, Ok(()))
+        );
         other.put(held);
     });
     assert_eq!(served, [(0, Some(1))]);

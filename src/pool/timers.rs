@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::Poolable;
+use super::backend::{Backend, Pooled, Progress};
 use super::census::Phase;
 use super::idle::Fate;
 use super::share::{Demand, GRACE, Share};
 use super::state::{Action, State, Timer};
 use super::tenant::Tenant;
-use crate::db::Progress;
-use crate::host::meter::Reason;
+use crate::stats::meter::Reason;
 use crate::sys::wait::earlier;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -32,11 +31,11 @@ impl Jitter {
     }
 }
 
-impl<C: Poolable> State<C> {
+impl<B: Backend> State<B> {
     /// Ends every change, so that none can leave a need unseen.
     pub fn conclude(&mut self) {
         // r2d2 takes in a new connection outside the lock, and a tenant may have gained room for another's.
-        let may_be_served = |share: &Share<C>| {
+        let may_be_served = |share: &Share<B>| {
             let (own, all) = (&share.census, &self.census);
             !share.waiters.is_empty() && (own.idle() + own.opening() > 0 || share.has_room() && all.idle() > 0)
         };
@@ -111,11 +110,11 @@ impl<C: Poolable> State<C> {
         (self.idle_timeout_due, self.contention.lingers_until) = (None, None);
         let is_due = |since: Instant, timer: Option<Duration>| timer.is_some_and(|timer| since + timer <= now);
         for mut entry in self.idle.take_all() {
-            if entry.phase == Phase::Opening || entry.expires.is_some_and(|expires| expires <= now) {
+            if entry.phase == Phase::Opening || entry.expires().is_some_and(|expires| expires <= now) {
                 self.offer(entry, now);
             } else if self.has_spare() && is_due(entry.idle_since, self.config.idle_timeout) {
                 self.close(entry, Reason::Idle);
-            } else if entry.connection.progress() != Progress::Done && is_due(entry.idle_since, Some(GRACE)) {
+            } else if entry.connection.status().progress != Progress::Done && is_due(entry.idle_since, Some(GRACE)) {
                 // Its replies have most likely come, so a caller should wait for it a moment.
                 self.settle(entry, now);
             } else if is_due(entry.checked, self.config.keepalive) {

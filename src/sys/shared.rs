@@ -38,6 +38,13 @@ pub fn from_clock(time: u64) -> Option<Instant> {
     Instant::now().checked_sub(age)
 }
 
+/// Runs `open` on this user's directory under `rustpool.shared_dir`, and words any failure.
+pub fn open_shared<T>(shared_dir: &Path, open: impl FnOnce(Directory) -> io::Result<T>) -> Result<T, String> {
+    let path = shared_dir.join(format!("rustpool-{}", user_id()));
+    let failed = |error| format!("cannot use {} (see rustpool.shared_dir): {error}", path.display());
+    Directory::open(&path).and_then(open).map_err(failed)
+}
+
 const LONGEST_SOCKET_PATH: usize = 107;
 const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use ext_php_rs::types::Zval;
 
 use super::slow::Stopwatch;
+use crate::client::{BorrowError, Lease, LeaseError};
 use crate::config::{Config, DriverOptions, Value};
 use crate::db::{self, Connection};
 use crate::php::coroutine::Caller;
@@ -16,7 +17,6 @@ use crate::php::garbage::Collector;
 use crate::php::zend::bindings::{PDO_PARAM_LOB, PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
 use crate::php::zend::{Php, Thrown, exception, response, string, value};
 use crate::php::{errors, log};
-use crate::pool::{BorrowError, Lease, LeaseError};
 use crate::sql::Escaping;
 use crate::sys::wait::{Blocking, Wait};
 

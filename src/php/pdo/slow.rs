@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::client::{Pool, Site};
 use crate::php::zend::site;
-use crate::pool::{Pool, Site, log};
 use crate::sql::{self, Escaping};
+use crate::stats::log;
 
 /// A statement's time so far. It is judged when this is dropped.
 pub struct Stopwatch {

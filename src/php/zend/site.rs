@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{bindings, engine};
-use crate::pool::Site;
+use crate::client::Site;
 
 /// How far up the stack the application's own code is looked for.
 const MOST_FRAMES: usize = 64;

@@ -8,13 +8,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::borrow::{BorrowError, Passwords, Pool};
-use super::idle::{Entry, Guard};
+use super::backend::Connection;
+use super::pool::{BorrowError, Passwords, Pool};
 use super::postponed;
-use super::queue::Waiter;
 use crate::config::Config;
-use crate::db::{self, Connection, Deposit, Escaping, Facts, Pin};
-use crate::host::meter::{Caused, Stat, Timing};
+use crate::db::{self, Deposit, Escaping, Facts, Pin};
+use crate::pool::{Caller, Entry, Guard, Waiter};
+use crate::stats::meter::{Caused, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
 use crate::sys::wait::Scheduler;
 
@@ -110,8 +110,7 @@ impl Lease {
         if pool.config().multiplex {
             lease.timeout.set(timeout);
         }
-        if let Some((facts, escaping)) = pool.config().multiplex.then(|| pool.tenant.last_seen.lock().clone()).flatten()
-        {
+        if let Some((facts, escaping)) = pool.config().multiplex.then(|| pool.last_seen()).flatten() {
             lease.facts.replace(Some(facts));
             lease.escaping.set(Some(escaping));
             lease.tenure.set(Tenure::Between);
@@ -146,7 +145,7 @@ impl Lease {
         let lease = Self::new(pool, passwords, site, Tenure::Waiting);
         LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
         lease.call.set(Call::Warming);
-        let mut outcome = pool.warm(lease.id, count, (scheduler, lease.passwords()));
+        let mut outcome = pool.warm(&lease.caller(scheduler), count);
         if outcome.is_ok() && pool.stop_warming(lease.id) {
             // A database that a login would fail at must fail here too.
             let enter = |held: &mut _| lease.acquire(held, scheduler, Instant::now(), Some(Duration::ZERO));
@@ -157,8 +156,8 @@ impl Lease {
         outcome
     }
 
-    fn passwords(&self) -> &Passwords {
-        self.passwords.as_deref().unwrap_or(&|| Ok(None))
+    fn caller<'a>(&'a self, scheduler: &'a dyn Scheduler) -> Caller<'a, db::Error> {
+        Caller { waiter: self.waiter.get(), scheduler, passwords: self.passwords.as_deref().unwrap_or(&|| Ok(None)) }
     }
 
     fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, site: Site, tenure: Tenure) -> Rc<Self> {
@@ -274,19 +273,19 @@ impl Lease {
         timeout: Option<Duration>,
     ) -> Result<(), BorrowError> {
         self.call.set(Call::Acquiring);
-        self.pool.acquire(self.waiter.get(), held, (scheduler, self.passwords()), started, timeout)?;
+        self.pool.get(&self.caller(scheduler), held, started, timeout)?;
         let Entry { connection, row, .. } = &mut **held.as_mut().expect("acquired");
         row.set_site(&self.site.file, self.site.line);
         self.facts.replace(Some(connection.facts().clone()));
         if self.pool.config().multiplex {
-            *self.pool.tenant.last_seen.lock() = connection.escaping().map(|it| (connection.facts().clone(), it));
+            self.pool.set_last_seen(connection.escaping().map(|it| (connection.facts().clone(), it)));
         }
         Ok(())
     }
 
     /// Ends a wait for a connection. After a success it holds one.
     pub(super) fn count_wait<R>(&self, started: Instant, outcome: Result<R, BorrowError>) -> Result<R, BorrowError> {
-        let (meter, now) = (&self.pool.tenant.meter, Instant::now());
+        let (meter, now) = (self.pool.meter(), Instant::now());
         match outcome {
             Ok(_) => meter.add(Stat::Acquired, 1),
             Err(BorrowError::TimedOut(_)) => meter.add(Stat::Timeouts, 1),
@@ -298,7 +297,7 @@ impl Lease {
         }
         self.tenure.set(Tenure::Held { since: now });
         if let Some(deadline) = self.leak_deadline() {
-            self.pool.group.update(|state| state.leak_deadlines.insert(deadline));
+            self.pool.watch_leak(deadline);
         }
         outcome
     }
@@ -312,7 +311,7 @@ impl Lease {
         if self.pool.config().multiplex {
             let pin = entry.connection.pin();
             if let (None, Some(pin)) = (self.pin.replace(pin), pin) {
-                self.pool.tenant.meter.add_cause(Caused::Pin, pin as usize, 1);
+                self.pool.meter().add_cause(Caused::Pin, pin as usize, 1);
             }
             entry.row.set_pin(pin.map_or(0, Pin::number));
         }
@@ -328,11 +327,11 @@ impl Lease {
             return std::mem::forget((entry, self.pool.clone()));
         }
         if let Some(deadline) = leak_deadline {
-            self.pool.group.update(|state| state.leak_deadlines.remove(&deadline));
+            self.pool.unwatch_leak(deadline);
         }
         let now = Instant::now();
         if let Tenure::Held { since } = tenure {
-            self.pool.tenant.meter.time(Timing::Hold, now - since);
+            self.pool.meter().time(Timing::Hold, now - since);
         }
         match (self.call.replace(Call::None), entry) {
             (Call::Acquiring, entry) => self.pool.withdraw(self.waiter.get(), entry),
@@ -342,18 +341,18 @@ impl Lease {
                     entry.connection.abandon();
                 }
                 let (hits, misses) = entry.connection.take_cache_counts();
-                self.pool.tenant.meter.add(Stat::CacheHits, hits);
-                self.pool.tenant.meter.add(Stat::CacheMisses, misses);
+                self.pool.meter().add(Stat::CacheHits, hits);
+                self.pool.meter().add(Stat::CacheMisses, misses);
                 if next == Tenure::Between {
                     self.offers.set(self.offers.get() + 1);
                     return self.pool.offer(entry, self.deposit(), self.offers.get(), now);
                 }
-                self.pool.give_back(entry, now);
+                self.pool.put(entry, now);
             }
             (_, None) => {
                 let deposit = self.deposit.get().filter(|_| next != Tenure::Between);
                 if let Some(entry) = deposit.and_then(|deposit| self.pool.take_back(deposit, None)) {
-                    self.pool.give_back(entry, now);
+                    self.pool.put(entry, now);
                 }
             }
         }

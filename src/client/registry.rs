@@ -9,13 +9,13 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::borrow::Pool;
-use super::group::Group;
-use super::housekeeper::Housekeeper;
-use super::state::Mode;
+use super::pool::Pool;
 use crate::config::{Config, Environment, Invalid, Spec};
 use crate::db::Connector;
+use crate::pool::{self, Mode};
 use crate::sys::fork::PerProcess;
+
+type Group = pool::Group<Connector>;
 
 const MAX_POOLS: usize = 1024;
 /// How long an exit waits for connections to say goodbye.
@@ -67,8 +67,8 @@ pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>,
         return Ok(pool.clone());
     }
     if registry.pools.len() >= MAX_POOLS {
-        registry.pools.retain(|_, pool| Arc::strong_count(pool) > 1 || pool.look(|census, _| census.total() > 0));
-        registry.groups.retain(|_, group| Arc::strong_count(group) > 1 || group.state.lock().census.total() > 0);
+        registry.pools.retain(|_, pool| Arc::strong_count(pool) > 1 || pool.usage().total > 0);
+        registry.groups.retain(|_, group| Arc::strong_count(group) > 1 || group.has_connections());
         registry.by_spec.retain(|_, pool| pool.strong_count() > 0);
     }
     if registry.pools.len() >= MAX_POOLS {
@@ -111,5 +111,5 @@ pub fn shut_down() {
     let Some(registry) = REGISTRY.get() else { return };
     let Registry { groups, .. } = std::mem::take(&mut *registry.lock());
     groups.values().for_each(Group::shut_down);
-    Housekeeper::finish_jobs(EXIT_PATIENCE);
+    pool::finish_jobs(EXIT_PATIENCE);
 }

@@ -31,7 +31,7 @@ pub fn set_alarm(alarm: fn()) {
     ALARM.get_or_init(|| alarm);
 }
 
-pub(super) fn raise_alarm() {
+pub fn raise_alarm() {
     ALARM.get().inspect(|alarm| alarm());
 }
 

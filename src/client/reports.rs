@@ -7,17 +7,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::borrow::Pool;
 use super::lease::Lease;
-use super::log::{self, Line};
+use super::pool::Pool;
 use crate::db::{Pin, ResetCause};
-use crate::host::listing::{Listed, Listing};
-use crate::host::meter::Stat;
+use crate::stats::listing::{Listed, Listing};
+use crate::stats::log::{self, Line};
+use crate::stats::meter::Stat;
 
 const MOST_SHOWN: usize = 5;
 
 pub fn metrics(shared_dir: &Path) -> Result<String, String> {
-    crate::host::metrics::render(shared_dir, [ResetCause::LABELS, Pin::labels()])
+    crate::stats::metrics::render(shared_dir, [ResetCause::LABELS, Pin::labels()])
 }
 
 /// Those of all processes.
@@ -36,7 +36,7 @@ impl Lease {
             if !is_due || pool.is_inherited() || lease.leak_reported.replace(true) {
                 return None;
             }
-            pool.tenant.meter.add(Stat::Leaks, 1);
+            pool.meter().add(Stat::Leaks, 1);
             let (name, site, after) = (&pool.config().name, &lease.site, pool.config().leak_after?.as_secs_f64());
             Some(format!(
                 "RustPool {name}: possible leak: the connection taken at {site} has been held for over {after} s"
@@ -47,7 +47,7 @@ impl Lease {
 
     /// Where this pool's borrowed connections were taken, what pins them, and who else holds room under `host_max`.
     pub(super) fn describe_holders(pool: &Arc<Pool>) -> String {
-        let lent = pool.look(|census, _| census.in_use());
+        let lent = pool.usage().in_use;
         // Holders tend to be older than waiters, so this stops before it has walked a long queue.
         let own = |lease: &&Rc<Self>| Arc::ptr_eq(lease.pool(), pool);
         let holders: Vec<_> = Self::with_holders(|holders| holders.filter(own).take(lent).cloned().collect());
@@ -68,8 +68,7 @@ impl Lease {
 
 /// The connections in use under the pool's cap, but for those of its own `holders`. Longest held first.
 fn other_holders(pool: &Pool, holders: &[Rc<Lease>]) -> Vec<Listed> {
-    let listing = pool.config().host_max.and_then(|_| Listing::get(&pool.group.shared_dir).ok());
-    let mut others = listing.map(|listing| listing.read(Some(pool.group.cap_word))).unwrap_or_default();
+    let mut others = pool.in_use_under_cap();
     // A `dedicated()` connection has the same name.
     let is_holders =
         |it: &Listed| it.site.as_ref().is_none_or(|site| holders.iter().any(|lease| lease.site.to_string() == *site));

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use super::borrow::BorrowError;
-use super::idle::Guard;
+use super::backend;
 use super::lease::{Call, Lease, LeaseError, Tenure};
-use super::queue::Waiter;
+use super::pool::BorrowError;
 use crate::db::{self, Connection, Fault};
+use crate::pool::{Guard, Waiter};
 use crate::sys::wait::{Scheduler, Wait};
 
 impl Lease {
@@ -32,7 +32,7 @@ impl Lease {
     /// Also gives the tenure that follows, unless it keeps its connection.
     fn run<R>(
         &self,
-        held: &mut Option<Guard<Connection>>,
+        held: &mut Option<Guard<backend::Connection>>,
         wait: &Wait,
         work: &mut dyn FnMut(&mut Connection, &Wait) -> db::Result<R>,
     ) -> (Result<R, LeaseError>, Option<Tenure>) {
@@ -58,7 +58,7 @@ impl Lease {
             if fault.is_some_and(Fault::lets_move) {
                 // The borrower has sent nothing that must not run twice.
                 connection.leave(self.deposit());
-                self.pool().give_back(held.take().expect("it has one"), Instant::now());
+                self.pool().put(held.take().expect("it has one"), Instant::now());
                 continue;
             }
             self.note(held);
@@ -71,7 +71,11 @@ impl Lease {
     }
 
     /// Finds a connection for its session. False if the session is lost.
-    fn take_again(&self, held: &mut Option<Guard<Connection>>, scheduler: &dyn Scheduler) -> Result<bool, BorrowError> {
+    fn take_again(
+        &self,
+        held: &mut Option<Guard<backend::Connection>>,
+        scheduler: &dyn Scheduler,
+    ) -> Result<bool, BorrowError> {
         if self.tenure.get() == Tenure::Lost {
             return Ok(false);
         }

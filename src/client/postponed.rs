@@ -4,10 +4,9 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::time::Instant;
 
-use super::borrow::Pool;
-use super::state::reason;
+use super::backend::reason;
+use super::pool::Pool;
 use crate::db::Connection;
 
 thread_local! {
@@ -29,13 +28,6 @@ pub fn write_postponed() {
             std::mem::forget(pool);
             continue;
         }
-        // It counts as idle meanwhile, as only this thread could ask for it.
-        let found = pool.group.state.lock().idle.take_first(|entry| entry.connection.is_reset_postponed());
-        let Some(mut entry) = found else { continue };
-        let outcome = entry.connection.write_postponed();
-        pool.group.update(|state| match outcome {
-            Ok(()) => state.offer(entry, Instant::now()),
-            Err(unfit) => state.close(entry, reason(unfit)),
-        });
+        pool.with_idle(|it| it.is_reset_postponed(), |it| it.write_postponed().map_err(reason));
     }
 }

@@ -11,11 +11,9 @@ use std::time::{Duration, Instant};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::directory::open_shared;
-use super::table::{ROW_WORDS, Table, load_bytes, store_bytes};
-use crate::config::MAX_NAME_BYTES;
+use super::table::{NAME_BYTES, ROW_WORDS, Table, load_bytes, store_bytes};
 use crate::sys::fork::{PerProcess, Process};
-use crate::sys::shared::clock;
+use crate::sys::shared::{clock, open_shared};
 
 /// Change the version when a word of a row changes its meaning.
 const FILE: &str = "connections-v1";
@@ -34,7 +32,7 @@ const ID: usize = 2;
 const CAP: usize = 3;
 // Two texts. The first word of each has a version and a length of 16 bits, and a line number.
 const NAME: usize = 4;
-const SITE: usize = NAME + 1 + MAX_NAME_BYTES.div_ceil(8);
+const SITE: usize = NAME + 1 + NAME_BYTES.div_ceil(8);
 const MOST_FILE_BYTES: usize = (ROW_WORDS - SITE - 1) * 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

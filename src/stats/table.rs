@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use crate::sys::shared::{Directory, Locks, Words};
 
 pub const ROW_WORDS: usize = 128;
+/// The room that a row has for a pool's name.
+pub const NAME_BYTES: usize = 200;
 /// Row 0 is the header.
 const ROWS_USED: usize = 0;
 

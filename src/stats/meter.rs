@@ -13,10 +13,9 @@ use foldhash::fast::FixedState;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::directory::open_shared;
-use super::table::{ROW_WORDS, Table, load_bytes, store_bytes};
-use crate::config::MAX_NAME_BYTES;
+use super::table::{NAME_BYTES, ROW_WORDS, Table, load_bytes, store_bytes};
 use crate::sys::fork::PerProcess;
+use crate::sys::shared::open_shared;
 
 /// Change the version when a word of a row changes its meaning.
 const FILE: &str = "metrics-v1";
@@ -25,7 +24,7 @@ const MAX_ROWS: usize = 65_536;
 // A row. The name counts only once its length is set, which is written last.
 const NAME_LENGTH: usize = 0;
 const NAME: usize = 1;
-const STATS: usize = NAME + MAX_NAME_BYTES.div_ceil(8);
+const STATS: usize = NAME + NAME_BYTES.div_ceil(8);
 const CLOSES: usize = STATS + 20;
 const TIMINGS: usize = CLOSES + 16;
 const TIMING_WORDS: usize = BUCKETS.len() + 2;

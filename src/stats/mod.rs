@@ -1,0 +1,9 @@
+//! What can be seen of the pools from outside: their meters, the list of all connections, and the log.
+
+pub mod listing;
+pub mod log;
+pub mod meter;
+pub mod metrics;
+mod table;
+
+pub use table::NAME_BYTES;
