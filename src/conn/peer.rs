@@ -9,7 +9,7 @@ use super::channel::{Channel, Limit};
 use super::error::Result;
 use super::transport::Address;
 use crate::protocol::handshake::Greeting;
-use crate::protocol::{Command, Event};
+use crate::protocol::{Bytes, Command, Event};
 use crate::sys::fork::PerProcess;
 use crate::sys::wait::Wait;
 
@@ -54,7 +54,7 @@ pub fn identify(channel: &mut Channel, address: &Address, greeting: &Greeting, w
 /// Whether the word is anywhere in the query's rows.
 fn shows(channel: &mut Channel, wait: &Wait, sql: &str, word: &str) -> Result<bool> {
     channel.push(Command::Query(sql.as_bytes()))?;
-    let mut rows = Vec::new();
+    let mut rows = Bytes::default();
     while channel.codec.unanswered() > 0 {
         match channel.next(wait, Limit::HEAD) {
             Ok(Event::EndOfRows(_)) => channel.codec.take_rows(&mut rows),

@@ -7,7 +7,7 @@ use mysql_common::constants::StatusFlags;
 
 use super::value::{Cell, Decoder};
 use crate::protocol::row::{self, Format};
-use crate::protocol::{Column, Status};
+use crate::protocol::{Bytes, Column, Status};
 
 /// A list of results doubles as it grows.
 const OVERHEAD: usize = 2 * size_of::<ResultSet>();
@@ -39,7 +39,7 @@ pub struct ResultSet {
     /// The server has announced a further result, with the columns.
     pub is_followed: bool,
     format: Format,
-    rows: Vec<u8>,
+    rows: Bytes,
     /// Its part of `buffered_bytes`.
     bytes: usize,
     /// Where the current row lies, and so the next one starts.
@@ -73,7 +73,7 @@ impl ResultSet {
     }
 
     /// Has `replace` put other rows in place of the present ones.
-    pub(crate) fn fill(&mut self, replace: impl FnOnce(&mut Vec<u8>)) {
+    pub(crate) fn fill(&mut self, replace: impl FnOnce(&mut Bytes)) {
         let before = self.rows.len();
         replace(&mut self.rows);
         self.rows.shrink_to(4096);

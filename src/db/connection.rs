@@ -256,7 +256,7 @@ impl Connection {
 
     /// Replaces the rows in `result` with the next one. False at the end of the result.
     pub fn stream_row(&mut self, wait: &Wait, result: &mut ResultSet, room: usize) -> Result<bool> {
-        result.fill(Vec::clear);
+        result.fill(crate::protocol::Bytes::clear);
         if !self.channel.codec.is_amid_rows() {
             return Ok(false);
         }

@@ -134,10 +134,10 @@ impl Connection {
                 Ok(Some(Event::Columns(..) | Event::Row)) => {}
                 Ok(Some(Event::EndOfRows(status))) => {
                     self.session.observe(&status);
-                    let mut rows = Vec::new();
+                    let mut rows = crate::protocol::Bytes::default();
                     self.channel.codec.take_rows(&mut rows);
                     // After the cell's length. A wide character set puts zero bytes between the digits.
-                    let digits: Vec<_> = rows.into_iter().skip(row::HEADER + 1).filter(|byte| *byte != 0).collect();
+                    let digits: Vec<_> = rows.iter().copied().skip(row::HEADER + 1).filter(|byte| *byte != 0).collect();
                     break btoi::btou(&digits).ok();
                 }
                 _ => break None,

@@ -216,7 +216,7 @@ impl Setup {
             (_, Ok(Event::Columns(columns, _))) => self.columns = columns,
             (Step::Origin | Step::Limits | Step::Look, Ok(Event::Row)) => {}
             (Step::Origin | Step::Limits | Step::Look, Ok(Event::EndOfRows(status))) => {
-                let (mut rows, mut cells) = (Vec::new(), Vec::new());
+                let (mut rows, mut cells) = (crate::protocol::Bytes::default(), Vec::new());
                 channel.codec.take_rows(&mut rows);
                 let row = rows.get(row::HEADER..).unwrap_or_default();
                 row::split(row, &self.columns, Format::Text, |_, cell| cells.push(cell.map(|cell| &row[cell])));

@@ -8,6 +8,7 @@ use mysql_common::constants::{ColumnType, StatusFlags};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::StmtPacket;
 
+use super::bytes::Bytes;
 use super::column::Column;
 use super::command::Command;
 use super::error::Violation::{self, Malformed};
@@ -230,7 +231,7 @@ impl Codec {
     }
 
     /// Replaces `rows` with those since the last call, as they came. `row::split` finds their cells.
-    pub fn take_rows(&mut self, rows: &mut Vec<u8>) {
+    pub fn take_rows(&mut self, rows: &mut Bytes) {
         self.inbox.take_kept(rows);
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use flate2::{Decompress, FlushDecompress};
 use mysql_common::constants::MAX_PAYLOAD_LEN;
 
+use super::bytes::Bytes;
 use super::error::Violation;
 
 /// No server can be set to send more.
@@ -12,16 +13,13 @@ pub const LARGEST_PAYLOAD: usize = 1 << 30;
 /// The room offered to a read. It doubles while reads fill it.
 const FIRST_WINDOW: usize = 16 << 10;
 const LARGEST_WINDOW: usize = 128 << 10;
-/// The first steps of growth, after which it doubles. They are few because each may leave a copy behind in the
-/// heap, while room that is never touched costs no memory.
-const CAPACITIES: [usize; 4] = [FIRST_WINDOW, 256 << 10, 2 << 20, 16 << 20];
 /// Rows of this size take the buffer with them. Smaller ones are copied, and leave it for the next reply.
 const HAND_OVER_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 struct Buffer {
     /// Initialised beyond `end`, as room for the next read.
-    bytes: Vec<u8>,
+    bytes: Bytes,
     /// Rows that have been parsed and not yet taken.
     kept: Range<usize>,
     /// The first byte that has not been parsed.
@@ -38,11 +36,7 @@ impl Buffer {
         if self.bytes.len() - self.end < length {
             self.compact();
         }
-        if let Some(lacking) = (self.end + length).checked_sub(self.bytes.len()) {
-            let capacity = CAPACITIES.into_iter().find(|capacity| *capacity >= self.end + length);
-            self.bytes.try_reserve(capacity.map_or(lacking, |capacity| capacity.saturating_sub(self.bytes.len())))?;
-            self.bytes.resize(self.end + length, 0);
-        }
+        self.bytes.grow_to(self.end + length)?;
         Ok(&mut self.bytes[self.end..][..length])
     }
 
@@ -57,8 +51,7 @@ impl Buffer {
     fn shrink(&mut self) {
         if self.bytes.capacity() > FIRST_WINDOW {
             self.compact();
-            self.bytes.truncate(self.end);
-            self.bytes.shrink_to_fit();
+            self.bytes.keep_only(0..self.end);
         }
     }
 }
@@ -177,18 +170,16 @@ impl Inbox {
     }
 
     /// Replaces `rows` with the kept packets.
-    pub fn take_kept(&mut self, rows: &mut Vec<u8>) {
+    pub fn take_kept(&mut self, rows: &mut Bytes) {
         let buffer = &mut self.packets;
         let kept = std::mem::take(&mut buffer.kept);
         if kept.len() < HAND_OVER_BYTES {
-            rows.clear();
-            return rows.extend_from_slice(&buffer.bytes[kept]);
+            return rows.set(&buffer.bytes[kept]);
         }
-        let rest = buffer.unparsed().to_vec();
-        *rows = std::mem::replace(buffer, Buffer { end: rest.len(), bytes: rest, ..Buffer::default() }).bytes;
-        rows.truncate(kept.end);
-        rows.drain(..kept.start);
-        rows.shrink_to_fit();
+        let mut rest = Buffer { end: buffer.unparsed().len(), ..Buffer::default() };
+        rest.bytes.set(buffer.unparsed());
+        *rows = std::mem::replace(buffer, rest).bytes;
+        rows.keep_only(kept);
     }
 
     pub fn shrink(&mut self) {

@@ -1,5 +1,6 @@
 //! The MySQL protocol: commands to bytes, and bytes to replies. No I/O and no clock.
 
+mod bytes;
 mod codec;
 mod column;
 mod command;
@@ -10,6 +11,7 @@ mod outbox;
 mod packets;
 pub mod row;
 
+pub use bytes::Bytes;
 pub use codec::{Codec, Event, Features, Statement};
 pub use column::{Column, read_columns, write_columns};
 pub use command::{Command, Value};

@@ -63,7 +63,7 @@ impl Client {
             Event::Done(status) => self.seen.push(Seen::Done(status.affected_rows)),
             Event::Columns(columns, _) => self.columns = columns,
             Event::EndOfRows(_) => {
-                let (mut bytes, mut rows, mut at) = (Vec::new(), Vec::new(), row::HEADER);
+                let (mut bytes, mut rows, mut at) = (super::Bytes::default(), Vec::new(), row::HEADER);
                 self.codec.take_rows(&mut bytes);
                 while let Some(rest) = bytes.get(at..) {
                     let cells = rows.push_mut(Vec::new());

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 pub mod alarm;
-mod allocator;
 pub mod fork;
 pub mod mailbox;
 pub mod reactor;
