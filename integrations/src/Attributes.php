@@ -18,7 +18,7 @@ final class Attributes
     private const LAST_OF_MYSQL = 1015;
 
     /**
-     * Leaves out what `new PDO` ignores and `new RustPool` would refuse.
+     * Leaves out what `new PDO` ignores and `new RustPool` would refuse, and gives the default of `new PDO`.
      *
      * @param array<array-key, mixed> $options
      * @return array<array-key, mixed>
@@ -27,6 +27,6 @@ final class Attributes
     {
         $used = [...self::GENERAL, ...range(self::FIRST_OF_MYSQL, self::LAST_OF_MYSQL)];
         $isUsed = static fn (int|string $key): bool => in_array($key, $used, true);
-        return array_filter($options, $isUsed, ARRAY_FILTER_USE_KEY);
+        return array_filter($options, $isUsed, ARRAY_FILTER_USE_KEY) + [PDO::ATTR_AUTOCOMMIT => 'server'];
     }
 }

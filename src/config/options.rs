@@ -132,7 +132,8 @@ fn attribute(config: &mut Config, dsn: &mut Dsn, name: &str, value: &Value) -> R
         // To pdo_mysql, zero asks for the default.
         "ATTR_TIMEOUT" if value.is_unset() || value.count(0..=0).is_ok() => {}
         "ATTR_TIMEOUT" => config.connect_timeout = value.timer()?,
-        "ATTR_AUTOCOMMIT" => session.autocommit = flag()?,
+        "ATTR_AUTOCOMMIT" if value.word().as_deref() == Some("server") => session.autocommit = None,
+        "ATTR_AUTOCOMMIT" => session.autocommit = Some(flag()?),
         "ATTR_EMULATE_PREPARES" | "MYSQL_ATTR_DIRECT_QUERY" => driver.emulate_prepares = flag()?,
         "ATTR_FETCH_TABLE_NAMES" => driver.fetch_table_names = flag()?,
         "ATTR_DEFAULT_STR_PARAM" => match value {

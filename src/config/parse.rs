@@ -19,6 +19,10 @@ impl Config {
         for (key, value) in &spec.options {
             apply(&mut config, &mut dsn, key, value)?;
         }
+        // pdo_mysql only ever turns it off.
+        if spec.dialect == Dialect::PdoMysql && config.session.autocommit == Some(true) {
+            config.session.autocommit = None;
+        }
         // The default wait must not cut short a login that the application is ready to wait for.
         let has = |wanted| spec.options.iter().any(|(key, _)| key == wanted);
         if spec.dialect == Dialect::PdoMysql && has("PDO::ATTR_TIMEOUT") && !has("timeout") {

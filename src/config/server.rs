@@ -73,6 +73,7 @@ impl Server {
         }
         let charset = match (dsn.charset.map(|name| name.to_ascii_lowercase()), dialect) {
             (name, Dialect::PdoMysql) => name.map_or(Charset::Servers, Charset::Asked),
+            (Some(name), _) if name == "server" => Charset::Servers,
             (Some(name), _) if !name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
                 return Err(invalid!("charset in the DSN must be a MySQL character set name, such as utf8mb4"));
             }

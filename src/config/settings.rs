@@ -41,7 +41,8 @@ pub struct Config {
 pub struct SessionOptions {
     pub init: Vec<Vec<u8>>,
     pub statement_cache: usize,
-    pub autocommit: bool,
+    /// `None` leaves it to the server.
+    pub autocommit: Option<bool>,
     pub compress: bool,
     pub found_rows: bool,
     pub ignore_space: bool,
@@ -84,7 +85,7 @@ impl Config {
             session: SessionOptions {
                 init: Vec::new(),
                 statement_cache: 32,
-                autocommit: true,
+                autocommit: Some(true),
                 compress: false,
                 found_rows: false,
                 ignore_space: false,

@@ -329,12 +329,13 @@ fn statements(config: &Config, is_mariadb: bool, origin: Option<&Origin>) -> Vec
         before.extend(choose_database);
         // pdo_mysql logs in with this collation. MySQL keeps it, and MariaDB takes it for the default one.
         let collation = if name == "utf8mb4" && !is_mariadb { " COLLATE utf8mb4_general_ci" } else { "" };
-        before.push(format!("SET NAMES '{name}'{collation}, autocommit = {}", u8::from(autocommit)));
+        let autocommit = autocommit.map(|is_on| format!(", autocommit = {}", u8::from(is_on))).unwrap_or_default();
+        before.push(format!("SET NAMES '{name}'{collation}{autocommit}"));
     } else {
         before.extend(origin.map(|origin| format!("SET NAMES {}", origin.names)));
         before.extend(choose_database);
-        // pdo_mysql only ever turns it off, and does so last.
-        after.extend((!autocommit).then(|| "SET autocommit = 0".into()));
+        // pdo_mysql sets it last.
+        after.extend(autocommit.map(|is_on| format!("SET autocommit = {}", u8::from(is_on)).into_bytes()));
     }
     if let Some(origin) = origin {
         before.extend(origin.max_statement_time.map(|seconds| format!("SET max_statement_time = {seconds}")));

@@ -32,6 +32,9 @@ final class Driver extends AbstractMySQLDriver
         if (in_array($params['host'] ?? '', ['', 'localhost'], true)) {
             unset($params['port']);
         }
+        if (($params['charset'] ?? '') === '') {
+            $params['charset'] = 'server';
+        }
         $dsn = 'mysql:';
         foreach (self::DSN_KEYS as $key) {
             $dsn .= isset($params[$key]) ? $key . '=' . (string) $params[$key] . ';' : '';

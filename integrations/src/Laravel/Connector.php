@@ -62,7 +62,9 @@ final class Connector extends MySqlConnector
         ];
         $options = $this->attributes($config) + $account + array_diff_key($pool, ['max' => true, 'init' => true]);
         $connector = clone $this;
-        $connector->pool = new RustPool($this->getDsn($config), (int) ($pool['max'] ?? 10), $options);
+        // Laravel sends its own SET NAMES if a charset is configured.
+        $dsn = $this->getDsn($config) . (isset($config['charset']) ? '' : ';charset=server');
+        $connector->pool = new RustPool($dsn, (int) ($pool['max'] ?? 10), $options);
         /** @var list<string>|string $init */
         $init = $pool['init'] ?? [];
         // Laravel's own frames would show them in a trace.

@@ -98,7 +98,7 @@ impl Handle {
     pub fn new(lease: Rc<Lease>, origin: Arc<Config>) -> Self {
         Self {
             options: origin.driver.into(),
-            autocommit: origin.session.autocommit.into(),
+            autocommit: origin.session.autocommit.unwrap_or(true).into(),
             warnings: Cell::default(),
             insert_id: Cell::default(),
             error: RefCell::default(),
