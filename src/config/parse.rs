@@ -8,6 +8,9 @@ use super::settings::{Config, MAX_CONNECTIONS, MAX_NAME_BYTES};
 use super::spec::{Dialect, Environment, Spec};
 use super::{dsn, options};
 
+/// Only a login notices a locked or dropped account, and these applications expect one in each request.
+const TAKEOVER_LIFETIME: Duration = Duration::from_secs(60);
+
 impl Config {
     pub fn parse(spec: &Spec, environment: &Environment) -> Result<Self, Invalid> {
         if !(1..=MAX_CONNECTIONS).contains(&spec.max) {
@@ -15,6 +18,9 @@ impl Config {
         }
         let mut dsn = dsn::parse(&spec.dsn, spec.dialect)?;
         let mut config = Self::with_defaults(spec.max.unsigned_abs() as usize);
+        if spec.dialect == Dialect::PdoMysql {
+            config.max_lifetime = Some(TAKEOVER_LIFETIME);
+        }
         let apply = if spec.dialect == Dialect::Strict { options::apply } else { options::apply_as_pdo_mysql };
         for (key, value) in &spec.options {
             apply(&mut config, &mut dsn, key, value)?;

@@ -215,3 +215,12 @@ fn the_takeover_prefers_the_keys_that_pdo_would_read() {
         (vec![tcp("h", 3306)], ";a;", "u", None)
     );
 }
+
+#[test]
+fn the_takeovers_connections_last_a_minute_by_default() {
+    let lifetime = |dialect, options| parse_as(dialect, "mysql:host=h", options).unwrap().max_lifetime;
+    let off = [("max_lifetime", Value::Null)];
+    assert_eq!(lifetime(Dialect::PdoMysql, &[]), Some(Duration::from_secs(60)));
+    assert_eq!(lifetime(Dialect::PdoMysql, &off), None);
+    assert_eq!(lifetime(Dialect::Strict, &[]), Some(Duration::from_secs(1800)));
+}
