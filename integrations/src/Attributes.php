@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace RustPool;
 
 use PDO;
+use Stringable;
 
 /** @internal */
 final class Attributes
@@ -27,6 +28,8 @@ final class Attributes
     {
         $used = [...self::GENERAL, ...range(self::FIRST_OF_MYSQL, self::LAST_OF_MYSQL)];
         $isUsed = static fn (int|string $key): bool => in_array($key, $used, true);
-        return array_filter($options, $isUsed, ARRAY_FILTER_USE_KEY) + [PDO::ATTR_AUTOCOMMIT => 'server'];
+        $asText = static fn (mixed $value): mixed => $value instanceof Stringable ? (string) $value : $value;
+        $kept = array_map($asText, array_filter($options, $isUsed, ARRAY_FILTER_USE_KEY));
+        return $kept + [PDO::ATTR_AUTOCOMMIT => 'server'];
     }
 }

@@ -62,6 +62,23 @@ foreach (['', null, false] as $empty) {
     $agree('an empty key', 'encrypted', [KEY => $empty] + $unchecked);
     $agree('an empty key, verified', 'refused', [KEY => $empty]);
 }
+foreach ([true, 0, 1, 1.5, new SplFileInfo('missing')] as $odd) {
+    $shown = json_encode($odd);
+    foreach (['CA' => CA, 'CA path' => CAPATH, 'key' => KEY] as $name => $attribute) {
+        $agree("$shown as the $name", 'encrypted', [$attribute => $odd] + $unchecked);
+        $agree("$shown as the $name, verified", 'refused', [$attribute => $odd]);
+    }
+    $agree("$shown as the certificate", 'refused', [CERT => $odd] + $unchecked);
+    $agree("$shown as the cipher", 'refused', [CIPHER => $odd] + $unchecked);
+}
+$agree('a list as the CA', 'refused', [CA => ['a']] + $unchecked);
+foreach ([0, '0', '', 0.5, []] as $off) {
+    $agree('the check turned off by ' . json_encode($off), 'encrypted', [CA => true, VERIFY => $off]);
+}
+$agree('the default check alone', 'plain', [VERIFY => -1]);
+$agree('the default check', 'refused', [CA => true, VERIFY => -1]);
+$cipher = (new RustPool($account->dsn(), 1, [CA => true] + $unchecked))->get()->query("SHOW STATUS LIKE 'Ssl_cipher'");
+same($cipher->fetchColumn(1) !== '', true, 'new RustPool');
 $agree('only the check turned off', 'plain', $unchecked);
 $agree('a key alone', 'encrypted', [KEY => $key] + $unchecked);
 $agree('a missing CA, unchecked', 'encrypted', [CA => "$dir/missing"] + $unchecked);

@@ -60,6 +60,8 @@ pub(super) fn apply_as_pdo_mysql(config: &mut Config, dsn: &mut Dsn, key: &str, 
         Some("ATTR_TIMEOUT") if value.timer().is_err() => Value::Int(value.integer().max(0)),
         Some("COMPRESS" | "FOUND_ROWS" | "IGNORE_SPACE" | "MULTI_STATEMENTS" | "LOCAL_INFILE") => as_integer(),
         // A word for yes turns it on, where pdo_mysql would read a zero.
+        // To pdo_mysql, -1 is "not given".
+        Some("SSL_VERIFY_SERVER_CERT") if value.integer() == -1 => return Ok(()),
         Some("SSL_VERIFY_SERVER_CERT") if *value != Value::Null && value.flag().is_err() => as_integer(),
         Some("ATTR_DEFAULT_STR_PARAM") if value.integer() != PARAM_STR_NATL => Value::Int(PARAM_STR_CHAR),
         Some("ATTR_DEFAULT_STR_PARAM") => as_integer(),
@@ -156,13 +158,18 @@ fn attribute(config: &mut Config, dsn: &mut Dsn, name: &str, value: &Value) -> R
         "MYSQL_ATTR_SSL_CERT" | "MYSQL_ATTR_SSL_CIPHER" if is_empty => tls.empty.push(Attribute::CertOrCipher),
         "MYSQL_ATTR_SSL_KEY" if is_empty => tls.empty.push(Attribute::Key),
         "MYSQL_ATTR_SSL_VERIFY_SERVER_CERT" if *value == Value::Null => tls.empty.push(Attribute::Verify),
-        "MYSQL_ATTR_SSL_CA" => tls.ca = value.path()?,
-        "MYSQL_ATTR_SSL_CAPATH" => tls.ca_directory = value.path()?,
-        "MYSQL_ATTR_SSL_CERT" => tls.cert = value.path()?,
-        "MYSQL_ATTR_SSL_KEY" => tls.key = value.path()?,
-        "MYSQL_ATTR_SSL_CIPHER" => tls.ciphers = Some(value.text()?),
+        "MYSQL_ATTR_SSL_CA" => tls.ca = as_text(value).path()?,
+        "MYSQL_ATTR_SSL_CAPATH" => tls.ca_directory = as_text(value).path()?,
+        "MYSQL_ATTR_SSL_CERT" => tls.cert = as_text(value).path()?,
+        "MYSQL_ATTR_SSL_KEY" => tls.key = as_text(value).path()?,
+        "MYSQL_ATTR_SSL_CIPHER" => tls.ciphers = Some(as_text(value).text()?),
         "MYSQL_ATTR_SSL_VERIFY_SERVER_CERT" => tls.verify = Some(flag()?),
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+/// As pdo_mysql reads a TLS attribute. `true` is a common way to ask for TLS with no CA, and names the file `1`.
+fn as_text(value: &Value) -> Value {
+    value.bytes().map_or(Value::Other, Value::Text)
 }

@@ -1,6 +1,5 @@
 //! The arguments of a `new PDO` that the takeover serves, and the connection that they lead to.
 
-use std::os::unix::ffi::OsStringExt;
 use std::rc::Rc;
 
 use ext_php_rs::types::Zval;
@@ -10,7 +9,7 @@ use super::options::Options;
 use super::pdo::{Handle, Pdo, Shared};
 use super::persistent::Key;
 use super::zend::{Arguments, Php, class, directives, site};
-use super::{errors, ini};
+use super::{errors, ini, laravel};
 use crate::client::registry::Refusal;
 use crate::config::{self, Dialect, Spec, Value};
 
@@ -74,7 +73,7 @@ impl<'a> Login<'a> {
         for (key, given) in [("user", self.user), ("password", self.password)] {
             options.extend(given.map(|given| (key.into(), Value::Text(given.into()))));
         }
-        options.extend(self.dropped_ca().map(|path| (SSL_CA.into(), Value::Text(path))));
+        options.extend(self.dropped_ca()?.map(|path| (SSL_CA.into(), Value::Text(path))));
         options.extend(self.options.for_pool.iter().cloned());
         let spec = ini::max().map(|max| Spec { dsn: self.dsn.clone(), dialect: Dialect::PdoMysql, max, options });
         let lender = spec.map_err(Refusal::Invalid).and_then(|spec| Lender::new(spec, Options::default()));
@@ -87,14 +86,10 @@ impl<'a> Login<'a> {
         lender.borrow(&pool, pool.config().timeout, site()).map(|lease| lender.handle(lease))
     }
 
-    /// Laravel's stock configuration passes this variable on only if pdo_mysql is loaded.
-    fn dropped_ca(&self) -> Option<Vec<u8>> {
+    fn dropped_ca(&self) -> Php<Option<Vec<u8>>> {
         if class::has_extension("pdo_mysql") || self.options.get(SSL_CA).is_some() || config::names_tls(&self.dsn) {
-            return None;
+            return Ok(None);
         }
-        let path = std::env::var_os("MYSQL_ATTR_SSL_CA")?.into_vec();
-        // Its words for "not set".
-        (![&b""[..], b"null", b"(null)", b"false", b"(false)"].contains(&&path.to_ascii_lowercase()[..]))
-            .then_some(path)
+        laravel::ssl_ca()
     }
 }

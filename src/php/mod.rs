@@ -23,5 +23,6 @@ mod semaphore_class;
 mod takeover;
 
 mod info;
+mod laravel;
 mod login;
 mod module;

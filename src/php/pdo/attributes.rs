@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use super::classes::PDO;
 use crate::php::zend::class;
 
+const EMULATE_PREPARES: i64 = 20;
+
 /// pdo_mysql's own, numbered from 1000.
 const MYSQL_ATTRIBUTES: [&str; 16] = [
     "USE_BUFFERED_QUERY",
@@ -31,8 +33,12 @@ thread_local! {
     static NAMES: RefCell<BTreeMap<i64, &'static str>> = const { RefCell::new(BTreeMap::new()) };
 }
 
+/// They must be pdo_mysql's numbers, which a configuration may have cached.
 pub fn mysql_constants() -> impl Iterator<Item = (&'static str, i64)> {
-    MYSQL_ATTRIBUTES.into_iter().zip(1000..)
+    // From PHP 8.5 it is another name of ATTR_EMULATE_PREPARES, and the later ones move down.
+    let is_alias = |name: &&str| cfg!(php85) && *name == "DIRECT_QUERY";
+    let numbered = MYSQL_ATTRIBUTES.into_iter().filter(move |name| !is_alias(name)).zip(1000..);
+    numbered.chain(MYSQL_ATTRIBUTES.into_iter().filter(is_alias).map(|name| (name, EMULATE_PREPARES)))
 }
 
 pub(super) fn register() {
