@@ -1,45 +1,81 @@
 //! Has the mysql crate answer the server's packets during a login.
 //!
 //! The crate blocks, and takes no stream but one that it opens. So for each answer it connects to a
-//! private unix socket, is sent all that the server has said so far, and runs until it wants more.
+//! private socket, is sent all that the server has said so far, and runs until it wants more.
 //! It never waits for the network, and its 8 MiB of buffers last for a moment.
 
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::fs::File;
+use std::io::{self, Read};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use mysql::DriverError::CouldNotConnect;
 use mysql::OptsBuilder;
 use mysql::consts::{CapabilityFlags, DEFAULT_MAX_ALLOWED_PACKET};
 use mysql_common::io::{BufMutExt, ParseBuf};
 use r2d2::ManageConnection;
 use r2d2_mysql::MySqlConnectionManager;
+use rustix::io::retry_on_intr;
 use rustix::net::sockopt::socket_peercred;
+use rustix::net::{SendFlags, Shutdown, SocketFlags};
 use tempfile::TempPath;
 
 use super::error::{Error, Result};
 use crate::config::{Config, Secret};
+use crate::protocol::handshake::Step;
 use crate::protocol::{LARGEST_PAYLOAD, Violation};
 
 /// Reached only if the socket's other end fails.
 const CRATE_TIMEOUT: Option<Duration> = Some(Duration::from_secs(5));
 const STACK_BYTES: usize = 128 << 10;
+/// caching_sha2_password's request for the password itself.
+const SHA2_WANTS_PASSWORD: u8 = 4;
+
+/// How the crate reaches the private socket, and so how it is told from a stranger.
+enum Route {
+    /// The kernel names the peer's process.
+    Unix(TempPath),
+    /// For a process that can write to no folder. The crate cannot connect to an abstract unix socket.
+    /// It binds `source`, which no other socket can have at the same time.
+    Loopback { port: u16, source: SocketAddr },
+}
+
+impl Route {
+    fn options(&self, options: OptsBuilder) -> OptsBuilder {
+        match self {
+            Self::Unix(path) => options.socket(Some(path.to_string_lossy())),
+            Self::Loopback { port, source } => {
+                options.ip_or_hostname(Some("127.0.0.1")).tcp_port(*port).bind_address(Some(*source))
+            }
+        }
+    }
+
+    fn is_from_crate(&self, stream: &OwnedFd) -> bool {
+        match self {
+            Self::Unix(_) => socket_peercred(stream).is_ok_and(|peer| peer.pid == rustix::process::getpid()),
+            Self::Loopback { source, .. } => rustix::net::getpeername(stream) == Ok(Some((*source).into())),
+        }
+    }
+}
 
 pub struct Authenticator<'a> {
     options: OptsBuilder,
-    /// Where the socket may be made, in order.
+    password: Secret,
+    /// Where a unix socket may be made, in order.
     folders: &'a [PathBuf],
     /// The server's payloads so far, the greeting first.
     payloads: Vec<Vec<u8>>,
 }
 
 impl<'a> Authenticator<'a> {
-    /// The crate sends the password in clear wherever a plugin allows that on a unix socket. The
-    /// caller must keep such requests from it when the real transport is not private.
+    /// It gives the password in clear to a plugin that asks for that. The caller must keep such
+    /// requests from it when the real transport is not private.
     pub fn new(config: &Config, password: &Secret, folders: &'a [PathBuf]) -> Self {
         let (server, session) = (&config.server, &config.session);
         let mut capabilities = CapabilityFlags::CLIENT_SESSION_TRACK;
@@ -53,17 +89,20 @@ impl<'a> Authenticator<'a> {
             // Left unset, the crate would ask for the server's.
             .max_allowed_packet(Some(LARGEST_PAYLOAD))
             .compress(session.compress.then(mysql::Compression::default))
-            .enable_cleartext_plugin(true)
             .read_timeout(CRATE_TIMEOUT)
             .write_timeout(CRATE_TIMEOUT)
             // It would give its own name as the client's.
             .connect_attrs::<String, String>(None)
             .additional_capabilities(capabilities);
-        Self { options, folders, payloads: Vec::new() }
+        Self { options, password: password.clone(), folders, payloads: Vec::new() }
     }
 
     /// The answer to the server's next packet, which must be one that has an answer.
     pub fn answer(&mut self, payload: &[u8]) -> Result<Vec<u8>> {
+        // Not through the crate, so that the password never crosses the loopback interface.
+        if !self.payloads.is_empty() && asks_for_password(payload) {
+            return Ok([self.password.reveal().as_bytes(), &[0]].concat());
+        }
         self.payloads.push(payload.into());
         let (written, outcome) = self.replay()?;
         let mut rest = ParseBuf(&written);
@@ -87,29 +126,28 @@ impl<'a> Authenticator<'a> {
 
     /// What the crate wrote, and why it stopped.
     fn replay(&self) -> Result<(Vec<u8>, Option<mysql::Error>)> {
-        let (listener, path) = self.listen()?;
+        let (listener, route) = self.listen()?;
         // The crate would abort the process if it could not have its two buffers.
         let mut room = [Vec::<u8>::new(), Vec::new()];
         room.iter_mut().try_for_each(|room| room.try_reserve(DEFAULT_MAX_ALLOWED_PACKET)).map_err(Violation::from)?;
         drop(std::hint::black_box(room));
-        let manager = MySqlConnectionManager::new(self.options.clone().socket(Some(path.to_string_lossy())));
+        let manager = MySqlConnectionManager::new(route.options(self.options.clone()));
         let listener = Arc::new(listener);
         let if_listening = Arc::downgrade(&listener);
         let exchange = thread::scope(|scope| {
             let serving =
-                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.serve(listener))?;
+                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.serve(listener, &route))?;
             // It panics on some malformed packets.
             let outcome = catch_unwind(AssertUnwindSafe(|| manager.connect().err())).unwrap_or_default();
             // Ends the `accept` if the crate could not connect.
-            if_listening.upgrade().map(|listener| rustix::net::shutdown(listener, rustix::net::Shutdown::Both));
+            if_listening.upgrade().map(|listener| rustix::net::shutdown(listener, Shutdown::Both));
             let mut written = Vec::with_capacity(1024);
-            let mut stream = match (serving.join().map_err(|_| io::ErrorKind::Other)?, &outcome) {
-                // Our shutdown has ended it, and the crate knows the cause.
-                (Err(error), Some(cause)) if error.kind() == io::ErrorKind::InvalidInput => {
-                    return Err(io::Error::other(cause.to_string()));
-                }
-                (served, _) => served?,
-            };
+            let served = serving.join().map_err(|_| io::ErrorKind::Other)?;
+            // Then whoever was served is a stranger, or our shutdown has ended the `accept`.
+            if let Some(mysql::Error::DriverError(cause @ CouldNotConnect(_))) = &outcome {
+                return Err(io::Error::other(cause.to_string()));
+            }
+            let mut stream = File::from(served?);
             match stream.read_to_end(&mut written) {
                 // The crate has stopped before the end of the packets.
                 Err(error) if error.kind() != io::ErrorKind::ConnectionReset => Err(error),
@@ -120,10 +158,10 @@ impl<'a> Authenticator<'a> {
     }
 
     /// It owns the listener, whose close ends the crate's wait if `accept` fails.
-    fn serve(&self, listener: Arc<UnixListener>) -> io::Result<UnixStream> {
-        let mut stream = loop {
-            let (stream, _) = listener.accept()?;
-            if socket_peercred(&stream)?.pid == rustix::process::getpid() {
+    fn serve(&self, listener: Arc<OwnedFd>, route: &Route) -> io::Result<OwnedFd> {
+        let stream = loop {
+            let stream = retry_on_intr(|| rustix::net::accept_with(&listener, SocketFlags::CLOEXEC))?;
+            if route.is_from_crate(&stream) {
                 break stream;
             }
         };
@@ -134,19 +172,48 @@ impl<'a> Authenticator<'a> {
             packets.push(number);
             packets.extend_from_slice(payload);
         }
-        stream.write_all(&packets)?;
-        stream.shutdown(Shutdown::Write).map(|()| stream)
+        let mut rest = &packets[..];
+        while !rest.is_empty() {
+            let sent = retry_on_intr(|| rustix::net::send(&stream, rest, SendFlags::NOSIGNAL))?;
+            rest = &rest[sent..];
+        }
+        rustix::net::shutdown(&stream, Shutdown::Write)?;
+        Ok(stream)
     }
 
-    fn listen(&self) -> Result<(UnixListener, TempPath)> {
+    fn listen(&self) -> Result<(OwnedFd, Route)> {
         let mut failures = Vec::new();
         for parent in self.folders {
             match tempfile::Builder::new().prefix(".rustpool").make_in(parent, |path| UnixListener::bind(path)) {
-                Ok(socket) => return Ok(socket.into_parts()),
+                Ok(socket) => {
+                    let (listener, path) = socket.into_parts();
+                    return Ok((listener.into(), Route::Unix(path)));
+                }
                 Err(error) => failures.push(format!("{}: {error}", parent.display())),
             }
         }
-        let message = format!("Cannot make the login's socket (see rustpool.shared_dir): {}", failures.join("; "));
-        Err(Error::client(Error::CANNOT_CONNECT, message))
+        listen_on_loopback().map_err(|error| {
+            failures.push(format!("127.0.0.1: {error}"));
+            let message = format!("Cannot make the login's socket (see rustpool.shared_dir): {}", failures.join("; "));
+            Error::client(Error::CANNOT_CONNECT, message)
+        })
+    }
+}
+
+fn listen_on_loopback() -> io::Result<(OwnedFd, Route)> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let port = listener.local_addr()?.port();
+    // The port is free on the other loopback addresses, and a stranger cannot guess which one to take first.
+    let mut random = [0; 3];
+    openssl::rand::rand_bytes(&mut random)?;
+    let source = Ipv4Addr::new(127, random[0].clamp(1, 254), random[1], random[2]);
+    Ok((listener.into(), Route::Loopback { port, source: (source, port).into() }))
+}
+
+fn asks_for_password(payload: &[u8]) -> bool {
+    match Step::parse(payload) {
+        Ok(Step::Switch { plugin, .. }) => plugin == b"mysql_clear_password",
+        Ok(Step::More(data)) => data.first() == Some(&SHA2_WANTS_PASSWORD),
+        _ => false,
     }
 }
