@@ -35,6 +35,27 @@ foreach ([[$dies, 'Fatal error'], [$fits, '1'], [$dies, 'Fatal error'], [$fits, 
     ($client = $fpm->connect())->send($script, []);
     $expected === '1' ? same($client->receive(), '1', 'after a fatal error') : contains($client->receive(), $expected);
 }
+
+// One task waits for the server, one for a connection, and many have not begun.
+$dies = '$pool = new RustPool(getenv("DSN"), 3);
+    $held = $pool->get();
+    $tasks = array_fill(0, 20000, fn ($pdo) => $pdo->query("SELECT SLEEP(100)"));
+    $tasks[1] = fn ($pdo) => [$pdo->exec("DO 0"), trigger_error("fatal", E_USER_ERROR)];
+    $pool->parallel($tasks);';
+$after = function (int $count) use ($fpm, $dies): array {
+    foreach (range(1, $count) as $request) {
+        contains($fpm->run($dies), 'Fatal error');
+    }
+    $fpm->run('(new RustPool(getenv("DSN"), 3))->drain(); (new RustPool(getenv("DSN"), 10))->drain();');
+    return footprint($fpm->workers()[0]) + ['maps' => count(file("/proc/{$fpm->workers()[0]}/maps"))];
+};
+unset($client);
+$early = $after(5);
+$late = $after(30);
+eventually(fn () => footprint($fpm->workers()[0])['fds'] <= $early['fds']);
+// The tasks alone would be 1.5 MB each time.
+same($late['memory'] - $early['memory'] < 4096, true, 'memory');
+same($late['maps'] - $early['maps'] < 30, true, json_encode([$early, $late]));
 echo 'ok';
 ?>
 --EXPECT--

@@ -28,7 +28,8 @@ struct Batch {
     pool_object: Kept,
     process: Process,
     site: Site,
-    tasks: Vec<Task>,
+    /// Never borrowed across a call into PHP, so that `end_request` can free it.
+    tasks: RefCell<Vec<Task>>,
     started: Cell<usize>,
     workers: Cell<usize>,
     /// Workers that have a connection.
@@ -41,7 +42,7 @@ struct Batch {
 struct Task {
     key: Kept,
     work: Kept,
-    result: RefCell<Option<Kept>>,
+    result: Option<Kept>,
 }
 
 /// `worker` is a closure that calls `work` with its one argument.
@@ -51,7 +52,7 @@ pub fn run(pool_object: &Zval, tasks: &Zval, worker: &Zval) -> Php<Zval> {
         pool_object: Kept::new(owned(pool_object)),
         process: Process::current(),
         site: site(),
-        tasks: collect(tasks)?,
+        tasks: RefCell::new(collect(tasks)?),
         started: Cell::default(),
         workers: Cell::default(),
         busy: Cell::default(),
@@ -64,14 +65,15 @@ pub fn run(pool_object: &Zval, tasks: &Zval, worker: &Zval) -> Php<Zval> {
         batches.insert(id, batch.clone());
         id
     });
-    let outcome = batch.supervise(id, worker, max.min(batch.tasks.len()));
+    let count = max.min(batch.tasks.borrow().len());
+    let outcome = batch.supervise(id, worker, count);
     BATCHES.visit(|batches| batches.remove(&id));
     outcome?;
     if let Some(failure) = batch.failure.take() {
         return Err(exception::rethrow(owned(&failure)));
     }
     let results: Option<Vec<_>> =
-        batch.tasks.iter().map(|task| Some((owned(&task.key), owned(&*task.result.take()?)))).collect();
+        batch.tasks.borrow().iter().map(|task| Some((owned(&task.key), owned(task.result.as_ref()?)))).collect();
     results.map(array).ok_or_else(cancelled)
 }
 
@@ -90,7 +92,10 @@ pub fn work(id: i64) -> Php<Zval> {
 }
 
 pub fn end_request() {
-    BATCHES.visit(BTreeMap::clear);
+    // After a fatal error, the frames that were skipped still hold their batch.
+    for batch in BATCHES.visit(std::mem::take).into_values() {
+        batch.tasks.take();
+    }
 }
 
 fn cancelled() -> Thrown {
@@ -127,7 +132,7 @@ impl Batch {
     }
 
     fn has_tasks(&self) -> bool {
-        !self.is_stopped.get() && self.process.is_current() && self.started.get() < self.tasks.len()
+        !self.is_stopped.get() && self.process.is_current() && self.started.get() < self.tasks.borrow().len()
     }
 
     fn take_tasks(&self) -> Php<()> {
@@ -149,13 +154,14 @@ impl Batch {
     }
 
     fn run_next(&self, connection: &Zval) -> Php<()> {
-        let task = &self.tasks[self.started.replace(self.started.get() + 1)];
+        let index = self.started.replace(self.started.get() + 1);
+        let work = owned(&self.tasks.borrow()[index].work);
         self.busy.set(self.busy.get() + 1);
-        let result = call(&task.work, &[owned(connection)]);
+        let result = call(&work, &[owned(connection)]);
         self.busy.set(self.busy.get() - 1);
         // Now, as the return may at once run a worker that waits.
         self.is_stopped.set(self.is_stopped.get() || result.is_err());
-        task.result.replace(Some(Kept::new(result?)));
+        self.tasks.borrow_mut()[index].result = Some(Kept::new(result?));
         Ok(())
     }
 
@@ -178,7 +184,7 @@ fn collect(given: &Zval) -> Php<Vec<Task>> {
         }
         // A private method can be called from here, but not from a worker.
         let work = if work.is_object() { work } else { call_static(closure, "fromcallable", &[work])? };
-        Ok(Task { key: Kept::new(key), work: Kept::new(work), result: RefCell::default() })
+        Ok(Task { key: Kept::new(key), work: Kept::new(work), result: None })
     };
     tasks.array().into_iter().flat_map(entries).map(|(key, work)| check((key, owned(work)))).collect()
 }

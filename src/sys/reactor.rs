@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
@@ -51,11 +51,14 @@ impl Bell {
     }
 }
 
-struct Ringer(Arc<Bell>, Token);
+/// Weak, as a fatal error can leave it in a signal that is never dropped, where it must keep no descriptor open.
+struct Ringer(Weak<Bell>, Token);
 
 impl Wake for Ringer {
     fn wake(self: Arc<Self>) {
-        self.0.ring_for(Some(self.1));
+        if let Some(bell) = self.0.upgrade() {
+            bell.ring_for(Some(self.1));
+        }
     }
 }
 
@@ -99,7 +102,7 @@ impl Reactor {
             epoll::modify(self.fd(), fd, data, events).or_else(|_| epoll::add(self.fd(), fd, data, events))?;
         }
         if let Some(signal) = until.signal {
-            signal.subscribe(Waker::from(Arc::new(Ringer(self.bell.clone(), token))));
+            signal.subscribe(Waker::from(Arc::new(Ringer(Arc::downgrade(&self.bell), token))));
         }
         self.deadlines.extend(until.deadline.map(|deadline| (deadline, token)));
         Ok(token)
