@@ -6,6 +6,8 @@ namespace RustPool\Laravel;
 
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Database\DatabaseManager;
+use Illuminate\Database\Events\QueryExecuted;
+use Illuminate\Foundation\Application;
 
 /** Pools Laravel's MySQL and MariaDB connections. */
 final class ServiceProvider extends \Illuminate\Support\ServiceProvider
@@ -30,25 +32,25 @@ final class ServiceProvider extends \Illuminate\Support\ServiceProvider
 
     public function boot(Dispatcher $events): void
     {
-        $events->listen(self::BETWEEN_UNITS_OF_WORK, fn () => $this->returnConnections());
+        $renewal = new Renewal($events);
+        $events->listen(self::BETWEEN_UNITS_OF_WORK, fn () => $this->returnConnections($renewal));
+        $app = $this->app;
+        if ($app instanceof Application) {
+            $events->listen(QueryExecuted::class, static function (QueryExecuted $query) use ($app, $renewal): void {
+                if (!$app->isBooted()) {
+                    $renewal->remember($query);
+                }
+            });
+        }
     }
 
-    private function returnConnections(): void
+    private function returnConnections(Renewal $renewal): void
     {
         /** @var DatabaseManager|null $manager */
         $manager = $this->app->resolved('db') ? $this->app->make('db') : null;
         /** @var \Illuminate\Database\Connection $connection */
         foreach ($manager?->getConnections() ?? [] as $connection) {
-            $writer = $connection->getRawPdo();
-            $reader = $connection->getRawReadPdo();
-            [$nextWriter, $nextReader] = [Connector::successor($writer), Connector::successor($reader)];
-            if ($nextWriter !== null || $nextReader !== null) {
-                // Not reconnect(), which needs the name to be in the configuration, and reads that anew.
-                $connection->disconnect();
-                $connection->setPdo($nextWriter ?? $writer);
-                // Without a reader of its own, it reads through the writer.
-                $connection->setReadPdo($reader === $writer ? null : $nextReader ?? $reader);
-            }
+            $renewal->renew($connection);
         }
     }
 }
