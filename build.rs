@@ -10,7 +10,8 @@ const SHARED_TYPES: &str =
     "zval|zend_string|zend_object|HashTable|zend_array|zend_class_entry|zend_execute_data|zend_function";
 
 const FUNCTIONS: &[&str] = &[
-    "_call_user_function_impl|zend_call_known_function|zend_create_fake_closure|zend_fiber_switch_blocked",
+    "_call_user_function_impl|zend_call_known_function|zend_create_fake_closure",
+    "zend_fiber_(switch_blocked|destroy_context)",
     "zend_(parse_parameter|wrong_parameters_count_error|argument_type_error|add_attribute)",
     "zend_(throw_exception_object|is_unwind_exit|is_graceful_exit|update_property|read_property)",
     "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_std_get_(gc|properties)|zend_declare_class_constant_long",

@@ -55,7 +55,7 @@ $late = $after(30);
 eventually(fn () => footprint($fpm->workers()[0])['fds'] <= $early['fds']);
 // The tasks alone would be 1.5 MB each time.
 same($late['memory'] - $early['memory'] < 4096, true, 'memory');
-same($late['maps'] - $early['maps'] < 30, true, json_encode([$early, $late]));
+same($late['maps'] - $early['maps'] < 30, true, 'the stacks of Fibers');
 echo 'ok';
 ?>
 --EXPECT--

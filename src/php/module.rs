@@ -84,6 +84,7 @@ extern "C" fn rshutdown(_: c_int, _: c_int) -> c_int {
     status(|| {
         log::flush();
         persistent::forget_ended();
+        coroutine::fibers::free_abandoned_stacks();
     })
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::{ClassEntry, ce};
 
-use crate::php::zend::{Kept, Local, Php, Visit, call_method, call_static, class, instantiate, string, value};
+use crate::php::zend::{Kept, Local, Php, Visit, call_method, call_static, class, engine, instantiate, string, value};
 use crate::sys::fork::Process;
 
 const NO_SCHEDULER: &str = "A task of RustPool::parallel() suspended its Fiber, and nothing would resume it; \
@@ -69,6 +69,11 @@ pub(super) fn suspend(id: usize) -> Php<()> {
 
 pub(super) fn resume(id: usize) -> Php<()> {
     drive(id, "resume", &[])
+}
+
+/// At the request's shutdown, while its objects still exist.
+pub fn free_abandoned_stacks() {
+    FIBERS.visit(|fibers| fibers.values().for_each(|entry| engine::free_stack_after_fatal_error(&entry.fiber)));
 }
 
 pub(super) fn end_request() {

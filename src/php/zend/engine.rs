@@ -57,6 +57,25 @@ pub fn fiber_address() -> Option<usize> {
     Some(unsafe { (*globals()).active_fiber }.addr()).filter(|address| *address != 0)
 }
 
+/// After a fatal error the engine destroys no Fiber, and so never unmaps the stack of one that is suspended.
+/// This ends such a Fiber without running it. Its frames are not dropped.
+pub fn free_stack_after_fatal_error(fiber: &Zval) {
+    let Some(object) = fiber.object().filter(|object| object.get_class_entry().name() == Some("Fiber")) else { return };
+    let fiber = ptr::from_ref(object).cast_mut().cast::<bindings::zend_fiber>();
+    // SAFETY: a `zend_fiber` starts with its object. A suspended one is not on the stack of calls, and the engine
+    // neither resumes nor destroys a dead one.
+    unsafe {
+        let context = &raw mut (*fiber).context;
+        let is_suspended = (*context).status == bindings::ZEND_FIBER_STATUS_SUSPENDED;
+        if is_suspended && (*ffi::ext_php_rs_compiler_globals()).unclean_shutdown {
+            (*context).status = bindings::ZEND_FIBER_STATUS_DEAD;
+            // Its PHP frames, which a generator may point to, go with the request's memory.
+            (*context).cleanup = None;
+            bindings::zend_fiber_destroy_context(context);
+        }
+    }
+}
+
 /// Whether a Fiber is being destroyed, and so cannot suspend.
 pub fn fiber_is_closing() -> bool {
     // SAFETY: the Fiber is read only if its own context is the one that runs, so it is not a stale one.
