@@ -20,9 +20,9 @@ use crate::sys::shared::{Directory, Locks, Words, open_shared};
 const LAYOUT: u32 = 1;
 const RECORD_WORDS: usize = 8;
 // The header, which takes the room of one record.
-const AUDITED_AT: usize = 0;
+const SWEPT_AT: usize = 0;
 const SALT: usize = 1;
-// A record. Builds without hand-over keep none, and a holder that has died leaves its own.
+// A record. A holder that has died leaves its own.
 const HOLDER: usize = 0;
 const TRACE: usize = 2;
 
@@ -62,26 +62,29 @@ impl Cap {
 
     fn open(directory: Directory, server: &Server, limit: usize) -> io::Result<Arc<Self>> {
         let account = format!("{:032x}", account(server));
-        let (permits_name, records_name) = (format!("places-{account}"), format!("permits-v{LAYOUT}-{account}"));
+        let permits_name = format!("places-{account}");
+        let records_name = format!("permits-v{LAYOUT}-{account}");
         let records = directory.words(&records_name, (1 + MAX_CONNECTIONS as usize) * RECORD_WORDS)?;
         directory.locks(&records_name)?.allocate(0..(1 + limit) * RECORD_WORDS)?;
-        let (probe, queue) = (directory.locks(&permits_name)?, Queue::join(directory, &account, limit)?);
+        let probe = directory.locks(&permits_name)?;
+        let queue = Queue::join(directory, &account, limit)?;
         Ok(Arc::new(Self { queue, account, limit, permits_name, probe, records }))
     }
 
-    /// A free permit, if nobody ahead could use it. Otherwise, with `waits`, takes or keeps a turn:
-    /// call again when the doorbell rings, and after `Queue::heartbeat`. `before_asking` runs before any holder is asked.
+    /// A free permit, if nobody ahead could use it. Otherwise, with `waits`, takes or keeps a place in line:
+    /// call again when the doorbell is readable, and after `Queue::heartbeat`. `before_asking` runs before any holder
+    /// is asked.
     pub fn take(self: &Arc<Self>, waits: bool, before_asking: impl FnOnce()) -> io::Result<Option<Permit>> {
         let queue = &self.queue;
         let position = if waits { queue.stand() } else { u64::MAX };
-        let has_audited = self.audit();
+        self.sweep();
         let mut is_starved = true;
         if self.may_have_room() {
             let ahead = || queue.waiters().filter(|other| other.position < position);
             let spoken_for = ahead().map(|other| other.limit).max().unwrap_or(0);
             if let Some(permit) = self.lock_free(spoken_for)? {
                 if queue.leave() {
-                    queue.ring_first(0);
+                    queue.wake_first(0);
                 }
                 return Ok(Some(permit));
             }
@@ -92,23 +95,25 @@ impl Cap {
             before_asking();
             queue.want(is_starved);
             if queue.is_unserved(queue.row) {
-                self.ask_for_idle(queue.row, has_audited);
+                self.ask_for_idle(queue.row);
             }
         }
         Ok(None)
     }
 
-    /// Gives up the turn, if one was taken.
+    /// Gives up its place in line, if it has one.
     pub fn withdraw(&self) {
-        let must_look_again = |next: Waiter| !self.queue.is_starved(next.row) || self.may_have_room();
-        if self.queue.leave() && self.queue.first(|_| true).is_some_and(must_look_again) {
-            self.queue.ring_first(0);
+        let must_ask_again = |next: Waiter| !self.queue.is_starved(next.row) || self.may_have_room();
+        if self.queue.leave() && self.queue.first(|_| true).is_some_and(must_ask_again) {
+            self.queue.wake_first(0);
         }
     }
 
-    /// For a pool that may have been rung for an idle connection which it no longer has.
+    /// For a pool that may have been woken for an idle connection which it no longer has.
     pub fn ask_elsewhere(&self) {
-        self.first_unserved(0, true).inspect(|waiter| self.ask_for_idle(waiter.row, false));
+        if let Some(waiter) = self.first_unserved(0, true) {
+            self.ask_for_idle(waiter.row);
+        }
     }
 
     /// Random, and the same for all who share the cap.
@@ -129,7 +134,7 @@ impl Cap {
     fn first_unserved(&self, permit: usize, may_be_own: bool) -> Option<Waiter> {
         let queue = &self.queue;
         let fits = |it: &Waiter| it.limit > permit && (may_be_own || it.row != queue.row) && queue.is_unserved(it.row);
-        queue.is_wanted().then(|| queue.first(fits))?
+        if queue.is_wanted() { queue.first(fits) } else { None }
     }
 
     fn may_have_room(&self) -> bool {
@@ -147,10 +152,10 @@ impl Cap {
         Ok(free.into_iter().find(|index| lock.try_lock(*index)).map(|index| self.own(index, lock)))
     }
 
-    /// Looks for the permits of dead processes, unless somebody has just done so.
-    fn audit(&self) -> bool {
-        if !is_due(&self.records[AUDITED_AT]) {
-            return false;
+    /// Frees the records of the permits of dead processes, unless somebody has just done so.
+    fn sweep(&self) {
+        if !is_due(&self.records[SWEPT_AT]) {
+            return;
         }
         for index in 0..self.limit {
             let holder = self.holder(index) as u64;
@@ -158,18 +163,17 @@ impl Cap {
                 && !self.probe.is_held_elsewhere(index)
                 && self.record(index, HOLDER).compare_exchange(holder, 0, SeqCst, SeqCst).is_ok()
             {
-                self.queue.ring_first(index);
+                self.queue.wake_first(index);
             }
         }
-        true
     }
 
-    fn ask_for_idle(&self, waiter: usize, is_thorough: bool) {
-        // A holder without a record may be in any row.
-        if is_thorough || self.may_have_room() {
-            self.queue.ring_idle(waiter, self.queue.rows());
+    fn ask_for_idle(&self, waiter: usize) {
+        // A sweep can race with a new holder and clear its record. That holder may be in any row.
+        if self.may_have_room() {
+            self.queue.wake_idle(waiter, self.queue.rows());
         } else {
-            self.queue.ring_idle(waiter, (0..self.limit).map(|index| self.holder(index)));
+            self.queue.wake_idle(waiter, (0..self.limit).map(|index| self.holder(index)));
         }
     }
 
@@ -217,7 +221,7 @@ impl Drop for Permit {
         self.cap.record(self.index, HOLDER).store(0, SeqCst);
         // A close would not do while a stopped sender still has its copy.
         lock.unlock(self.index);
-        self.cap.queue.ring_first(self.index);
+        self.cap.queue.wake_first(self.index);
     }
 }
 
@@ -240,13 +244,13 @@ pub mod tests {
         cap.take(true, || ()).unwrap()
     }
 
-    fn was_rung(cap: &Cap) -> bool {
-        let rung = wait::poll(cap.queue.doorbell.fd(), Interest::Read, Some(Duration::ZERO));
+    fn was_woken(cap: &Cap) -> bool {
+        let woken = wait::poll(cap.queue.doorbell.fd(), Interest::Read, Some(Duration::ZERO));
         cap.queue.doorbell.silence();
-        rung
+        woken
     }
 
-    /// Keeps a slow test machine from making a waiter look dead.
+    /// Keeps a slow test machine from making a waiter seem dead.
     fn refresh(caps: &[&Arc<Cap>]) {
         caps.iter().for_each(|cap| assert!(take(cap).is_none()));
     }
@@ -257,7 +261,7 @@ pub mod tests {
         let permit = take(&holder).unwrap();
         refresh(&[&first, &second]);
         drop(permit);
-        assert_eq!((was_rung(&first), was_rung(&second)), (true, false));
+        assert_eq!((was_woken(&first), was_woken(&second)), (true, false));
         assert!(take(&second).is_none() && holder.take(false, || ()).unwrap().is_none());
         assert!(take(&first).is_some());
     }
@@ -270,7 +274,7 @@ pub mod tests {
         assert!(!promise(&permits[0]));
         a.queue.advertise_idle(true);
         refresh(&[&waiter]);
-        assert!(was_rung(&a));
+        assert!(was_woken(&a));
         assert_eq!(permits.each_ref().map(promise), [true, false]);
     }
 
@@ -299,7 +303,7 @@ pub mod tests {
         second.set_trace(Some([7, 0, 8, 9]));
         second.let_go();
         drop((first, second));
-        next.records[AUDITED_AT].store(0, SeqCst);
+        next.records[SWEPT_AT].store(0, SeqCst);
         let permits = [(); 2].map(|()| take(&next).unwrap());
         assert_eq!(permits.map(|it| (it.index, it.trace())), [(1, Some([7, 0, 8, 9])), (0, None)]);
     }

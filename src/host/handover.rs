@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::cap::{Cap, Permit};
-use super::kind::Kind;
+use super::fingerprint::Fingerprint;
 use super::queue::Waiter;
 use crate::sys::mailbox::{Descriptor, Envelope, Mailbox};
 use crate::sys::shared::{Locks, clock};
@@ -47,7 +47,7 @@ struct Sent {
 
 pub struct HandOver {
     cap: Arc<Cap>,
-    kind: Kind,
+    fingerprint: Fingerprint,
     mailbox: Mailbox,
     /// Oldest first.
     sent: Mutex<VecDeque<Sent>>,
@@ -56,12 +56,12 @@ pub struct HandOver {
 }
 
 impl HandOver {
-    /// From here on, holders of this kind may send their connections.
-    pub fn open(cap: &Arc<Cap>, kind: Kind) -> io::Result<Self> {
+    /// From here on, holders of this fingerprint may send their connections.
+    pub fn open(cap: &Arc<Cap>, fingerprint: Fingerprint) -> io::Result<Self> {
         let mailbox = Mailbox::bind(&address(cap, cap.queue.row))?;
-        cap.queue.set_kind(kind.word());
+        cap.queue.set_fingerprint(fingerprint.word());
         let buffer = vec![0; size_of::<usize>() + size_of::<u64>() + MOST_STATE_BYTES].into();
-        Ok(Self { cap: cap.clone(), kind, mailbox, sent: Mutex::default(), spare: Mutex::default(), buffer })
+        Ok(Self { cap: cap.clone(), fingerprint, mailbox, sent: Mutex::default(), spare: Mutex::default(), buffer })
     }
 
     /// Readable when `receive` may have something.
@@ -69,13 +69,13 @@ impl HandOver {
         self.mailbox.fd()
     }
 
-    /// While its mailbox is watched, nobody rings after sending.
+    /// While its mailbox is watched, a sender does not wake the timer.
     pub fn set_watching(&self, is_on: bool) {
         self.cap.queue.set_watching(is_on);
     }
 
     pub fn reaches(&self, waiter: Waiter) -> bool {
-        self.cap.queue.kind(waiter.row) == self.kind.word()
+        self.cap.queue.fingerprint(waiter.row) == self.fingerprint.word()
     }
 
     /// After a success the caller must close its own descriptor of the socket without a word to the server,
@@ -85,7 +85,11 @@ impl HandOver {
         let parts = [&permit.index.to_ne_bytes()[..], &clock().to_ne_bytes(), state];
         envelope.fill(&parts, [socket, permit.fd()]).map_err(|_| Unsent::Refused)?;
         let queue = &self.cap.queue;
-        match self.mailbox.send(&address(&self.cap, to.row), &self.kind.0, &envelope).map_err(|error| error.kind()) {
+        match self
+            .mailbox
+            .send(&address(&self.cap, to.row), &self.fingerprint.0, &envelope)
+            .map_err(|error| error.kind())
+        {
             Ok(()) => permit.let_go(),
             Err(ErrorKind::ConnectionRefused) => {
                 queue.pass_over(to);
@@ -94,25 +98,25 @@ impl HandOver {
             Err(_) => return Err(Unsent::Refused),
         }
         let is_watched = queue.is_watching(to.row);
-        // The kernel often runs the waiter first. Then it needs no ring, and this process no timer.
+        // The kernel often runs the waiter first. Then it need not be woken, and this process needs no timer.
         if !is_watched && envelope.is_empty() {
             self.spare.lock().replace(envelope);
             return Ok(());
         }
         self.sent.lock().push_back(Sent { envelope, to, due: Instant::now() + COLLECTION });
         if !is_watched {
-            queue.ring(to.row);
+            queue.wake(to.row);
         }
         Ok(())
     }
 
-    /// The next envelope in the mailbox. One that is dropped unopened goes back to its sender.
-    pub fn receive(&self) -> Option<Descriptor> {
-        self.mailbox.receive(&self.kind.0)
+    /// The next connection in the mailbox that its sender has not taken back.
+    pub fn receive(&self) -> Option<Arrival> {
+        std::iter::from_fn(|| self.mailbox.receive(&self.fingerprint.0)).find_map(|envelope| self.unwrap(&envelope))
     }
 
-    /// `None` if its sender has taken the connection back.
-    pub fn unwrap(&self, envelope: &Descriptor) -> Option<Arrival> {
+    /// `None` if the other side has emptied it.
+    fn unwrap(&self, envelope: &Descriptor) -> Option<Arrival> {
         let mut buffer = self.buffer.lock();
         let (length, [socket, lock]) = Envelope::open(envelope, &mut buffer)?;
         let (index, rest) = buffer[..length].split_first_chunk()?;
@@ -129,8 +133,14 @@ impl HandOver {
 
     /// What has not been collected in time.
     pub fn take_back(&self, now: Instant) -> Vec<Arrival> {
-        let due = std::iter::from_fn(|| self.sent.lock().pop_front_if(|it| it.due <= now));
-        due.filter_map(|it| self.unwrap(&it.envelope.reader).inspect(|_| self.cap.queue.pass_over(it.to))).collect()
+        let mut arrivals = Vec::new();
+        for sent in std::iter::from_fn(|| self.sent.lock().pop_front_if(|sent| sent.due <= now)) {
+            if let Some(arrival) = self.unwrap(&sent.envelope.reader) {
+                self.cap.queue.pass_over(sent.to);
+                arrivals.push(arrival);
+            }
+        }
+        arrivals
     }
 
     /// Spares a later call of `take_back`. A receiver reads once, so an envelope that it has emptied is safe to fill again.
@@ -171,16 +181,17 @@ mod tests {
     fn a_connection_goes_to_one_side_only_and_its_permit_stays_taken() {
         for is_collected in [true, false] {
             let (_parent, [a, b, other]) = caps([1, 1, 1]);
-            let [from, to] = [&a, &b].map(|cap| HandOver::open(cap, Kind([1; 32])).unwrap());
+            let [from, to] = [&a, &b].map(|cap| HandOver::open(cap, Fingerprint([1; 32])).unwrap());
             let permit = take(&a).unwrap();
             assert!(take(&b).is_none());
             let mut far = send(&from, permit);
             b.withdraw();
             assert!(from.take_back(Instant::now() - COLLECTION).is_empty() && take(&other).is_none());
-            let collect = || to.unwrap(&to.receive().unwrap());
+            let collect = || to.receive();
             let take_back = || from.take_back(Instant::now() + COLLECTION).pop();
             let [first, second] = if is_collected { [collect(), take_back()] } else { [take_back(), collect()] };
-            let (arrival, mut word) = (first.unwrap(), [0; 2]);
+            let arrival = first.unwrap();
+            let mut word = [0; 2];
             far.write_all(b"hi").unwrap();
             UnixStream::from(arrival.socket.try_clone().unwrap()).read_exact(&mut word).unwrap();
             assert_eq!((&arrival.state[..], &word, second.is_none()), (&b"state"[..], b"hi", true));
@@ -191,11 +202,11 @@ mod tests {
     }
 
     #[test]
-    fn an_envelope_of_another_kind_stays_unopened() {
+    fn an_envelope_of_another_fingerprint_stays_unopened() {
         let (_parent, [a, b]) = caps([1, 1]);
         // These differ beyond the part that a row shows.
         let [from, to] = [(&a, 1), (&b, 2)].map(|(cap, last)| {
-            HandOver::open(cap, Kind(std::array::from_fn(|at| if at == 31 { last } else { 0 }))).unwrap()
+            HandOver::open(cap, Fingerprint(std::array::from_fn(|at| if at == 31 { last } else { 0 }))).unwrap()
         });
         let permit = take(&a).unwrap();
         assert!(take(&b).is_none());

@@ -1,6 +1,6 @@
 //! Between the processes of one system user: the `host_max` cap, its queue, and the hand-over of connections.
 
 pub mod cap;
+pub mod fingerprint;
 pub mod handover;
-pub mod kind;
 pub mod queue;

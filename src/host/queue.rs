@@ -34,17 +34,17 @@ const LIMIT: usize = 2;
 const STARVED: usize = 3;
 const PROMISED_AT: usize = 4;
 const IDLE_SINCE: usize = 5;
-// Builds without hand-over leave these two zero. The lowest bit of the second tells that its mailbox is watched.
-const KIND: usize = 6;
+const FINGERPRINT: usize = 6;
+/// Its lowest bit tells that the pool's mailbox is watched.
 const DATABASE: usize = 7;
 
-// The index finds the first waiter without a look at every row. It is only a hint, in a file of its own.
+// The index finds the first waiter without reading every row. It is only a hint, in a file of its own.
 const FIRST: usize = 0;
 const SCANNED_AT: usize = 1;
-/// A ring with each recent position and its row.
-const RING: usize = 8;
-const RING_WORDS: u64 = 2048;
-const INDEX_WORDS: usize = RING + RING_WORDS as usize;
+/// Each recent position and its row, by the position modulo `SLOT_COUNT`.
+const SLOTS: usize = 8;
+const SLOT_COUNT: u64 = 2048;
+const INDEX_WORDS: usize = SLOTS + SLOT_COUNT as usize;
 
 #[derive(Clone, Copy)]
 pub struct Waiter {
@@ -65,8 +65,10 @@ pub struct Queue {
 
 impl Queue {
     pub fn join(directory: Directory, account: &str, limit: usize) -> io::Result<Self> {
-        let (name, index_name) = (format!("queue-v{LAYOUT}-{account}"), format!("index-v{LAYOUT}-{account}"));
-        let (words, rows) = (directory.words(&name, MAX_ROWS * ROW_WORDS)?, directory.locks(&name)?);
+        let name = format!("queue-v{LAYOUT}-{account}");
+        let index_name = format!("index-v{LAYOUT}-{account}");
+        let words = directory.words(&name, MAX_ROWS * ROW_WORDS)?;
+        let rows = directory.locks(&name)?;
         let row =
             (1..MAX_ROWS).find(|row| rows.try_lock(*row)).ok_or_else(|| io::Error::other("too many pools share it"))?;
         rows.allocate(0..(row + 1) * ROW_WORDS)?;
@@ -80,7 +82,7 @@ impl Queue {
         Ok(queue)
     }
 
-    /// Takes or keeps a turn, and gives its position.
+    /// Takes or keeps a place in line, and gives its position.
     pub fn stand(&self) -> u64 {
         renew(self.mine(ALIVE_AT));
         let mut position = self.mine(POSITION).load(SeqCst);
@@ -106,7 +108,7 @@ impl Queue {
         SLOW_HEARTBEAT
     }
 
-    /// Goes to the end of the line, if it has a turn.
+    /// Goes to the end of the line, if it is in line.
     pub fn move_back(&self) {
         let position = self.words[LAST_POSITION].fetch_add(1, SeqCst) + 1;
         self.slot(position).store(position << 16 | self.row as u64, SeqCst);
@@ -114,15 +116,16 @@ impl Queue {
         self.index[FIRST].fetch_min(position, SeqCst);
     }
 
-    /// False if it had no turn.
+    /// False if it was not in line.
     pub fn leave(&self) -> bool {
-        self.mine(POSITION).swap(0, SeqCst) != 0 && {
+        let was_in_line = self.mine(POSITION).swap(0, SeqCst) != 0;
+        if was_in_line {
             self.mine(STARVED).store(0, SeqCst);
-            true
         }
+        was_in_line
     }
 
-    /// Tells holders to look at the queue. If it `is_starved`, no free permit will serve this pool.
+    /// Tells holders to check the queue. If it `is_starved`, no free permit will serve this pool.
     pub fn want(&self, is_starved: bool) {
         self.mine(STARVED).fetch_max(is_starved.into(), SeqCst);
         renew(&self.words[WANTED_AT]);
@@ -159,9 +162,11 @@ impl Queue {
 
     /// The first in line of those that fit. Its cost does not grow with the number of waiters.
     pub fn first(&self, fits: impl Fn(&Waiter) -> bool) -> Option<Waiter> {
-        let (now, hint, last) = (clock(), self.index[FIRST].load(SeqCst), self.words[LAST_POSITION].load(SeqCst));
+        let now = clock();
+        let hint = self.index[FIRST].load(SeqCst);
+        let last = self.words[LAST_POSITION].load(SeqCst);
         let move_hint = |to| _ = self.index[FIRST].compare_exchange(hint, to, SeqCst, SeqCst);
-        // Builds without the index, a full ring and races leave it wrong, so all rows are read now and then.
+        // Races, deaths and slots that have been overwritten leave it wrong, so all rows are read now and then.
         let scan = || {
             move_hint(self.waiters().map(|waiter| waiter.position).min().unwrap_or(last + 1));
             self.waiters().filter(&fits).min_by_key(|waiter| waiter.position)
@@ -199,15 +204,15 @@ impl Queue {
     }
 
     /// False when the row's owner is gone.
-    pub fn ring(&self, row: usize) -> bool {
-        self.directory.ring(&format!("{}.{row}", self.name))
+    pub fn wake(&self, row: usize) -> bool {
+        self.directory.wake(&format!("{}.{row}", self.name))
     }
 
-    /// Rings the first in line of those that can use this permit.
-    pub fn ring_first(&self, permit: usize) {
-        // A waiter that does not answer to its bell is dead; the rest need not wait for that to show.
+    /// Wakes the first in line of those that can use this permit.
+    pub fn wake_first(&self, permit: usize) {
+        // A waiter that cannot be woken is dead; the rest need not wait for that to show.
         while let Some(first) = self.first(|other| other.limit > permit)
-            && !self.ring(first.row)
+            && !self.wake(first.row)
         {
             let _raced_with_a_new_owner =
                 self.word(first.row, POSITION).compare_exchange(first.position, 0, SeqCst, SeqCst);
@@ -220,26 +225,28 @@ impl Queue {
         }
     }
 
-    /// Rings the pool that has been idle longest, if possible one whose connections can go to `waiter`.
+    /// Wakes the pool that has been idle longest, if possible one whose connections can go to `waiter`.
     /// Taking down its notice sends the next asker elsewhere.
-    pub fn ring_idle(&self, waiter: usize, rows: impl Iterator<Item = usize> + Clone) {
+    pub fn wake_idle(&self, waiter: usize, rows: impl Iterator<Item = usize> + Clone) {
         let idle_since = |row| self.word(row, IDLE_SINCE);
         let has_idle = |row: &usize| *row != self.row && *row != waiter && idle_since(*row).load(SeqCst) != 0;
-        let rank = |row: &usize| (![0, self.kind(waiter)].contains(&self.kind(*row)), idle_since(*row).load(SeqCst));
+        let rank = |row: &usize| {
+            (![0, self.fingerprint(waiter)].contains(&self.fingerprint(*row)), idle_since(*row).load(SeqCst))
+        };
         while let Some(row) = rows.clone().filter(|row| self.rows().contains(row)).filter(has_idle).min_by_key(rank) {
-            if idle_since(row).swap(0, SeqCst) != 0 && self.ring(row) {
+            if idle_since(row).swap(0, SeqCst) != 0 && self.wake(row) {
                 return;
             }
         }
     }
 
     /// Of the connections that it takes. Zero is none.
-    pub fn kind(&self, row: usize) -> u64 {
-        self.word(row, KIND).load(SeqCst)
+    pub fn fingerprint(&self, row: usize) -> u64 {
+        self.word(row, FINGERPRINT).load(SeqCst)
     }
 
-    pub fn set_kind(&self, kind: u64) {
-        self.mine(KIND).store(kind, SeqCst);
+    pub fn set_fingerprint(&self, fingerprint: u64) {
+        self.mine(FINGERPRINT).store(fingerprint, SeqCst);
     }
 
     /// `database` is a hash, of which the lowest bit is not kept.
@@ -251,7 +258,7 @@ impl Queue {
         self.word(row, DATABASE).load(SeqCst) | 1 == database | 1
     }
 
-    /// While its mailbox is watched, a sender need not ring.
+    /// While its mailbox is watched, a sender need not wake it.
     pub fn set_watching(&self, is_on: bool) {
         let _always_some = self.mine(DATABASE).fetch_update(SeqCst, SeqCst, |word| Some(word & !1 | u64::from(is_on)));
     }
@@ -267,7 +274,7 @@ impl Queue {
     }
 
     fn slot(&self, position: u64) -> &AtomicU64 {
-        &self.index[RING + (position % RING_WORDS) as usize]
+        &self.index[SLOTS + (position % SLOT_COUNT) as usize]
     }
 
     fn word(&self, row: usize, word: usize) -> &AtomicU64 {
@@ -297,17 +304,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_index_gives_what_a_look_at_all_rows_gives() {
+    fn the_index_gives_what_reading_all_rows_gives() {
         let parent = tempfile::tempdir().unwrap();
         let join = |_| Queue::join(Directory::open(&parent.path().join("d")).unwrap(), "a", 1).unwrap();
-        let (queues, mut rng): ([Queue; 9], _) = (std::array::from_fn(join), fastrand::Rng::with_seed(3));
-        // The first stays while the ring fills.
+        let queues: [Queue; 9] = std::array::from_fn(join);
+        let mut rng = fastrand::Rng::with_seed(3);
+        // The first stays while the slots fill.
         queues[0].stand();
-        for step in 0..8 * RING_WORDS {
-            let queue = &queues[rng.usize(usize::from(step < 7 * RING_WORDS)..queues.len())];
+        for step in 0..8 * SLOT_COUNT {
+            let queue = &queues[rng.usize(usize::from(step < 7 * SLOT_COUNT)..queues.len())];
             if !queue.leave() {
                 let position = queue.stand();
-                // As a build without the index leaves it.
+                // As a process leaves it that is stopped between two stores.
                 if rng.u8(..20) == 0 {
                     queue.slot(position).store(0, SeqCst);
                 }

@@ -48,12 +48,12 @@ pub trait LoginError: Clone + Send + 'static {
     fn to_failure(&self) -> Failure;
 }
 
-/// A connection. The pool calls only `status` under its lock.
+/// A connection. The pool calls no method but `status` under its lock.
 pub trait Pooled: Send + 'static {
     /// Makes no system call.
     fn status(&self) -> Status;
 
-    /// Begins to move a parked session off, writes what is unsent, reads the replies that have come, and looks for a
+    /// Begins to move a parked session off, writes what is unsent, reads the replies that have come, and checks for a
     /// close behind them. Never waits.
     fn advance(&mut self) -> Result<(), Reason>;
 

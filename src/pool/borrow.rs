@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, Pooled};
-use super::census::Phase;
-use super::contention::Attendant;
+use super::contention::Watcher;
+use super::counts::Phase;
 use super::group::Group;
 use super::idle::Guard;
 use super::queue::Waiter;
 use super::share::{GRACE, Share};
-use super::state::{HostCap, Mode, State};
+use super::state::State;
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
-use crate::stats::listing::{Listed, Listing};
+use crate::host::handover::HandOver;
+use crate::stats::listing::Listed;
 use crate::stats::meter::{Meter, Reason, Stat};
 use crate::sys::wait::{self, Interrupted, Scheduler, Signal, Until, Wait};
 
@@ -46,17 +47,9 @@ pub enum BorrowError<E> {
     Connect(E),
 }
 
-/// What a caller is ready to wait for, until its deadline.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Patience {
-    Anything,
-    /// A timeout of zero: for a ping or a login, but for no other borrower.
-    ServerOnly,
-}
-
-enum Turn<C: Pooled> {
-    Now(Guard<C>),
-    Later(Arc<Signal>),
+enum Answer<C: Pooled> {
+    Lent(Guard<C>),
+    Queued(Arc<Signal>),
 }
 
 /// Why a connection that was taken is not lent.
@@ -75,7 +68,11 @@ pub struct Pool<B: Backend> {
 impl<B: Backend> Pool<B> {
     pub fn new(config: Arc<Config>, group: Arc<Group<B>>, shared_dir: &Path) -> Self {
         let tenant = Tenant::new(config, shared_dir);
-        group.update(|state| state.refiller.is_none().then(|| state.refill_as(&tenant)));
+        group.update(|state| {
+            if state.refiller.is_none() {
+                state.refill_as(&tenant);
+            }
+        });
         Self { tenant, group }
     }
 
@@ -102,33 +99,32 @@ impl<B: Backend> Pool<B> {
     }
 
     pub fn backend(&self) -> &B {
-        &self.group.backend
+        &self.group.lifecycle.backend
     }
 
     /// Then it closes what it gets back, so a return trip would be wasted.
     pub fn is_dedicated(&self) -> bool {
-        self.group.mode == Mode::Dedicated
+        self.group.is_dedicated
     }
 
     pub fn usage(&self) -> Usage {
         let state = self.group.state.lock();
-        let Some(Share { census, waiters, .. }) = state.find(&self.tenant) else { return Usage::default() };
-        Usage { idle: census.unused(), in_use: census.in_use(), total: census.total(), waiting: waiters.len() }
+        let Some(Share { counts, waiters, .. }) = state.shares.find(&self.tenant) else { return Usage::default() };
+        Usage { idle: counts.unused(), in_use: counts.in_use, total: counts.total(), waiting: waiters.len() }
     }
 
     /// The connections that are in use under this pool's `host_max`, in all processes.
     pub fn in_use_under_cap(&self) -> Vec<Listed> {
-        let listing = self.config().host_max.and_then(|_| Listing::get(&self.group.shared_dir).ok());
-        listing.map(|listing| listing.read(Some(self.group.cap_word))).unwrap_or_default()
+        self.group.lifecycle.in_use_under_cap()
     }
 
     /// Has the log's alarm raised at `deadline`, unless `unwatch_leak` comes first.
     pub fn watch_leak(&self, deadline: (Instant, Waiter)) {
-        self.group.update(|state| state.leak_deadlines.insert(deadline));
+        self.group.update(|state| state.timer.leak_deadlines.insert(deadline));
     }
 
     pub fn unwatch_leak(&self, deadline: (Instant, Waiter)) {
-        self.group.update(|state| state.leak_deadlines.remove(&deadline));
+        self.group.update(|state| state.timer.leak_deadlines.remove(&deadline));
     }
 
     /// When `acquire` gives up. A timeout of zero waits for no other borrower, but for the server.
@@ -141,7 +137,7 @@ impl<B: Backend> Pool<B> {
     }
 
     /// Fills `held` with a connection that is ready, but perhaps in another tenant's database. The caller goes on with
-    /// `accept`, `refuse`, `discard` or `set_aside`; after a failure, or if it is cancelled before those, with `withdraw`.
+    /// `accept`, `refuse`, `discard` or `set_aside`. After a failure or a cancellation it must `withdraw`.
     ///
     /// `held` belongs to the lease, so that no connection is lost if this frame never resumes.
     pub fn acquire(
@@ -151,18 +147,18 @@ impl<B: Backend> Pool<B> {
         started: Instant,
         timeout: Option<Duration>,
     ) -> Result<(), BorrowError<B::Error>> {
-        let Caller { waiter, scheduler, passwords } = *caller;
-        let patience = if timeout == Some(Duration::ZERO) { Patience::ServerOnly } else { Patience::Anything };
-        let wait = Wait::until(scheduler, self.deadline(started, timeout));
+        let is_impatient = timeout == Some(Duration::ZERO);
+        let wait = Wait::until(caller.scheduler, self.deadline(started, timeout));
         loop {
-            let turn = self.group.update(|state| {
+            let answer = self.group.update(|state| {
                 state.contention.turns.note_use(started);
-                self.take_turn(state, waiter, patience, scheduler)
+                self.lend_or_queue(state, caller, is_impatient)
             });
-            let entry = held.insert(match turn? {
-                Turn::Now(entry) => entry,
-                Turn::Later(signal) => self.await_grant(waiter, &signal, &wait, passwords, patience)?,
+            let entry = held.insert(match answer? {
+                Answer::Lent(entry) => entry,
+                Answer::Queued(signal) => self.await_grant(caller, &signal, wait.deadline, is_impatient)?,
             });
+            // Its replies are due from now, when the parked session begins to leave.
             if entry.connection.status().is_parked {
                 entry.idle_since = Instant::now();
             }
@@ -186,8 +182,8 @@ impl<B: Backend> Pool<B> {
     pub fn refuse(&self, mut entry: Guard<B::Connection>, outcome: Result<(), Reason>) {
         self.tenant.meter.add(Stat::ConnectErrors, 1);
         self.group.update(|state| {
-            if let Some(former) = entry.former.take().filter(|former| state.share(former).has_room()) {
-                state.transfer(&mut entry, &former);
+            if let Some(former) = entry.former.take().filter(|former| state.shares.of(former).has_room()) {
+                state.shares.transfer(&mut entry, &former);
             }
             match outcome {
                 Ok(()) => state.settle(entry, Instant::now()),
@@ -207,88 +203,80 @@ impl<B: Backend> Pool<B> {
         self.group.update(|state| state.settle(entry, since));
     }
 
-    fn take_turn(
+    /// A caller that `is_impatient` waits for the server, but for no other borrower.
+    fn lend_or_queue(
         &self,
         state: &mut State<B>,
-        waiter: Waiter,
-        patience: Patience,
-        scheduler: &dyn Scheduler,
-    ) -> Result<Turn<B::Connection>, BorrowError<B::Error>> {
+        caller: &Caller<B::Error>,
+        is_impatient: bool,
+    ) -> Result<Answer<B::Connection>, BorrowError<B::Error>> {
         if let Some(entry) = state.lend(&self.tenant) {
-            return Ok(Turn::Now(entry));
+            return Ok(Answer::Lent(entry));
         }
-        let (host_cap, share) = (state.host_cap, state.share(&self.tenant));
-        if patience == Patience::ServerOnly && share.census.in_use() + share.waiters.len() >= self.config().max {
-            return Err(timed_out(share, host_cap));
+        let share = state.shares.of(&self.tenant);
+        if is_impatient && share.counts.in_use + share.waiters.len() >= self.config().max {
+            return Err(self.timed_out(state));
         }
-        let signal = share.waiters.join(waiter);
-        if self.may_attend(state, scheduler) {
-            state.contention.attendant = Some(Attendant { waiter, is_awake: true });
+        let signal = share.waiters.join(caller.waiter);
+        if self.mailbox_to_watch(state, caller).is_some() {
+            state.contention.watcher = Some(Watcher { waiter: caller.waiter, is_awake: true });
         }
-        Ok(Turn::Later(signal))
+        Ok(Answer::Queued(signal))
     }
 
-    /// A password's closure may run for long, and the timer would not be asking meanwhile.
-    fn may_attend(&self, state: &State<B>, scheduler: &dyn Scheduler) -> bool {
-        state.contention.hand_over().is_some() && scheduler.blocks() && !self.config().has_password_closure
+    /// None with a password's closure, which may run for long while the timer relies on the watcher to ask.
+    fn mailbox_to_watch(&self, state: &State<B>, caller: &Caller<B::Error>) -> Option<Arc<HandOver>> {
+        let may_watch = caller.scheduler.blocks() && !self.config().has_password_closure;
+        state.contention.hand_over().filter(|_| may_watch).cloned()
     }
 
     fn await_grant(
         &self,
-        waiter: Waiter,
+        caller: &Caller<B::Error>,
         signal: &Signal,
-        wait: &Wait,
-        passwords: &Passwords<B::Error>,
-        patience: Patience,
+        deadline: Option<Instant>,
+        is_impatient: bool,
     ) -> Result<Guard<B::Connection>, BorrowError<B::Error>> {
-        // Under host_max the other borrowers are in other processes: only waiting tells.
-        let is_capped = self.config().host_max.is_some();
-        let mut look_again = (patience == Patience::ServerOnly && is_capped).then(|| Instant::now() + GRACE);
+        // Under host_max the other borrowers are in other processes, and only the timer finds out about them.
+        let checks_cap = is_impatient && self.config().host_max.is_some();
+        let mut next_check = checks_cap.then_some(Instant::now() + GRACE);
         loop {
-            self.supply_password(waiter, (wait.scheduler, passwords))?;
-            let until = Until::signal(signal, wait::earlier(wait.deadline, look_again));
-            let attended = is_capped.then(|| self.group.state.lock()).and_then(|state| {
-                self.may_attend(&state, wait.scheduler).then(|| state.contention.hand_over().cloned())?
-            });
-            let outcome = match &attended {
-                Some(hand_over) => self.group.attend(waiter, hand_over, wait.scheduler, until),
-                None => wait.scheduler.wait(until),
+            self.supply_password(caller)?;
+            let until = Until::signal(signal, wait::earlier(deadline, next_check));
+            let watched = self.mailbox_to_watch(&self.group.state.lock(), caller);
+            let outcome = match &watched {
+                Some(hand_over) => self.group.watch(caller.waiter, hand_over, caller.scheduler, until),
+                None => caller.scheduler.wait(until),
             };
             if outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
             }
             let mut state = self.group.state.lock();
-            let (host_cap, share) = (state.host_cap, state.share(&self.tenant));
-            match share.waiters.collect(waiter) {
-                Some(granted) => {
-                    drop(state);
-                    attended.inspect(|_| self.group.update(|state| state.contention.attendant = None));
-                    return granted.map_err(BorrowError::Connect);
+            if let Some(granted) = state.shares.of(&self.tenant).waiters.collect(caller.waiter) {
+                drop(state);
+                if watched.is_some() {
+                    self.group.update(|state| state.contention.watcher = None);
                 }
-                None if outcome.is_err() => {
-                    let is_late = wait.deadline.is_some_and(|deadline| deadline <= Instant::now());
-                    if is_late || look_again.is_none() || host_cap == HostCap::Full {
-                        return Err(timed_out(share, host_cap));
-                    }
-                    look_again = Some(Instant::now() + GRACE);
+                return granted.map_err(BorrowError::Connect);
+            }
+            if outcome.is_err() {
+                let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
+                if is_late || !checks_cap || state.contention.is_full {
+                    return Err(self.timed_out(&mut state));
                 }
-                None => {}
+                next_check = Some(Instant::now() + GRACE);
             }
         }
     }
 
-    /// If logins wait for this caller's closure.
-    fn supply_password(
-        &self,
-        waiter: Waiter,
-        (scheduler, passwords): (&dyn Scheduler, &Passwords<B::Error>),
-    ) -> Result<(), BorrowError<B::Error>> {
-        if !self.config().has_password_closure
-            || !self.group.update(|state| state.share(&self.tenant).asks(waiter, scheduler.blocks()))
-        {
+    /// Calls the password's closure, if logins wait for this caller to do so.
+    fn supply_password(&self, caller: &Caller<B::Error>) -> Result<(), BorrowError<B::Error>> {
+        let must_supply =
+            |state: &mut State<B>| state.shares.of(&self.tenant).must_supply(caller.waiter, caller.scheduler.blocks());
+        if !self.config().has_password_closure || !self.group.update(must_supply) {
             return Ok(());
         }
-        let password = passwords()?;
+        let password = (caller.passwords)()?;
         if self.is_inherited() {
             return Err(BorrowError::Cancelled);
         }
@@ -296,42 +284,39 @@ impl<B: Backend> Pool<B> {
         Ok(())
     }
 
-    /// Leaves the queue after a failed `acquire`, and passes on what it had or was just granted.
+    /// Leaves the queue after a failed `acquire`, and passes on what the caller had or was just granted.
     pub fn withdraw(&self, waiter: Waiter, held: Option<Guard<B::Connection>>) {
-        let attended = self.group.update(|state| {
-            if let Some(entry) = held.or(state.share(&self.tenant).waiters.leave(waiter).and_then(Result::ok)) {
-                state.offer(entry, Instant::now());
+        let watched = self.group.update(|state| {
+            let granted = state.shares.of(&self.tenant).waiters.leave(waiter).and_then(Result::ok);
+            if let Some(entry) = held.or(granted) {
+                state.place(entry, Instant::now());
             }
-            state
-                .contention
-                .attendant
-                .take_if(|it| it.waiter == waiter)
-                .and_then(|_| state.contention.hand_over().cloned())
+            state.contention.watcher.take_if(|watcher| watcher.waiter == waiter)?;
+            state.contention.hand_over().cloned()
         });
         // A fatal error may have ended its wait.
-        attended.inspect(|hand_over| self.group.stop_watching(hand_over));
+        if let Some(hand_over) = watched {
+            self.group.stop_watching(&hand_over);
+        }
     }
 
     /// Takes back a connection whose return trip has been written, or closes it. Never waits.
     pub fn give_back(&self, mut entry: Guard<B::Connection>, outcome: Result<(), Reason>, now: Instant) {
-        (entry.idle_since, entry.checked) = (now, now);
+        entry.note_return(now);
         self.group.update(|state| {
             state.refill_as(&self.tenant);
             state.contention.turns.note_pause(0, now);
-            match outcome {
-                Ok(()) => state.offer(entry, now),
-                Err(reason) => state.close(entry, reason),
-            }
+            state.take_back(entry, outcome, now);
         });
     }
 
     /// Under `multiplex`, takes back a connection with its borrower's session still on it. `pause` counts the times
     /// that this borrower has done so, from 1.
     pub fn park(&self, mut entry: Guard<B::Connection>, pause: usize, now: Instant) {
-        (entry.idle_since, entry.checked) = (now, now);
+        entry.note_return(now);
         self.group.update(|state| {
             state.contention.turns.note_pause(pause, now);
-            state.offer(entry, now);
+            state.place(entry, now);
         });
     }
 
@@ -346,16 +331,18 @@ impl<B: Backend> Pool<B> {
             let mut entry = state.idle.take_first(|entry| is_mine(&entry.connection))?;
             // Another tenant has adopted it for its warmers.
             if entry.tenant != self.tenant {
-                state.vacate(entry, Instant::now());
+                state.unpark(entry, Instant::now());
                 return None;
             }
-            next_use.inspect(|now| state.contention.turns.note_use(*now));
-            state.shift(&mut entry, Phase::InUse);
+            if let Some(now) = next_use {
+                state.contention.turns.note_use(now);
+            }
+            state.shares.shift(&mut entry, Phase::InUse);
             Some(entry)
         })
     }
 
-    /// Runs `work`, which must not wait, on an idle connection that `fits`. That runs under the pool's lock.
+    /// Runs `work`, which must not wait, on an idle connection that `fits`. `fits` runs under the pool's lock.
     pub fn with_idle(
         &self,
         fits: impl Fn(&B::Connection) -> bool,
@@ -365,38 +352,37 @@ impl<B: Backend> Pool<B> {
         let found = self.group.state.lock().idle.take_first(|entry| fits(&entry.connection));
         let Some(mut entry) = found else { return };
         let outcome = work(&mut entry.connection);
-        self.group.update(|state| match outcome {
-            Ok(()) => state.offer(entry, Instant::now()),
-            Err(reason) => state.close(entry, reason),
-        });
+        self.group.update(|state| state.take_back(entry, outcome, Instant::now()));
     }
 
     /// Returns once `count` connections are open, or as many as the limits allow. Then the caller must `stop_warming`.
     pub fn warm(&self, caller: &Caller<B::Error>, count: usize) -> Result<(), BorrowError<B::Error>> {
-        let Caller { waiter, scheduler, passwords } = *caller;
         let config = self.config();
         let count = count.min(config.max).min(config.host_max.unwrap_or(count));
         let (signal, mut open) = self.group.update(|state| {
-            let share = state.share(&self.tenant);
+            let share = state.shares.of(&self.tenant);
             share.warm_to = share.warm_to.max(count);
-            (share.warmers.join(waiter), share.census.open())
+            (share.warmers.join(caller.waiter), share.counts.open())
         });
         // The limit is on a pause in progress, not on the whole.
         let timeout = config.connect_timeout.map(|limit| limit + GRACE);
         let mut deadline = wait::deadline(timeout);
         loop {
-            self.supply_password(waiter, (scheduler, passwords))?;
-            let outcome = scheduler.wait(Until::signal(&signal, deadline));
+            self.supply_password(caller)?;
+            let outcome = caller.scheduler.wait(Until::signal(&signal, deadline));
             if self.is_inherited() || outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
             }
             let mut state = self.group.state.lock();
-            let (host_cap, share) = (state.host_cap, state.share(&self.tenant));
-            match share.warmers.collect(waiter) {
-                Some(answer) => return answer.map_err(BorrowError::Connect),
-                None if share.census.open() > open => (open, deadline) = (share.census.open(), wait::deadline(timeout)),
-                None if outcome.is_err() => return Err(timed_out(share, host_cap)),
-                None => {}
+            let share = state.shares.of(&self.tenant);
+            if let Some(answer) = share.warmers.collect(caller.waiter) {
+                return answer.map_err(BorrowError::Connect);
+            }
+            if share.counts.open() > open {
+                open = share.counts.open();
+                deadline = wait::deadline(timeout);
+            } else if outcome.is_err() {
+                return Err(self.timed_out(&mut state));
             }
         }
     }
@@ -404,13 +390,25 @@ impl<B: Backend> Pool<B> {
     /// Tells whether other tenants' connections were taken, which have not entered this one's database yet.
     pub fn stop_warming(&self, waiter: Waiter) -> bool {
         self.group.update(|state| {
-            let share = state.share(&self.tenant);
+            let share = state.shares.of(&self.tenant);
             share.warmers.leave(waiter);
             if share.warmers.is_empty() {
                 share.warm_to = 0;
             }
             std::mem::take(&mut share.has_adopted)
         })
+    }
+
+    fn timed_out(&self, state: &mut State<B>) -> BorrowError<B::Error> {
+        let Share { counts, waiters, .. } = state.shares.of(&self.tenant);
+        let mut doing = format!("{} of {} in use, {} waiting", counts.in_use, self.config().max, waiters.len());
+        if counts.opening > 0 {
+            doing += &format!(", {} still connecting", counts.opening);
+        }
+        if let Some(limit) = self.config().host_max.filter(|_| state.contention.is_full) {
+            doing += &format!(", all {limit} places of host_max taken");
+        }
+        BorrowError::TimedOut(doing)
     }
 }
 
@@ -433,16 +431,4 @@ fn make_ready<C: Pooled>(entry: &mut Guard<C>, wait: &Wait) -> Result<(), Setbac
             Err(Interrupted::Cancelled) => return Err(Setback::Cancelled),
         }
     }
-}
-
-fn timed_out<B: Backend>(share: &Share<B>, host_cap: HostCap) -> BorrowError<B::Error> {
-    let (census, config) = (&share.census, &share.tenant.config);
-    let mut doing = format!("{} of {} in use, {} waiting", census.in_use(), config.max, share.waiters.len());
-    if census.opening() > 0 {
-        doing += &format!(", {} still connecting", census.opening());
-    }
-    if let Some(limit) = config.host_max.filter(|_| host_cap == HostCap::Full) {
-        doing += &format!(", all {limit} places of host_max taken");
-    }
-    BorrowError::TimedOut(doing)
 }

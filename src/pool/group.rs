@@ -1,69 +1,80 @@
-//! The pools that share connections: their lock, and the housekeeper's jobs that carry out what was decided under it.
+//! The pools that share connections. A group has the lock around their state, and carries out what was decided under
+//! it: at once if that needs no wait, and otherwise as a job of the housekeeper's.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Pooled};
-use super::census::Phase;
-use super::contention::Moves;
-use super::housekeeper::{Counted, Housekeeper};
-use super::idle::{Entry, Guard, Idle};
-use super::outage::{Failure, Outage};
+use super::backend::{Backend, LoginError, Pooled};
+use super::contention::{Moves, Watcher};
+use super::counts::Phase;
+use super::entry::Entry;
+use super::housekeeper::Housekeeper;
+use super::idle::{Guard, Idle};
+use super::lifecycle::{Lifecycle, contain};
+use super::queue::Waiter;
 use super::recent::{self, Keeper, Part};
-use super::state::{self, Action, Mode, State, Timer};
+use super::share::{Demand, Login, Share};
+use super::state::{Action, Mode, State};
 use super::tenant::Tenant;
-use crate::config::Config;
-use crate::host::cap::{self, Cap};
-use crate::host::kind::Kind;
-use crate::host::queue::HEARTBEAT;
+use super::timer::{Activity, jitter};
+use crate::config::{Config, Secret};
+use crate::host::cap::{Cap, Permit};
+use crate::host::fingerprint::{self, Fingerprint};
+use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Unsent};
+use crate::host::queue::{self, HEARTBEAT};
 use crate::stats::log;
-use crate::stats::meter::Reason;
+use crate::stats::meter::{Reason, Stat};
+use crate::sys::alarm::Alarm;
 use crate::sys::fork::Process;
-use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, Wait};
+use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, earlier};
 
-/// How long the statement of a borrower that has left may go on before it is stopped.
-const LONGEST_WORK: Duration = Duration::from_secs(600);
+/// A script often exits after its one borrowing, so a tenant's first replacement waits this long for an exit.
+const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_millis(10);
+/// Between two checks for something that raises no signal.
+const TICK: Duration = Duration::from_millis(1);
 
 pub struct Group<B: Backend> {
-    /// What its tenants have in common.
-    pub(super) config: Arc<Config>,
     pub(super) state: Mutex<State<B>>,
-    /// As it was made. The state has the present one.
-    pub(super) mode: Mode,
+    pub(super) lifecycle: Lifecycle<B>,
     pub(super) process: Process,
+    pub(super) is_dedicated: bool,
+    /// What its tenants have in common.
+    config: Arc<Config>,
     /// Of its connections, once there has been contention.
-    pub(super) kind: OnceCell<Option<Kind>>,
-    /// Held by the one thread that acts on the group's turn under `host_max`.
-    pub(super) asking: Mutex<()>,
-    pub(super) outage: Mutex<Outage>,
-    /// Marks its connections' rows as those under one cap. Zero without `host_max`.
-    pub(super) cap_word: u64,
-    pub(super) shared_dir: PathBuf,
-    pub(super) backend: B,
+    fingerprint: OnceCell<Option<Fingerprint>>,
+    /// Held by the one thread that acts on the group's place in line under `host_max`.
+    asking: Mutex<()>,
     housekeeper: &'static Housekeeper,
 }
 
 impl<B: Backend> Group<B> {
     pub fn new(config: Arc<Config>, backend: B, mode: Mode, shared_dir: &Path) -> Result<Arc<Self>, String> {
         let housekeeper = Housekeeper::get().map_err(|error| format!("cannot start the housekeeper: {error}"))?;
-        let state =
-            State::new(config.clone(), mode, Idle::new(config.max, housekeeper.thread.clone()), backend.has_password());
-        let (state, process, shared_dir) = (state.into(), Process::current(), shared_dir.into());
-        let (kind, asking, outage) = Default::default();
-        let cap_word = config.host_max.map_or(0, |_| cap::account(&config.server) as u64 | 1);
-        let group =
-            Self { config, state, mode, process, kind, asking, outage, cap_word, shared_dir, backend, housekeeper };
+        let idle = Idle::new(config.max, housekeeper.thread.clone());
+        let state = State::new(config.clone(), mode, idle, backend.has_password());
+        let is_dedicated = mode == Mode::Dedicated;
+        // The group of a `dedicated()` connection ends with it, and so would log each try.
+        let lifecycle = Lifecycle::new(backend, config.clone(), shared_dir, !is_dedicated);
         // Only to report at once that it cannot be joined.
-        group.join_cap().map(|_| group.into())
+        lifecycle.join_cap()?;
+        Ok(Arc::new(Self {
+            state: state.into(),
+            lifecycle,
+            process: Process::current(),
+            is_dedicated,
+            config,
+            fingerprint: OnceCell::new(),
+            asking: Mutex::default(),
+            housekeeper,
+        }))
     }
 
     pub fn has_connections(&self) -> bool {
-        self.state.lock().census.total() > 0
+        self.state.lock().shares.counts.total() > 0
     }
 
     pub fn shut_down(self: &Arc<Self>) {
@@ -79,12 +90,11 @@ impl<B: Backend> Group<B> {
         let mut state = self.state.lock();
         let outcome = change(&mut state);
         state.conclude();
-        if let Some(cap) = &state.contention.cap {
-            cap.queue.advertise_idle(state.census.idle() > 0 && state.contention.lingers_until.is_none());
-        }
         let actions = std::mem::take(&mut state.actions);
         drop(state);
-        actions.into_iter().for_each(|action| self.perform(action));
+        for action in actions {
+            self.perform(action);
+        }
         outcome
     }
 
@@ -94,194 +104,386 @@ impl<B: Backend> Group<B> {
             Action::Remind(signal, due) if due <= Instant::now() => signal.raise(),
             Action::Remind(signal, due) => self.housekeeper.reminders.add(signal, due),
             Action::StartTimer => self.start_timer(),
-            Action::SetAlarm(alarm) => {
-                alarm.follow(|| if let Timer::AsleepUntil(due) = self.state.lock().timer { due } else { None })
-            }
+            Action::SetAlarm(alarm) => alarm.follow(|| match self.state.lock().timer.activity {
+                Activity::AsleepUntil(due) => due,
+                _ => None,
+            }),
             Action::Open(login, password) => self.job(move |group, scheduler| group.open(login, password, scheduler)),
-            Action::Cancel(logins) => drop(logins),
-            Action::Settle(entry) => {
-                let before_exit = entry.connection.status().has_work_running.then(|| self.housekeeper.delay_exit());
-                self.job(move |group, scheduler| group.settle(entry, |_| Ok(()), before_exit, scheduler))
-            }
-            Action::KeepAlive(entry) => {
-                self.job(move |group, scheduler| group.settle(entry, Pooled::keep_alive, None, scheduler))
-            }
-            Action::Vacate(mut entry) => {
-                let (outcome, now) = (entry.connection.advance(), Instant::now());
-                entry.checked = now;
-                self.update(|state| match outcome {
-                    Ok(()) if entry.connection.status().is_parked => state.settle(entry, now),
-                    Ok(()) => state.offer(entry, now),
-                    Err(reason) => state.close(entry, reason),
-                });
-            }
+            Action::Cancel(login) => drop(login),
+            Action::Settle(entry) => self.settle(entry, |_| Ok(())),
+            Action::KeepAlive(entry) => self.settle(entry, Pooled::keep_alive),
+            Action::Unpark(entry) => self.unpark(entry),
             Action::Send(entry, waiter) => self.send(entry, waiter),
-            Action::Kept(part, used) => recent::note(self, part, used),
-            Action::Close(entry, reason) => {
-                entry.tenant.meter.closed(reason);
-                self.job(move |group, scheduler| group.close(*entry, scheduler));
+            Action::NoteIdle(part, used) => recent::note(self, part, used),
+            Action::Close(entry) => self.job(move |group, scheduler| group.close(*entry, scheduler)),
+            Action::Replace { entry, is_first } => {
+                self.job(move |group, scheduler| group.replace(*entry, is_first, scheduler))
             }
         }
     }
 
-    pub(super) fn job(self: &Arc<Self>, job: impl FnOnce(&Arc<Self>, &dyn Scheduler) + Send + 'static) {
+    /// An exit waits a short while for it.
+    fn job(self: &Arc<Self>, job: impl FnOnce(&Arc<Self>, &dyn Scheduler) + Send + 'static) {
         let group = self.clone();
         self.housekeeper.spawn_awaited(move |scheduler| job(&group, scheduler));
     }
 
-    pub(super) fn join_cap(&self) -> Result<Option<Arc<Cap>>, String> {
-        let join = |limit| Cap::join(&self.shared_dir, &self.config.server, limit);
-        self.config.host_max.map(join).transpose().map_err(|why| format!("host_max {why}"))
-    }
+    // Single connections.
 
-    /// The group of a `dedicated()` connection ends with it, and so would log each try.
-    pub(super) fn log_failure(&self, tenant: &Tenant, failure: Failure) {
-        if self.mode == Mode::Pooling {
-            let outage = if failure.is_of_one_tenant { &tenant.outage } else { &self.outage };
-            outage.lock().note(&tenant.config.name, failure);
+    fn open(self: &Arc<Self>, login: Login, password: Option<Secret>, scheduler: &dyn Scheduler) {
+        let tenant = login.tenant.clone();
+        let demand = login.demand;
+        let outcome = self.lifecycle.open(login, password.as_ref(), scheduler);
+        let has_password = self.lifecycle.backend.has_password();
+        let error = match outcome {
+            Ok(entry) => {
+                self.update(|state| {
+                    state.has_password = has_password;
+                    state.timer.end_backoff();
+                    state.refill_as(&tenant);
+                });
+                return self.admit(entry, scheduler);
+            }
+            Err(error) => error,
+        };
+        // A caller's own login may still work: its password may be newer, or the server has since seen our close.
+        let is_for_callers = match demand {
+            Demand::Caller => true,
+            Demand::MinIdle => has_password,
+            Demand::Replacement => has_password && !error.is_account_limit(),
+        };
+        let now = Instant::now();
+        let jitter = jitter();
+        let is_heard = self.update(|state| {
+            state.has_password = has_password;
+            state.shares.leave(&tenant, Phase::Opening);
+            state.timer.back_off(now, jitter);
+            is_for_callers && state.fail_callers(&tenant, &error, now)
+        });
+        if demand == Demand::Replacement {
+            tenant.replacements.lock().note_waste(None);
+        }
+        if !is_heard || demand == Demand::MinIdle {
+            self.lifecycle.log_failure(&tenant, error.to_failure());
         }
     }
 
-    fn start_timer(self: &Arc<Self>) {
-        let (weak, signal) = (Arc::downgrade(self), self.state.lock().timer_signal.clone());
+    /// Has r2d2 take in a connection that counts as opening, and places it.
+    fn admit(self: &Arc<Self>, entry: Box<Entry<B::Connection>>, scheduler: &dyn Scheduler) {
+        let now = Instant::now();
+        self.update(|state| match state.idle.fill(entry) {
+            Ok(entry) => state.place(entry, now),
+            Err(entry) => state.idle.add(entry),
+        });
+        while self.state.lock().idle.is_adding() {
+            let _next_turn = scheduler.wait(Until::elapsed(Duration::ZERO));
+        }
+        self.update(|state| state.place_idle(now));
+    }
+
+    fn settle(self: &Arc<Self>, mut entry: Guard<B::Connection>, first: fn(&mut B::Connection) -> Result<(), Reason>) {
+        let before_exit =
+            if entry.connection.status().has_work_running { Some(self.housekeeper.delay_exit()) } else { None };
+        self.job(move |group, scheduler| {
+            let outcome = group.lifecycle.settle(&mut entry, first, before_exit, scheduler);
+            group.update(|state| state.take_back(entry, outcome, Instant::now()));
+        });
+    }
+
+    fn unpark(self: &Arc<Self>, mut entry: Guard<B::Connection>) {
+        let outcome = entry.connection.advance();
+        let now = Instant::now();
+        entry.checked = now;
+        if outcome.is_ok() && entry.connection.status().is_parked {
+            self.update(|state| state.settle(entry, now));
+        } else {
+            self.update(|state| state.take_back(entry, outcome, now));
+        }
+    }
+
+    fn close(self: &Arc<Self>, entry: Entry<B::Connection>, scheduler: &dyn Scheduler) {
+        let tenant = entry.tenant.clone();
+        drop(self.lifecycle.close(entry, scheduler));
+        self.update(|state| state.shares.leave(&tenant, Phase::Closing));
+    }
+
+    /// Closes first, so that no limit on connections is passed.
+    fn replace(self: &Arc<Self>, entry: Entry<B::Connection>, is_first: bool, scheduler: &dyn Scheduler) {
+        let tenant = entry.tenant.clone();
+        let generation = entry.generation.clone();
+        let permit = self.lifecycle.close(entry, scheduler);
+        let login = Login { tenant, demand: Demand::Replacement, permit, generation };
+        let begins = Instant::now() + if is_first { FIRST_REPLACEMENT_DELAY } else { Duration::ZERO };
+        let group = self.clone();
+        // An exit waits for the close, but not for this.
         self.housekeeper.spawn(move |scheduler| {
-            let run = |group: Arc<Self>| {
-                let after_panic = || Timer::AsleepUntil(wait::deadline(Some(HEARTBEAT)));
-                let timer = contain(|| group.run_timers()).unwrap_or_else(after_panic);
-                let contention = &group.state.lock().contention;
-                (timer, contention.cap.clone(), contention.alarm().cloned())
-            };
-            while let Some((Timer::AsleepUntil(deadline), cap, alarm)) = weak.upgrade().map(run) {
+            let has_callers = || group.state.lock().shares.find(&login.tenant).is_some_and(Share::has_callers);
+            while Instant::now() < begins && !has_callers() {
+                let _elapsed = scheduler.wait(Until::elapsed(TICK));
+            }
+            if group.state.lock().may_replace(&login.generation, login.permit.as_ref()) {
+                return group.open(login, None, scheduler);
+            }
+            drop(login.permit);
+            group.update(|state| state.shares.leave(&login.tenant, Phase::Opening));
+        });
+    }
+
+    // The timer.
+
+    fn start_timer(self: &Arc<Self>) {
+        let weak = Arc::downgrade(self);
+        let signal = self.state.lock().timer.signal.clone();
+        self.housekeeper.spawn(move |scheduler| {
+            while let Some(group) = weak.upgrade() {
+                let after_panic = || Activity::AsleepUntil(wait::deadline(Some(HEARTBEAT)));
+                let next = contain(|| group.run_timer()).unwrap_or_else(after_panic);
+                let Activity::AsleepUntil(deadline) = next else { return };
+                let cap = group.state.lock().contention.cap.clone();
+                let alarm = group.state.lock().contention.alarm().cloned();
+                // A timer that sleeps does not keep its group alive.
+                drop(group);
                 let fd = alarm.as_ref().map(|alarm| alarm.fd()).or(cap.as_ref().map(|cap| cap.queue.doorbell.fd()));
                 let socket = fd.map(|fd| (fd, Interest::Read));
                 // The kernel can refuse to watch the doorbell, and this job must still yield.
                 if scheduler.wait(Until { socket, signal: Some(&signal), deadline }) == Err(Interrupted::Cancelled) {
                     let _elapsed = scheduler.wait(Until::elapsed(HEARTBEAT));
                 }
-                cap.iter().for_each(|cap| cap.queue.doorbell.silence());
+                if let Some(cap) = cap {
+                    cap.queue.doorbell.silence();
+                }
             }
         });
     }
 
     /// Gives what the timer does next.
-    fn run_timers(self: &Arc<Self>) -> Timer {
-        let contention = {
-            let mut state = self.state.lock();
-            state.timer = Timer::Running;
-            state.contention.cap.clone().map(|cap| (cap, state.contention.moves.clone()))
-        };
-        match &contention {
-            Some((cap, Moves::Undecided)) if cap.queue.is_wanted() => self.decide_moves(cap),
-            Some((_, Moves::By(hand_over, _))) => self.collect_mail(hand_over, Some(Instant::now())),
+    fn run_timer(self: &Arc<Self>) -> Activity {
+        let mut state = self.state.lock();
+        state.timer.activity = Activity::Running;
+        let cap = state.contention.cap.clone();
+        let moves = state.contention.moves.clone();
+        drop(state);
+        match (&cap, moves) {
+            (Some(cap), Moves::Undecided) if cap.queue.is_wanted() => self.decide_moves(cap),
+            (_, Moves::By(hand_over, _)) => self.collect_mail(&hand_over, Some(Instant::now())),
             _ => {}
         }
-        let (now, has_password) = (Instant::now(), self.backend.has_password());
+        let now = Instant::now();
+        let has_password = self.lifecycle.backend.has_password();
         let has_leaks = self.update(|state| {
             state.has_password = has_password;
             state.visit_idle(now);
-            state.take_leaks(now)
+            state.timer.take_leaks(now)
         });
-        has_leaks.then(log::raise_alarm);
+        if has_leaks {
+            log::raise_alarm();
+        }
         self.open_on_demand(now);
-        // With one that is idle or on its way back, two holders could ring each other for ever.
-        if let Some((cap, _)) = contention.filter(|_| self.state.lock().census.unused() == 0) {
+        // With a connection that is idle or on its way back, two holders could wake each other for ever.
+        if let Some(cap) = cap.filter(|_| self.state.lock().shares.counts.unused() == 0) {
             cap.ask_elsewhere();
         }
         // So that no connection arrives in a group that is leaving the cap.
         let _no_arrival = self.asking.lock();
-        let (timer, _closed_outside_the_lock) = self.update(|state| {
-            if state.stops_at().is_some_and(|at| at <= Instant::now()) {
-                (state.timer, state.visit_due) = (Timer::Stopped, None);
-                state.idle.shrink();
-                return (Timer::Stopped, Some(std::mem::take(&mut state.contention)));
+        let mut _closed_outside_the_lock = None;
+        self.update(|state| {
+            let next = state.rest();
+            if next == Activity::Stopped {
+                _closed_outside_the_lock = Some(std::mem::take(&mut state.contention));
             }
-            state.timer = Timer::AsleepUntil(state.timer_due());
-            let Some(alarm) = state.contention.alarm() else { return (state.timer, None) };
-            state.actions.push(Action::SetAlarm(alarm.clone()));
-            (Timer::AsleepUntil(None), None)
-        });
-        timer
+            next
+        })
     }
 
-    /// Runs `first`, and waits for all replies.
-    fn settle(
-        self: &Arc<Self>,
-        mut entry: Guard<B::Connection>,
-        first: fn(&mut B::Connection) -> Result<(), Reason>,
-        mut before_exit: Option<Counted>,
-        scheduler: &dyn Scheduler,
-    ) {
-        let (connection, mut deadline) = (&mut entry.connection, None);
-        let mut is_logged = true;
-        let work_ends = Instant::now() + LONGEST_WORK;
-        let outcome = contain(|| {
-            first(connection)?;
-            connection.advance()?;
-            while !connection.status().is_ready() {
-                let until = if connection.status().has_work_running {
-                    wait::earlier(wait::deadline(self.config.read_timeout), Some(work_ends))
-                } else {
-                    drop(before_exit.take());
-                    *deadline.get_or_insert_with(|| wait::deadline(self.config.connect_timeout))
-                };
-                // Rows that keep coming would keep the wait from timing out.
-                if until.is_some_and(|until| until <= Instant::now())
-                    || connection.wait(&Wait::until(scheduler, until)).is_err()
-                {
-                    is_logged = connection.give_up();
-                    return Err(Reason::Broken);
+    /// Starts the logins that are needed, as far as there are permits. For the timer, and for a watcher.
+    fn open_on_demand(self: &Arc<Self>, now: Instant) {
+        let _one_at_a_time = self.asking.lock();
+        let mut cap = self.state.lock().contention.cap.clone();
+        loop {
+            let Some((tenant, demand)) = self.state.lock().due_demand(now) else { break };
+            match self.take_permit(&mut cap, &tenant, demand) {
+                Ok(None) if let (Some(cap), Demand::Caller) = (&cap, demand) => {
+                    let asks_at = now + cap.queue.heartbeat();
+                    return self.update(|state| {
+                        state.contention.is_full = true;
+                        state.contention.last_tenant = Some(tenant);
+                        state.contention.asks_at = Some(asks_at);
+                        state.free_unshared_permit();
+                    });
                 }
-                connection.advance()?;
+                Ok(None) if cap.is_some() => self.back_off(now),
+                Ok(permit) => self.update(|state| state.plan_login(&tenant, demand, permit)),
+                Err(why) => {
+                    self.back_off(now);
+                    let error = B::Error::from_message(why);
+                    if !self.update(|state| state.fail_callers(&tenant, &error, now)) {
+                        self.lifecycle.log_failure(&tenant, error.to_failure());
+                    }
+                }
             }
-            Ok(())
-        });
-        let (outcome, now) = (outcome.unwrap_or(Err(Reason::Broken)), Instant::now());
-        entry.checked = now;
-        match outcome {
-            // The pool has given up on a borrower's statement, not on the server.
-            Err(_) if !is_logged => {}
-            Err(Reason::Broken) => self.log_failure(
-                &entry.tenant,
-                Failure::new("an idle connection is lost: the server has closed it, or does not answer"),
-            ),
-            Err(Reason::ReadOnly) => self.log_failure(&entry.tenant, Failure::new("the server has turned read-only")),
-            _ => {}
         }
-        self.update(|state| match outcome {
-            Ok(()) => state.offer(entry, now),
-            Err(reason) => state.close(entry, reason),
-        });
+        if let Some(cap) = cap {
+            cap.withdraw();
+        }
+        self.update(|state| state.contention.is_full = false);
     }
 
-    /// Its room and its permit stay taken meanwhile, so a connection that stops its statement passes no limit.
-    fn close(self: &Arc<Self>, entry: Entry<B::Connection>, scheduler: &dyn Scheduler) {
-        let Entry { connection, tenant, permit, .. } = entry;
-        let has_ended = contain(|| self.backend.close(connection, scheduler)) == Some(true);
-        (!has_ended).then(|| {
-            self.log_failure(
-                &tenant,
-                Failure::new("no login was possible to stop a closed connection's statement, which may still run"),
-            )
+    fn back_off(self: &Arc<Self>, now: Instant) {
+        let jitter = jitter();
+        self.update(|state| state.timer.back_off(now, jitter));
+    }
+
+    // Other processes.
+
+    /// Joins the cap if need be. `None` also without `host_max`.
+    fn take_permit(
+        &self,
+        cap: &mut Option<Arc<Cap>>,
+        tenant: &Tenant,
+        demand: Demand,
+    ) -> Result<Option<Permit>, String> {
+        if cap.is_none() {
+            *cap = self.lifecycle.join_cap()?;
+            self.state.lock().contention.cap.clone_from(cap);
+        }
+        let Some(cap) = cap else { return Ok(None) };
+        let before_asking = || {
+            self.decide_moves(cap);
+            cap.queue.set_database(fingerprint::database_word(&tenant.config));
+        };
+        // Filling up to min_idle takes no permit from anybody.
+        cap.take(demand == Demand::Caller, before_asking).map_err(|why| format!("host_max cannot take a permit: {why}"))
+    }
+
+    /// Only the timer finds it undecided.
+    fn decide_moves(&self, cap: &Arc<Cap>) {
+        if matches!(self.state.lock().contention.moves, Moves::Undecided) {
+            let moves = self.open_mailbox(cap).unwrap_or(Moves::Never);
+            self.state.lock().contention.moves = moves;
+        }
+    }
+
+    fn open_mailbox(&self, cap: &Arc<Cap>) -> Option<Moves> {
+        if self.is_dedicated {
+            return None;
+        }
+        let fingerprint = (*self.fingerprint.get_or_init(|| Fingerprint::of(&self.config, cap)))?;
+        let alarm = Alarm::beside(cap.queue.doorbell.fd()).ok()?;
+        let hand_over = HandOver::open(cap, fingerprint).ok()?;
+        Some(Moves::By(hand_over.into(), alarm.into()))
+    }
+
+    /// One wait of a watcher. It ends early, as a spurious wake-up, when it is time to ask for a permit again.
+    pub(super) fn watch(
+        self: &Arc<Self>,
+        waiter: Waiter,
+        hand_over: &HandOver,
+        scheduler: &dyn Scheduler,
+        until: Until,
+    ) -> Result<(), Interrupted> {
+        let now = Instant::now();
+        self.state.lock().contention.watcher = Some(Watcher { waiter, is_awake: true });
+        hand_over.set_watching(true);
+        hand_over.forget_collected();
+        self.open_on_demand(now);
+        let asks_at = self.update(|state| {
+            state.contention.watcher = Some(Watcher { waiter, is_awake: false });
+            state.contention.asks_at.filter(|_| state.contention.is_full)
         });
-        permit.filter(|_| has_ended).inspect(|permit| permit.set_trace(None));
-        self.update(|state| state.leave(&tenant, Phase::Closing));
+        let deadline = earlier(until.deadline, asks_at.or(Some(now + HEARTBEAT)));
+        let outcome = scheduler.wait(Until { socket: Some((hand_over.fd(), Interest::Read)), deadline, ..until });
+        if self.process.is_current() {
+            self.stop_watching(hand_over);
+        }
+        match outcome {
+            Err(Interrupted::TimedOut) if deadline != until.deadline => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Collects what has come meanwhile, as its senders have not woken the timer.
+    pub(super) fn stop_watching(self: &Arc<Self>, hand_over: &HandOver) {
+        hand_over.set_watching(false);
+        self.collect_mail(hand_over, None);
+    }
+
+    fn send(self: &Arc<Self>, mut entry: Box<Entry<B::Connection>>, to: queue::Waiter) {
+        let hand_over = self.state.lock().contention.hand_over().expect("it has been promised").clone();
+        let (socket, bytes) = entry.connection.pack(MOST_STATE_BYTES);
+        match hand_over.send(to, entry.permit.as_mut().expect("it is under the cap"), socket, &bytes) {
+            Ok(()) => self.update(|state| {
+                state.contention.stay();
+                state.contention.last_tenant = Some(entry.tenant.clone());
+                state.shares.leave(&entry.tenant, Phase::Closing);
+            }),
+            // As a job, or a line of dead waiters would fill the stack.
+            Err(Unsent::WaiterGone) => self.job(move |group, scheduler| {
+                group.update(|state| state.shares.shift(&mut entry, Phase::Opening));
+                group.admit(entry, scheduler);
+            }),
+            Err(Unsent::Refused) => self.update(|state| state.dispose(entry, Reason::HostMax)),
+        }
+    }
+
+    /// Takes in what others have sent, and what was sent to others who have not collected it by `take_back_at`.
+    fn collect_mail(self: &Arc<Self>, hand_over: &HandOver, take_back_at: Option<Instant>) {
+        while let Some(arrival) = hand_over.receive() {
+            self.take_in(arrival);
+        }
+        for arrival in take_back_at.map(|now| hand_over.take_back(now)).unwrap_or_default() {
+            self.take_in(arrival);
+        }
+    }
+
+    /// At exit, so that a connection which nobody collects still says goodbye and frees its permit.
+    fn collect_last_mail(self: &Arc<Self>, scheduler: &dyn Scheduler) {
+        let Some(hand_over) = self.state.lock().contention.hand_over().cloned() else { return };
+        let give_up = Instant::now() + COLLECTION;
+        while hand_over.next_due().is_some() && Instant::now() < give_up {
+            let _elapsed = scheduler.wait(Until::elapsed(TICK));
+            hand_over.forget_collected();
+        }
+        self.collect_mail(&hand_over, Some(give_up));
+    }
+
+    fn take_in(self: &Arc<Self>, arrival: Arrival) {
+        let now = Instant::now();
+        let took = arrival.took;
+        let asking = self.asking.lock();
+        let state = self.state.lock();
+        let tenant = state.demand(now).map(|(tenant, _)| tenant).or(state.contention.last_tenant.as_ref()).cloned();
+        let cap = state.contention.cap.clone();
+        drop(state);
+        let Some(mut entry) = tenant.and_then(|tenant| self.lifecycle.unpack(tenant, arrival)) else { return };
+        let welcome = self.state.lock().receive(&mut entry, now);
+        if let Err(reason) = welcome {
+            return self.update(|state| state.dispose(entry, reason));
+        }
+        if let Some(cap) = cap {
+            cap.withdraw();
+        }
+        entry.tenant.meter.add(Stat::HandOvers, 1);
+        let placed = self.update(|state| {
+            state.contention.is_full = false;
+            state.contention.turns.note_move(took);
+            state.idle.fill(entry).map(|entry| state.place(entry, now))
+        });
+        drop(asking);
+        if let Err(entry) = placed {
+            self.job(move |group, scheduler| group.admit(entry, scheduler));
+        }
     }
 }
 
 impl<B: Backend> Keeper for Group<B> {
     fn keeps(&self, part: Part) -> bool {
-        let state = self.state.lock();
-        match part {
-            Part::Shared => state.census.unused() > 0,
-            Part::Of(tenant) => {
-                state.shares.iter().any(|it| Arc::as_ptr(&it.tenant).addr() == tenant && it.census.unused() > 0)
-            }
-        }
+        let is_in_part = |share: &Share<B>| part == Part::Shared || part == Part::of(&share.tenant);
+        self.state.lock().shares.all.iter().any(|share| is_in_part(share) && share.counts.unused() > 0)
     }
 
     fn give_up(self: Arc<Self>, part: Part) {
         self.update(|state| {
-            while let Some(entry) = state.idle.take_first(|it| it.phase == Phase::Idle && state::part(it) == part) {
+            while let Some(entry) = state.idle.take_first(|entry| entry.is_idle() && entry.part() == part) {
                 state.close(entry, Reason::IdlePools);
             }
         });
@@ -290,11 +492,6 @@ impl<B: Backend> Keeper for Group<B> {
 
 impl<B: Backend> Drop for Group<B> {
     fn drop(&mut self) {
-        self.state.get_mut().timer_signal.raise();
+        self.state.get_mut().timer.signal.raise();
     }
-}
-
-/// A panic costs a connection, and not its room in the pool.
-pub fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
-    catch_unwind(AssertUnwindSafe(work)).ok()
 }

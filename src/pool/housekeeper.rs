@@ -16,13 +16,14 @@ use std::time::{Duration, Instant};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use scheduled_thread_pool::ScheduledThreadPool;
 
 use crate::sys::fork::{self, PerProcess};
 use crate::sys::reactor::{Bell, Event, Reactor, Token};
 use crate::sys::reminders::Reminders;
-use crate::sys::thread::without_signals;
+use crate::sys::thread::{catch_quietly, without_signals};
 use crate::sys::wait::{Blocking, Interest, Interrupted, Scheduler, Signal, Until};
 
 const STACK_BYTES: usize = 512 << 10;
@@ -34,7 +35,7 @@ type Job = Box<dyn FnOnce(&dyn Scheduler) + Send>;
 type Outcome = Result<(), Interrupted>;
 type Task = Coroutine<Outcome, Token, ()>;
 
-static HOUSEKEEPER: PerProcess<Housekeeper> = PerProcess::new();
+static HOUSEKEEPER: PerProcess<OnceCell<&Housekeeper>> = PerProcess::new();
 
 thread_local! {
     static LOOP: RefCell<Option<Loop>> = const { RefCell::new(None) };
@@ -45,8 +46,9 @@ pub struct Housekeeper {
     pub reminders: Reminders,
     bell: Arc<Bell>,
     inbox: Mutex<VecDeque<Job>>,
-    /// Jobs that `finish_jobs` waits for: a short while, and until they end.
+    /// Jobs that `finish_jobs` waits a short while for.
     awaited: Count,
+    /// Jobs that it waits for until they end.
     essential: Count,
 }
 
@@ -82,22 +84,25 @@ impl Drop for Counted {
 
 impl Housekeeper {
     pub fn get() -> io::Result<&'static Self> {
-        if let Some(running) = HOUSEKEEPER.get() {
-            return Ok(running);
-        }
+        HOUSEKEEPER.get_or_init(OnceCell::new).get_or_try_init(Self::start).copied()
+    }
+
+    fn start() -> io::Result<&'static Self> {
         fork::stop_work_at_exit();
-        let (reactor, reminders) = (Reactor::new()?, Reminders::new()?);
+        let reactor = Reactor::new()?;
+        let reminders = Reminders::new()?;
+        // The crate panics if the kernel refuses it a thread.
         let spawn = || ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("rustpool").build();
         let thread =
-            without_signals(|| catch_unwind(spawn)).map_err(|_| io::Error::other("no thread can be created"))?;
-        let keeper = HOUSEKEEPER.get_or_init(|| Self {
+            without_signals(|| catch_quietly(spawn)).ok_or_else(|| io::Error::other("no thread can be created"))?;
+        let keeper: &Self = Box::leak(Box::new(Self {
             thread: thread.into(),
             reminders,
             bell: reactor.bell().clone(),
             inbox: Mutex::default(),
             awaited: Count::default(),
             essential: Count::default(),
-        });
+        }));
         let (started, has_started) = mpsc::channel();
         keeper.thread.execute(move || {
             LOOP.set(Some(Loop::new(reactor)));
@@ -148,7 +153,7 @@ impl Housekeeper {
 
 /// Before an exit: waits for the statements that borrowers have left running, and then `patience` for all other jobs.
 pub fn finish_jobs(patience: Duration) {
-    if let Some(keeper) = HOUSEKEEPER.get() {
+    if let Some(keeper) = HOUSEKEEPER.get().and_then(OnceCell::get) {
         keeper.essential.wait(None);
         keeper.awaited.wait(Some(Instant::now() + patience));
     }

@@ -10,61 +10,27 @@
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io};
 
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use scheduled_thread_pool::ScheduledThreadPool;
 
-use super::backend::Pooled;
-use super::census::Phase;
-use super::tenant::Tenant;
-use crate::host::cap::Permit;
-use crate::stats::listing::Row;
+use super::entry::Entry;
 use crate::stats::meter::Reason;
-
-/// Shared by the connections opened between two drains. Once set, it says why they close.
-pub type Generation = Arc<OnceCell<Reason>>;
-
-/// What becomes of a connection when its guard is dropped.
-#[derive(Clone, Copy)]
-pub enum Fate {
-    Keep,
-    Close(Reason),
-}
-
-pub struct Entry<C> {
-    pub connection: C,
-    /// Whose `$max` it counts against, and who had it until this one's database has been entered.
-    pub(super) tenant: Arc<Tenant>,
-    pub(super) former: Option<Arc<Tenant>>,
-    pub(super) permit: Option<Permit>,
-    pub row: Row,
-    pub(super) phase: Phase,
-    pub(super) fate: Fate,
-    pub(super) generation: Generation,
-    /// When it came to this process, or had its last turn under `host_max` renewed.
-    pub(super) turn_began: Instant,
-    /// Since it came to this process.
-    pub(super) was_lent: bool,
-    pub(super) expires: Option<Instant>,
-    pub(super) idle_since: Instant,
-    /// When the server was last known to be there.
-    pub(super) checked: Instant,
-}
-
-impl<C: Pooled> Entry<C> {
-    pub(super) fn expires(&self) -> Option<Instant> {
-        crate::sys::wait::earlier(self.expires, self.connection.status().expires)
-    }
-}
 
 type Slot<C> = Option<Box<Entry<C>>>;
 type Entries<C> = Arc<Mutex<VecDeque<Box<Entry<C>>>>>;
 
-/// A connection that is out of r2d2.
+/// A connection that is out of r2d2. Only the pool may drop it.
 pub struct Guard<C: Send + 'static>(r2d2::PooledConnection<Manager<C>>);
+
+impl<C: Send + 'static> Guard<C> {
+    /// Hands it back to r2d2, on top of the others.
+    pub(super) fn keep(mut self) {
+        self.closes = None;
+    }
+}
 
 impl<C: Send + 'static> Deref for Guard<C> {
     type Target = Entry<C>;
@@ -97,12 +63,12 @@ impl<C: Send + 'static> r2d2::ManageConnection for Manager<C> {
     fn is_valid(&self, slot: &mut Self::Connection) -> io::Result<()> {
         let entry = slot.as_mut().expect("r2d2 keeps no vacant one");
         let retired = entry.generation.get();
-        entry.fate = Fate::Close(retired.copied().unwrap_or(Reason::Broken));
+        entry.closes = Some(retired.copied().unwrap_or(Reason::Broken));
         retired.map_or(Ok(()), |_| Err(io::ErrorKind::ConnectionAborted.into()))
     }
 
     fn has_broken(&self, slot: &mut Self::Connection) -> bool {
-        slot.as_ref().is_none_or(|entry| matches!(entry.fate, Fate::Close(_)))
+        slot.as_ref().is_none_or(|entry| entry.closes.is_some())
     }
 }
 
@@ -145,7 +111,7 @@ impl<C: Send + 'static> Idle<C> {
     /// Puts it behind a vacant guard, or gives it back for `add`.
     pub fn fill(&mut self, mut entry: Box<Entry<C>>) -> Result<Guard<C>, Box<Entry<C>>> {
         let Some(mut guard) = self.vacant.pop() else { return Err(entry) };
-        entry.fate = Fate::Close(Reason::Broken);
+        entry.closes = Some(Reason::Broken);
         *guard.0 = Some(entry);
         Ok(guard)
     }
@@ -166,7 +132,7 @@ impl<C: Send + 'static> Idle<C> {
         self.arriving.lock().push_back(entry);
         // r2d2 makes a connection only when it is asked for one and has none.
         let others: Vec<_> = std::iter::from_fn(|| pool.get_timeout(Duration::ZERO).ok().map(Guard)).collect();
-        others.into_iter().rev().for_each(Self::keep);
+        others.into_iter().rev().for_each(Guard::keep);
     }
 
     /// Once the last connection has closed.
@@ -193,7 +159,7 @@ impl<C: Send + 'static> Idle<C> {
                 found => break found,
             }
         };
-        lifted.into_iter().rev().for_each(Self::keep);
+        lifted.into_iter().rev().for_each(Guard::keep);
         found
     }
 
@@ -204,20 +170,17 @@ impl<C: Send + 'static> Idle<C> {
         all
     }
 
-    pub fn keep(mut entry: Guard<C>) {
-        entry.fate = Fate::Keep;
-    }
-
     /// Below those that were used since, so that the ones which are not needed reach `idle_timeout`.
     pub fn keep_in_order(&self, entry: Guard<C>) {
-        let (since, mut lifted) = (entry.idle_since, vec![entry]);
+        let since = entry.idle_since;
+        let mut lifted = vec![entry];
         while let Some(top) = self.take() {
             if lifted.push_mut(top).idle_since <= since {
                 break;
             }
         }
         lifted.sort_by_key(|entry| entry.idle_since);
-        lifted.into_iter().for_each(Self::keep);
+        lifted.into_iter().for_each(Guard::keep);
     }
 
     pub fn next_discarded(&self) -> Option<Box<Entry<C>>> {

@@ -3,29 +3,31 @@
 
 mod backend;
 mod borrow;
-mod census;
 mod contention;
-mod demand;
-mod exchange;
+mod counts;
+mod entry;
 mod group;
 mod housekeeper;
 mod idle;
-mod opening;
+mod lifecycle;
 mod outage;
 mod queue;
 mod recent;
+mod replacement;
 mod semaphore;
 mod share;
+mod shares;
 mod state;
 mod tenant;
-mod timers;
+mod timer;
 mod turn;
 
 pub use backend::{Backend, LoginError, Mobility, Pooled, Progress, Status};
 pub use borrow::{BorrowError, Caller, Passwords, Pool, Usage};
+pub use entry::Entry;
 pub use group::Group;
 pub use housekeeper::finish_jobs;
-pub use idle::{Entry, Guard};
+pub use idle::Guard;
 pub use outage::Failure;
 pub use queue::Waiter;
 pub use recent::set_idle_pools;

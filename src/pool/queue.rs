@@ -60,11 +60,11 @@ impl<T> Queue<T> {
         self.waiting.entry(waiter).or_default().clone()
     }
 
-    /// Hands `item` to the first in line, whose signal the caller must raise, or back if nobody waits.
-    pub fn grant(&mut self, item: T) -> Result<Arc<Signal>, T> {
-        let Some((waiter, signal)) = self.waiting.pop_first() else { return Err(item) };
+    /// Hands `item` to the first in line, whose signal the caller must raise. `None` if nobody waits.
+    pub fn grant(&mut self, item: T) -> Option<Arc<Signal>> {
+        let (waiter, signal) = self.waiting.pop_first()?;
         self.granted.insert(waiter, item);
-        Ok(signal)
+        Some(signal)
     }
 
     pub fn collect(&mut self, waiter: Waiter) -> Option<T> {

@@ -8,6 +8,7 @@ use std::time::Instant;
 use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 
+use super::tenant::Tenant;
 use crate::sys::fork::PerProcess;
 
 /// By the address of the group.
@@ -24,6 +25,13 @@ pub enum Part {
     Of(usize),
 }
 
+impl Part {
+    pub fn of(tenant: &Arc<Tenant>) -> Self {
+        Self::Of(Arc::as_ptr(tenant).addr())
+    }
+}
+
+/// A group, whatever it holds.
 pub trait Keeper: Send + Sync {
     fn keeps(&self, part: Part) -> bool;
     fn give_up(self: Arc<Self>, part: Part);

@@ -26,7 +26,8 @@ impl Semaphore {
         if timeout == Some(Duration::ZERO) || timeout.is_none() && scheduler.blocks() {
             return Err(Interrupted::TimedOut);
         }
-        let (waiter, deadline) = (Waiter::next(), wait::deadline(timeout));
+        let waiter = Waiter::next();
+        let deadline = wait::deadline(timeout);
         let signal = self.queue.borrow_mut().join(waiter);
         loop {
             let Err(why) = scheduler.wait(Until::signal(&signal, deadline)) else {
@@ -52,7 +53,10 @@ impl Semaphore {
             return false;
         }
         let granted = self.queue.borrow_mut().grant(());
-        granted.map_or_else(|()| self.free.set(self.free.get() + 1), |signal| signal.raise());
+        match granted {
+            Some(signal) => signal.raise(),
+            None => self.free.set(self.free.get() + 1),
+        }
         true
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::Backend;
-use super::census::Census;
-use super::idle::{Generation, Guard};
+use super::counts::Counts;
+use super::entry::Generation;
+use super::idle::Guard;
 use super::queue::{Queue, Waiter};
 use super::tenant::Tenant;
 use crate::host::cap::Permit;
@@ -14,14 +15,15 @@ use crate::sys::wait::Signal;
 
 /// How long a returning connection is waited for before a new one is opened.
 pub const GRACE: Duration = Duration::from_millis(100);
-/// Ends the recursion of a closure that borrows from its own pool.
+/// Ends the recursion of a password's closure that borrows from its own pool.
 const MOST_STAND_INS: usize = 3;
 
-/// Whom a new connection would be for.
+/// What a new connection is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Demand {
     Caller,
     MinIdle,
+    Replacement,
 }
 
 /// A login for which there is room.
@@ -34,18 +36,19 @@ pub struct Login {
 
 pub struct Share<B: Backend> {
     pub tenant: Arc<Tenant>,
-    pub census: Census,
+    pub counts: Counts,
     pub waiters: Queue<Result<Guard<B::Connection>, B::Error>>,
-    /// Callers of `warm()`, and how many connections they want open.
+    /// Callers of `warm()`.
     pub warmers: Queue<Result<(), B::Error>>,
+    /// How many connections the warmers want open.
     pub warm_to: usize,
-    /// They count as opening, and start once `supplier` has called the password's closure.
-    pub logins: Vec<Login>,
-    pub supplier: Option<Waiter>,
-    /// How many other callers have stood in for the supplier.
-    pub stand_ins: usize,
     /// It has taken other tenants' connections for its warmers.
     pub has_adopted: bool,
+    /// They count as opening, and start once `supplier` has called the password's closure.
+    pub logins: Vec<Login>,
+    supplier: Option<Waiter>,
+    /// How many other callers have stood in for the supplier.
+    stand_ins: usize,
     /// Since its gauges were last set.
     pub has_changed: bool,
 }
@@ -54,20 +57,20 @@ impl<B: Backend> Share<B> {
     pub fn new(tenant: Arc<Tenant>) -> Self {
         Self {
             tenant,
-            census: Census::default(),
+            counts: Counts::default(),
             waiters: Queue::default(),
             warmers: Queue::default(),
             warm_to: 0,
+            has_adopted: false,
             logins: Vec::new(),
             supplier: None,
             stand_ins: 0,
-            has_adopted: false,
             has_changed: true,
         }
     }
 
     pub fn has_room(&self) -> bool {
-        self.census.total() < self.tenant.config.max
+        self.counts.total() < self.tenant.config.max
     }
 
     pub fn has_callers(&self) -> bool {
@@ -78,44 +81,76 @@ impl<B: Backend> Share<B> {
         self.waiters.first().or(self.warmers.first())
     }
 
-    /// Whether this caller is to call the password's closure now.
-    pub fn asks(&mut self, waiter: Waiter, blocks: bool) -> bool {
-        // The supplier cannot run while this one blocks the thread, or after a fatal error.
-        let stands_in = blocks && self.supplier != Some(waiter) && self.stand_ins < MOST_STAND_INS;
-        let asks = !self.logins.is_empty() && (stands_in || self.supplier == Some(waiter));
-        self.stand_ins += usize::from(asks && stands_in);
-        asks
-    }
-
-    pub fn take_logins(&mut self) -> Vec<Login> {
-        (self.supplier, self.stand_ins) = (None, 0);
-        std::mem::take(&mut self.logins)
-    }
-
     pub fn is_cold(&self) -> bool {
-        self.census.open() + self.census.opening() < self.warm_to
+        self.counts.open() + self.counts.opening < self.warm_to
     }
 
     /// Then it can be forgotten.
     pub fn is_empty(&self) -> bool {
-        self.census.total() == 0 && self.waiters.is_unused() && self.warmers.is_unused()
+        self.counts.total() == 0 && self.waiters.is_unused() && self.warmers.is_unused()
     }
 
     /// The returning connections that are worth waiting for.
     pub fn soon_back(&self, now: Instant) -> usize {
-        self.census.returning().iter().filter(|since| now < **since + GRACE).count()
+        self.counts.returning.iter().filter(|since| now < **since + GRACE).count()
     }
 
     /// Waiters for whom no connection of its own is on its way.
     pub fn unserved(&self, now: Instant) -> usize {
-        self.waiters.len().saturating_sub(self.census.opening() + self.soon_back(now))
+        self.waiters.len().saturating_sub(self.counts.opening + self.soon_back(now))
     }
 
-    pub fn set_gauges(&self) {
-        let meter = &self.tenant.meter;
-        meter.set(Stat::Idle, self.census.unused());
-        meter.set(Stat::InUse, self.census.in_use());
-        meter.set(Stat::Opening, self.census.opening());
-        meter.set(Stat::Waiting, self.waiters.len());
+    /// Gives the signals to raise.
+    pub fn answer_warmers(&mut self, outcome: &Result<(), B::Error>) -> Vec<Arc<Signal>> {
+        self.warm_to = 0;
+        std::iter::from_fn(|| self.warmers.grant(outcome.clone())).collect()
+    }
+
+    /// Hands a login's error to the callers that it was to serve, and gives their signals.
+    pub fn fail_callers(&mut self, error: &B::Error, now: Instant) -> Vec<Arc<Signal>> {
+        let mut signals = self.answer_warmers(&Err(error.clone()));
+        if self.unserved(now) > 0 {
+            signals.extend(self.waiters.grant(Err(error.clone())));
+        }
+        signals
+    }
+
+    /// Makes the first caller the supplier if the last one has left, and gives its signal.
+    pub fn appoint_supplier(&mut self) -> Option<Arc<Signal>> {
+        if self.supplier.is_some_and(|waiter| self.waiters.has(waiter) || self.warmers.has(waiter)) {
+            return None;
+        }
+        self.supplier = self.first_caller().map(|(waiter, _)| waiter);
+        self.first_caller().map(|(_, signal)| signal.clone())
+    }
+
+    /// Whether this caller is to call the password's closure now.
+    pub fn must_supply(&mut self, waiter: Waiter, blocks: bool) -> bool {
+        if self.logins.is_empty() {
+            return false;
+        }
+        if self.supplier == Some(waiter) {
+            return true;
+        }
+        // The supplier cannot run while this one blocks the thread, or after a fatal error.
+        let stands_in = blocks && self.stand_ins < MOST_STAND_INS;
+        self.stand_ins += usize::from(stands_in);
+        stands_in
+    }
+
+    pub fn take_logins(&mut self) -> Vec<Login> {
+        self.supplier = None;
+        self.stand_ins = 0;
+        std::mem::take(&mut self.logins)
+    }
+
+    pub fn set_gauges(&mut self) {
+        if std::mem::take(&mut self.has_changed) {
+            let meter = &self.tenant.meter;
+            meter.set(Stat::Idle, self.counts.unused());
+            meter.set(Stat::InUse, self.counts.in_use);
+            meter.set(Stat::Opening, self.counts.opening);
+            meter.set(Stat::Waiting, self.waiters.len());
+        }
     }
 }

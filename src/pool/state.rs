@@ -1,24 +1,29 @@
-//! A group's state, under its one lock, and the moves between its connections' phases. Nothing here
-//! makes a system call: what needs one is left as an `Action`.
+//! The core: a group's state under its one lock, and every decision about its connections. Nothing here makes a
+//! system call. What needs one is left as an `Action`.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, Pooled, Progress};
-use super::census::{Census, Phase};
-use super::contention::{Claim, Contention, long_turn_ends};
-use super::idle::{Entry, Fate, Generation, Guard, Idle};
-use super::queue::Waiter;
+use super::contention::{Contention, Owed};
+use super::counts::Phase;
+use super::entry::{Entry, Generation};
+use super::idle::{Guard, Idle};
 use super::recent::Part;
-use super::share::{GRACE, Login, Share};
+use super::share::{Demand, GRACE, Login, Share};
+use super::shares::Shares;
 use super::tenant::Tenant;
+use super::timer::{Activity, Timer};
+use super::turn;
 use crate::config::{Config, Secret};
+use crate::host::cap::Permit;
 use crate::host::queue;
-use crate::stats::listing;
 use crate::stats::meter::Reason;
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Signal, earlier};
+
+/// More logins at once only slow each other down.
+const MOST_OPENING: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -28,71 +33,48 @@ pub enum Mode {
     ShuttingDown,
 }
 
-/// What the last try for a permit under `host_max` found.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HostCap {
-    HasRoom,
-    Full,
-}
-
-/// The housekeeper's job that keeps this group's timers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Timer {
-    /// While the group has no connection and wants none. It is then not in the cap either.
-    Stopped,
-    Running,
-    AsleepUntil(Option<Instant>),
-}
-
 pub enum Action<C: Pooled> {
     Wake(Arc<Signal>),
-    /// The timer, at a time that is earlier than it has planned.
+    /// Wake the timer at a time that is earlier than it has planned.
     Remind(Arc<Signal>, Instant),
     StartTimer,
-    /// To when the timer is asleep until.
+    /// Set it to when the timer is asleep until.
     SetAlarm(Arc<Alarm>),
     /// With a caller's password, or none for the last one that worked.
     Open(Login, Option<Secret>),
-    /// Frees the permits of logins that nobody waits for any more.
-    Cancel(Vec<Login>),
-    /// Wait for the replies to the pool's own commands.
+    /// Free the permit of a login that nobody waits for any more.
+    Cancel(Login),
+    /// Wait for its replies.
     Settle(Guard<C>),
     KeepAlive(Guard<C>),
-    /// Ends the borrowing of the one that has offered it.
-    Vacate(Guard<C>),
+    /// Move the parked session off it.
+    Unpark(Guard<C>),
     Send(Box<Entry<C>>, queue::Waiter),
-    /// A connection that was last used then has become idle.
-    Kept(Part, Instant),
-    Close(Box<Entry<C>>, Reason),
+    /// Tell `rustpool.idle_pools` that a connection which was last used then has become idle.
+    NoteIdle(Part, Instant),
+    Close(Box<Entry<C>>),
+    /// Close it, and log in again with its room and its permit.
+    Replace {
+        entry: Box<Entry<C>>,
+        is_first: bool,
+    },
 }
 
 pub struct State<B: Backend> {
     /// What its tenants have in common.
-    pub config: Arc<Config>,
+    config: Arc<Config>,
     pub mode: Mode,
-    pub host_cap: HostCap,
-    pub contention: Contention,
-    /// The sum over `shares`.
-    pub census: Census,
-    /// Of the tenants that have a connection or a caller.
-    pub shares: Vec<Share<B>>,
+    pub shares: Shares<B>,
     pub idle: Idle<B::Connection>,
-    pub generation: Generation,
-    /// The one before, and when it ended. Older connections may still come from other processes.
-    pub retired: Option<(Generation, Instant)>,
+    pub contention: Contention,
+    pub timer: Timer,
+    generation: Generation,
+    /// When the last generation ended, and why. Its connections may still come from other processes.
+    retired: Option<(Instant, Reason)>,
     /// The tenant that logs in for `min_idle`: the last one that has had a connection.
     pub refiller: Option<Arc<Tenant>>,
-    /// There is a password for that, which the server has not refused.
+    /// A login that no caller has asked for has a password, which the server has not refused.
     pub has_password: bool,
-    /// The pause before the next login for `min_idle`, and when it ends.
-    pub backoff: Option<(Duration, Instant)>,
-    pub leak_deadlines: BTreeSet<(Instant, Waiter)>,
-    /// When the idle connections next need a look. It stays while one is out again, or each return would wake the timer.
-    pub visit_due: Option<Instant>,
-    /// The first `idle_timeout` to pass, which matters only once there is a connection beyond `min_idle`.
-    pub idle_timeout_due: Option<Instant>,
-    pub timer: Timer,
-    pub timer_signal: Arc<Signal>,
     pub actions: Vec<Action<B::Connection>>,
 }
 
@@ -101,190 +83,170 @@ impl<B: Backend> State<B> {
         Self {
             config,
             mode,
-            host_cap: HostCap::HasRoom,
-            contention: Contention::default(),
-            census: Census::default(),
-            shares: Vec::new(),
+            shares: Shares::new(),
             idle,
+            contention: Contention::default(),
+            timer: Timer::default(),
             generation: Generation::default(),
             retired: None,
             refiller: None,
             has_password,
-            backoff: None,
-            leak_deadlines: BTreeSet::new(),
-            visit_due: None,
-            idle_timeout_due: None,
-            timer: Timer::Stopped,
-            timer_signal: Arc::default(),
             actions: Vec::new(),
         }
     }
 
-    pub fn find(&self, tenant: &Tenant) -> Option<&Share<B>> {
-        self.shares.iter().find(|share| *share.tenant == *tenant)
-    }
+    // Lending, and taking back.
 
-    pub fn share(&mut self, tenant: &Arc<Tenant>) -> &mut Share<B> {
-        let position = self.shares.iter().position(|share| share.tenant == *tenant).unwrap_or_else(|| {
-            self.shares.push(Share::new(tenant.clone()));
-            self.shares.len() - 1
-        });
-        let share = &mut self.shares[position];
-        share.has_changed = true;
-        share
-    }
-
-    pub fn enter(&mut self, tenant: &Arc<Tenant>, phase: Phase) {
-        self.census.enter(phase);
-        self.share(tenant).census.enter(phase);
-    }
-
-    pub fn leave(&mut self, tenant: &Arc<Tenant>, phase: Phase) {
-        self.census.leave(phase);
-        self.share(tenant).census.leave(phase);
-    }
-
-    pub fn shift(&mut self, entry: &mut Entry<B::Connection>, to: Phase) {
-        entry.was_lent |= to == Phase::InUse;
-        match to {
-            Phase::Opening => entry.row.show(listing::State::Opening, Instant::now()),
-            Phase::InUse => entry.row.show(listing::State::InUse, Instant::now()),
-            Phase::Idle | Phase::Returning(_) => entry.row.show(listing::State::Idle, entry.idle_since),
-            Phase::Closing => entry.row.hide(),
-        }
-        self.share(&entry.tenant).census.shift(&mut { entry.phase }, to);
-        self.census.shift(&mut entry.phase, to);
-    }
-
-    /// Makes it count against this tenant's `$max`, which must have room.
-    pub fn transfer(&mut self, entry: &mut Entry<B::Connection>, tenant: &Arc<Tenant>) {
-        if entry.tenant != *tenant {
-            self.leave(&entry.tenant, entry.phase);
-            self.enter(tenant, entry.phase);
-            entry.row.set_pool(&tenant.config.name);
-            entry.former = Some(std::mem::replace(&mut entry.tenant, tenant.clone()));
-        }
-    }
-
-    /// An idle connection, unless others of this tenant wait.
+    /// An idle connection, unless other callers of this tenant wait.
     pub fn lend(&mut self, tenant: &Arc<Tenant>) -> Option<Guard<B::Connection>> {
-        let share = self.share(tenant);
-        let mut entry = match share.census.idle() {
-            _ if !share.waiters.is_empty() => None,
-            0 => self.take_from_others(tenant, &[]),
-            _ => {
-                let unclaimed =
-                    self.idle.take_first(|entry| entry.tenant == *tenant && !entry.connection.status().is_parked);
-                unclaimed.or_else(|| self.idle.take_first(|entry| entry.tenant == *tenant))
-            }
-        }?;
-        self.shift(&mut entry, Phase::InUse);
+        let share = self.shares.of(tenant);
+        if !share.waiters.is_empty() {
+            return None;
+        }
+        let mut entry = if share.counts.idle == 0 {
+            self.take_from_others(tenant, &[])?
+        } else {
+            let free = self.idle.take_first(|entry| entry.tenant == *tenant && !entry.connection.status().is_parked);
+            free.or_else(|| self.idle.take_first(|entry| entry.tenant == *tenant))?
+        };
+        self.shares.shift(&mut entry, Phase::InUse);
         Some(entry)
     }
 
     /// Another tenant's idle connection, if this one has room for it.
-    pub fn take_from_others(&mut self, tenant: &Arc<Tenant>, spared: &[Arc<Tenant>]) -> Option<Guard<B::Connection>> {
-        let fits = |entry: &Entry<B::Connection>| {
-            entry.tenant != *tenant && !spared.contains(&entry.tenant) && is_for_all(entry)
-        };
-        let mut entry = self.share(tenant).has_room().then(|| self.idle.take_first(fits))??;
-        self.transfer(&mut entry, tenant);
+    fn take_from_others(&mut self, tenant: &Arc<Tenant>, spared: &[Arc<Tenant>]) -> Option<Guard<B::Connection>> {
+        if !self.shares.has_room(tenant) {
+            return None;
+        }
+        let is_others = |owner: &Arc<Tenant>| owner != tenant && !spared.contains(owner);
+        let mut entry = self.idle.take_first(|it| is_others(&it.tenant) && it.is_idle() && it.is_shareable())?;
+        self.shares.transfer(&mut entry, tenant);
         Some(entry)
     }
 
-    /// Takes in a connection that is clean, or will be once its replies have come.
-    pub fn offer(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
-        let taker = self.taker(&entry);
-        // A new one serves once, however short its life.
-        let is_too_old = entry.expires().is_some_and(|expires| expires <= now) && entry.phase != Phase::Opening;
-        let unwanted = entry.generation.get().copied().or(is_too_old.then_some(Reason::Lifetime));
-        let (progress, is_offered) = (entry.connection.status().progress, entry.connection.status().is_parked);
-        let claim = match unwanted {
-            // Even if it is unwanted: a close alone would leave its last statement running.
-            _ if progress == Progress::Stalled => return self.settle(entry, now),
-            Some(reason) => return self.close(entry, reason),
-            None if self.owes_permit(&entry, now) => Claim::Close,
-            None => self.contention.claim(&mut entry, taker.is_some(), now),
-        };
-        match claim {
-            Claim::From(then) if taker.is_none() => {
-                self.contention.lingers_until = earlier(self.contention.lingers_until, Some(then))
-            }
-            Claim::From(then) => self.visit_due = earlier(self.visit_due, Some(then)),
-            _ => {}
+    /// `place`, or `close` for the reason in `outcome`.
+    pub fn take_back(&mut self, entry: Guard<B::Connection>, outcome: Result<(), Reason>, now: Instant) {
+        match outcome {
+            Ok(()) => self.place(entry, now),
+            Err(reason) => self.close(entry, reason),
         }
-        match claim {
-            Claim::Close => self.close(entry, Reason::HostMax),
-            Claim::Move(waiter) => {
-                self.shift(&mut entry, Phase::Closing);
-                self.actions.push(Action::Send(self.idle.remove(entry), waiter));
-            }
-            Claim::Unready if is_offered => self.vacate(entry, now),
-            Claim::Unready => self.settle(entry, now),
-            // A waiter may not run for a while, and the last borrower would wait for it.
-            _ if taker.is_some() && is_offered => self.vacate(entry, now),
-            // Granting it now would serve the waiters in the order in which the replies come.
-            _ if taker.is_some() && progress == Progress::Awaited && entry.was_lent && self.waiting() > 1 => {
+    }
+
+    /// Decides where a connection with no borrower goes. Every such connection passes through here.
+    pub fn place(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
+        let status = entry.connection.status();
+        // Even if it is to close, as a close alone would leave its last statement running.
+        if status.progress == Progress::Stalled {
+            return self.settle(entry, now);
+        }
+        if let Some(&reason) = entry.generation.get() {
+            return self.close(entry, reason);
+        }
+        // A new one serves once, however short its life.
+        if entry.has_expired(now) && entry.phase != Phase::Opening {
+            return self.close(entry, Reason::Lifetime);
+        }
+        if self.owes_permit_to_tenant(&entry, now) {
+            return self.close(entry, Reason::HostMax);
+        }
+        let taker = self.shares.taker(&entry);
+        match self.contention.owed(&mut entry, taker.is_some(), now) {
+            Owed::Nothing => {}
+            Owed::From(then) if taker.is_some() => self.timer.visit_by(Some(then)),
+            Owed::From(then) => self.contention.lingers_until = earlier(self.contention.lingers_until, Some(then)),
+            Owed::OnceReady if status.is_parked => return self.unpark(entry, now),
+            Owed::OnceReady => return self.settle(entry, now),
+            Owed::Connection(waiter) => return self.send(entry, waiter),
+            Owed::Permit => return self.close(entry, Reason::HostMax),
+        }
+        match taker {
+            // A waiter may not run for a while, and the parked session's borrower would wait for it.
+            Some(_) if status.is_parked => self.unpark(entry, now),
+            // Several waiters would be served in the order in which their replies come.
+            Some(_) if status.progress == Progress::Awaited && entry.was_lent && self.shares.waiting() > 1 => {
                 self.settle(entry, now)
             }
-            _ if let Some(tenant) = taker => {
-                self.transfer(&mut entry, &tenant);
-                self.shift(&mut entry, Phase::InUse);
-                let signal = self.share(&tenant).waiters.grant(Ok(entry));
-                self.actions.extend(signal.ok().map(Action::Wake));
-            }
-            _ if self.mode == Mode::Dedicated => self.close(entry, Reason::Dedicated),
-            _ => {
-                let was_returning = matches!(entry.phase, Phase::Returning(_));
-                self.shift(&mut entry, Phase::Idle);
-                self.plan_visit(&entry, progress);
-                if self.config.min_idle == 0 {
-                    self.actions.push(Action::Kept(part(&entry), entry.idle_since));
-                }
-                if was_returning { self.idle.keep_in_order(entry) } else { Idle::keep(entry) }
-            }
+            Some(tenant) => self.grant(entry, &tenant),
+            None if self.mode == Mode::Dedicated => self.close(entry, Reason::Dedicated),
+            None => self.keep(entry),
+        }
+    }
+
+    /// Places all that r2d2 holds.
+    pub fn place_idle(&mut self, now: Instant) {
+        for entry in self.idle.take_all() {
+            self.place(entry, now);
         }
     }
 
     /// Whether an earlier waiter of another tenant, which cannot share this connection, lacks a permit.
-    fn owes_permit(&self, entry: &Entry<B::Connection>, now: Instant) -> bool {
-        if self.host_cap == HostCap::HasRoom || entry.connection.status().is_shareable || self.census.closing() > 0 {
-            return false;
-        }
-        let may_use = |share: &&Share<B>| share.tenant == entry.tenant || share.has_room() && share.unserved(now) > 0;
-        let first = self.shares.iter().filter(may_use).filter_map(|share| Some((share.waiters.first()?.0, share)));
-        let is_anothers =
-            first.min_by_key(|(waiter, _)| *waiter).is_some_and(|(_, share)| share.tenant != entry.tenant);
-        is_anothers && entry.phase != Phase::Opening && now >= long_turn_ends(entry)
+    fn owes_permit_to_tenant(&self, entry: &Entry<B::Connection>, now: Instant) -> bool {
+        self.contention.is_full
+            && !entry.is_shareable()
+            && entry.phase != Phase::Opening
+            && self.shares.counts.closing == 0
+            && now >= turn::end_before_close(entry.connection.status().opened, entry.idle_since)
+            && self.shares.is_another_ahead(&entry.tenant, now)
     }
 
-    /// The tenant of the first waiter that may have this connection.
-    fn taker(&self, entry: &Entry<B::Connection>) -> Option<Arc<Tenant>> {
-        // A new connection is for those who had it opened.
-        let is_spoken_for = entry.phase == Phase::Opening && self.find(&entry.tenant).is_some_and(Share::has_callers);
-        let is_open_to_all = !is_spoken_for && entry.connection.status().is_shareable;
-        let may_take = |share: &&Share<B>| share.tenant == entry.tenant || is_open_to_all && share.has_room();
-        let firsts = self.shares.iter().filter(may_take).filter_map(|share| Some((share.waiters.first()?.0, share)));
-        firsts.min_by_key(|(waiter, _)| *waiter).map(|(_, share)| share.tenant.clone())
+    fn grant(&mut self, mut entry: Guard<B::Connection>, tenant: &Arc<Tenant>) {
+        self.shares.transfer(&mut entry, tenant);
+        self.shares.shift(&mut entry, Phase::InUse);
+        let signal = self.shares.of(tenant).waiters.grant(Ok(entry));
+        self.wake(signal);
+    }
+
+    fn keep(&mut self, mut entry: Guard<B::Connection>) {
+        let was_returning = matches!(entry.phase, Phase::Returning(_));
+        self.shares.shift(&mut entry, Phase::Idle);
+        self.timer.plan_visit(&entry, &self.config, self.has_spare());
+        if self.config.min_idle == 0 {
+            self.actions.push(Action::NoteIdle(entry.part(), entry.idle_since));
+        }
+        if was_returning { self.idle.keep_in_order(entry) } else { entry.keep() }
     }
 
     /// Has the housekeeper wait for replies that have been due `since` then.
     pub fn settle(&mut self, mut entry: Guard<B::Connection>, since: Instant) {
-        self.shift(&mut entry, Phase::Returning(since));
+        self.shares.shift(&mut entry, Phase::Returning(since));
         self.actions.push(Action::Settle(entry));
     }
 
-    pub fn vacate(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
-        self.shift(&mut entry, Phase::Returning(now));
-        self.actions.push(Action::Vacate(entry));
+    pub fn unpark(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
+        self.shares.shift(&mut entry, Phase::Returning(now));
+        self.actions.push(Action::Unpark(entry));
     }
 
-    pub fn close(&mut self, mut entry: Guard<B::Connection>, reason: Reason) {
-        self.shift(&mut entry, Phase::Closing);
-        entry.fate = Fate::Close(reason);
-        if reason == Reason::HostMax {
-            self.contention.stay();
+    fn send(&mut self, mut entry: Guard<B::Connection>, to: queue::Waiter) {
+        self.shares.shift(&mut entry, Phase::Closing);
+        self.actions.push(Action::Send(self.idle.remove(entry), to));
+    }
+
+    /// Counts a connection from another process as opening. Fails with the reason if it has to close.
+    pub fn receive(&mut self, entry: &mut Entry<B::Connection>, now: Instant) -> Result<(), Reason> {
+        let has_room = self.shares.has_room(&entry.tenant) && self.shares.counts.total() < self.config.max;
+        self.shares.enter(&entry.tenant, Phase::Opening);
+        entry.generation = self.generation.clone();
+        match self.retired {
+            Some((at, reason)) if self.mode == Mode::ShuttingDown || entry.connection.status().opened < at => {
+                Err(reason)
+            }
+            _ if entry.has_expired(now) => Err(Reason::Lifetime),
+            _ if !has_room => Err(Reason::HostMax),
+            _ => Ok(()),
         }
+    }
+
+    fn wake(&mut self, signals: impl IntoIterator<Item = Arc<Signal>>) {
+        self.actions.extend(signals.into_iter().map(Action::Wake));
+    }
+
+    // Closing.
+
+    /// r2d2 lets go of it as its guard is dropped, and `conclude` passes it on to `dispose`.
+    pub fn close(&mut self, mut entry: Guard<B::Connection>, reason: Reason) {
+        self.shares.shift(&mut entry, Phase::Closing);
+        entry.closes = Some(reason);
         // The others lead to the same former primary.
         if reason == Reason::ReadOnly && self.config.writable && entry.generation.get().is_none() {
             self.retire_all(reason);
@@ -293,53 +255,275 @@ impl<B: Backend> State<B> {
 
     /// Closes the idle connections now, and all others when they next pass through.
     pub fn retire_all(&mut self, reason: Reason) {
-        self.generation.get_or_init(|| reason);
-        self.retired = Some((std::mem::take(&mut self.generation), Instant::now()));
+        std::mem::take(&mut self.generation).get_or_init(|| reason);
+        self.retired = Some((Instant::now(), reason));
         // r2d2 goes through them all, and finds none valid.
         self.idle.take();
     }
 
-    pub fn answer_warmers(&mut self, tenant: &Arc<Tenant>, outcome: &Result<(), B::Error>) {
-        while let Ok(signal) = self.share(tenant).warmers.grant(outcome.clone()) {
-            self.actions.push(Action::Wake(signal));
+    /// Closes or replaces a connection that r2d2 does not hold.
+    pub fn dispose(&mut self, mut entry: Box<Entry<B::Connection>>, reason: Reason) {
+        self.shares.shift(&mut entry, Phase::Closing);
+        entry.tenant.meter.closed(reason);
+        if reason == Reason::HostMax {
+            self.contention.stay();
         }
-        self.share(tenant).warm_to = 0;
+        let opened = entry.connection.status().opened;
+        if entry.is_replacement && !entry.was_lent && entry.generation.get().is_none() {
+            let shelf_life_ends = earlier(entry.expires(), self.config.idle_timeout.map(|after| opened + after));
+            entry.tenant.replacements.lock().note_waste(shelf_life_ends.map(|end| end - opened));
+        }
+        if reason == Reason::Unresettable && entry.was_lent {
+            let is_first = entry.tenant.replacements.lock().is_first();
+            let is_wanted = entry.tenant.replacements.lock().note_close(opened, Instant::now());
+            let is_busy = self.shares.counts.opening >= MOST_OPENING;
+            if is_wanted && !is_busy && self.may_replace(&entry.generation, entry.permit.as_ref()) {
+                // From now on, so that a caller who comes during the close starts no login of its own.
+                self.shares.shift(&mut entry, Phase::Opening);
+                return self.actions.push(Action::Replace { entry, is_first });
+            }
+        }
+        self.actions.push(Action::Close(entry));
     }
 
-    fn waiting(&self) -> usize {
-        self.shares.iter().map(|share| share.waiters.len()).sum()
+    pub fn may_replace(&self, generation: &Generation, permit: Option<&Permit>) -> bool {
+        let is_owed = permit.is_some_and(|permit| permit.first_unserved(true).is_some());
+        self.mode == Mode::Pooling && self.has_password && generation.get().is_none() && !is_owed
     }
 
-    pub fn has_spare(&self) -> bool {
-        self.census.unused() > self.min_idle()
+    /// A tenant that lacks a permit gets that of an idle connection which it cannot share.
+    pub fn free_unshared_permit(&mut self) {
+        let needy = self.shares.tenants(Share::has_callers);
+        if self.shares.counts.closing == 0
+            && let Some(entry) =
+                self.idle.take_first(|it| it.is_idle() && !it.is_shareable() && !needy.contains(&it.tenant))
+        {
+            self.close(entry, Reason::HostMax);
+        }
     }
 
-    pub fn min_idle(&self) -> usize {
+    // Logins.
+
+    /// A tenant that has room and a use for one more connection.
+    pub fn demand(&self, now: Instant) -> Option<(&Arc<Tenant>, Demand)> {
+        let counts = &self.shares.counts;
+        if counts.opening >= MOST_OPENING || counts.total() >= self.config.max {
+            return None;
+        }
+        if let Some(tenant) = self.shares.needy(now) {
+            return Some((tenant, Demand::Caller));
+        }
+        // One at a time, so that a password that has been changed is refused once.
+        let refills = self.has_password && counts.opening == 0 && counts.unused() < self.min_idle();
+        let tenant = self.refiller.as_ref().filter(|tenant| refills && self.shares.has_room(tenant))?;
+        Some((tenant, Demand::MinIdle))
+    }
+
+    /// `demand`, but not for `min_idle` during the pause after a failure.
+    pub fn due_demand(&self, now: Instant) -> Option<(Arc<Tenant>, Demand)> {
+        let (tenant, demand) = self.demand(now)?;
+        let is_due = demand == Demand::Caller || self.timer.refills_at(now) <= now;
+        is_due.then_some((tenant.clone(), demand))
+    }
+
+    /// Takes the room for a login, unless the tenant has lost it to an idle connection of another's.
+    pub fn plan_login(&mut self, tenant: &Arc<Tenant>, demand: Demand, permit: Option<Permit>) {
+        let login = Login { tenant: tenant.clone(), demand, permit, generation: self.generation.clone() };
+        if !self.shares.has_room(tenant) {
+            return self.actions.push(Action::Cancel(login));
+        }
+        self.shares.enter(tenant, Phase::Opening);
+        if demand != Demand::Caller {
+            self.actions.push(Action::Open(login, None));
+        } else if self.config.has_password_closure {
+            let share = self.shares.of(tenant);
+            share.logins.push(login);
+            // A caller that blocks the thread is the last to have come.
+            let signals = share.waiters.last_signal().into_iter().chain(share.warmers.last_signal());
+            self.wake(signals);
+        } else {
+            self.actions.push(Action::Open(login, Some(self.config.server.password.clone())));
+        }
+    }
+
+    /// Starts the logins that have waited for the password's closure.
+    pub fn supply(&mut self, tenant: &Arc<Tenant>, password: Option<Secret>) {
+        for login in self.shares.of(tenant).take_logins() {
+            self.actions.push(Action::Open(login, password.clone()));
+        }
+    }
+
+    /// False if no caller hears of the error.
+    pub fn fail_callers(&mut self, tenant: &Arc<Tenant>, error: &B::Error, now: Instant) -> bool {
+        let signals = self.shares.of(tenant).fail_callers(error, now);
+        let is_heard = !signals.is_empty();
+        self.wake(signals);
+        is_heard
+    }
+
+    pub fn refill_as(&mut self, tenant: &Arc<Tenant>) {
+        if self.config.min_idle > 0 && self.refiller.as_ref() != Some(tenant) {
+            self.refiller = Some(tenant.clone());
+        }
+    }
+
+    fn min_idle(&self) -> usize {
         if self.mode == Mode::Pooling { self.config.min_idle } else { 0 }
     }
 
-    fn plan_visit(&mut self, entry: &Entry<B::Connection>, progress: Progress) {
-        self.idle_timeout_due =
-            earlier(self.idle_timeout_due, self.config.idle_timeout.map(|after| entry.idle_since + after));
-        let idle_timeout = if self.has_spare() { self.idle_timeout_due.take() } else { None };
-        self.visit_due = [
-            self.visit_due,
-            entry.expires(),
-            (progress != Progress::Done).then(|| entry.idle_since + GRACE),
-            self.config.keepalive.map(|every| entry.checked + every),
-            idle_timeout,
-        ]
-        .into_iter()
-        .flatten()
-        .min();
+    fn has_spare(&self) -> bool {
+        self.shares.counts.unused() > self.min_idle()
     }
-}
 
-/// Whether any tenant may take this one from r2d2, which holds a new connection for a moment before it is offered.
-fn is_for_all<C: Pooled>(entry: &Entry<C>) -> bool {
-    entry.phase == Phase::Idle && entry.connection.status().is_shareable
-}
+    // What nobody asks for.
 
-pub fn part<C: Pooled>(entry: &Entry<C>) -> Part {
-    if entry.connection.status().is_shareable { Part::Shared } else { Part::Of(Arc::as_ptr(&entry.tenant).addr()) }
+    /// Ends every change, so that none can leave a need unseen.
+    pub fn conclude(&mut self) {
+        if self.shares.may_serve_waiter() {
+            self.place_idle(Instant::now());
+        }
+        while let Some(entry) = self.idle.next_discarded() {
+            let reason = entry.closes.expect("r2d2 discards no other");
+            self.dispose(entry, reason);
+        }
+        self.serve_warmers();
+        self.find_suppliers();
+        if self.shares.counts.idle == 0 {
+            self.contention.lingers_until = None;
+        }
+        if self.shares.counts.open() == 0 {
+            self.timer.visit_due = None;
+        }
+        if let Some(cap) = &self.contention.cap {
+            cap.queue.advertise_idle(self.shares.counts.idle > 0 && self.contention.lingers_until.is_none());
+        }
+        self.shares.all.iter_mut().for_each(Share::set_gauges);
+        self.shares.all.retain(|share| !share.is_empty());
+        self.reschedule();
+    }
+
+    /// Other tenants' idle connections serve them too, which spares logins and permits.
+    fn serve_warmers(&mut self) {
+        let warming = self.shares.tenants(|share| !share.warmers.is_empty());
+        for tenant in &warming {
+            while self.shares.of(tenant).is_cold()
+                && let Some(entry) = self.take_from_others(tenant, &warming)
+            {
+                self.shares.of(tenant).has_adopted = true;
+                entry.keep();
+            }
+            let share = self.shares.of(tenant);
+            if share.counts.open() >= share.warm_to {
+                let signals = share.answer_warmers(&Ok(()));
+                self.wake(signals);
+            }
+        }
+    }
+
+    /// Has a caller fetch the password for the logins that wait for one, or cancels them if all callers have left.
+    fn find_suppliers(&mut self) {
+        for tenant in self.shares.tenants(|share| !share.logins.is_empty()) {
+            let share = self.shares.of(&tenant);
+            if share.has_callers() {
+                let signal = share.appoint_supplier();
+                self.wake(signal);
+                continue;
+            }
+            for login in share.take_logins() {
+                self.shares.leave(&tenant, Phase::Opening);
+                self.actions.push(Action::Cancel(login));
+            }
+        }
+    }
+
+    pub fn visit_idle(&mut self, now: Instant) {
+        // Under host_max, another process may have woken the timer for a permit.
+        if self.timer.visit_due.take_if(|due| *due <= now).is_none() && self.contention.cap.is_none() {
+            return;
+        }
+        self.timer.idle_timeout_due = None;
+        self.contention.lingers_until = None;
+        let has_passed = |since: Instant, span: Option<Duration>| span.is_some_and(|span| since + span <= now);
+        for mut entry in self.idle.take_all() {
+            if entry.phase == Phase::Opening || entry.has_expired(now) {
+                self.place(entry, now);
+            } else if self.has_spare() && has_passed(entry.idle_since, self.config.idle_timeout) {
+                self.close(entry, Reason::Idle);
+            } else if entry.connection.status().progress != Progress::Done && entry.idle_since + GRACE <= now {
+                // Its replies have most likely come, so a caller should wait for it a moment.
+                self.settle(entry, now);
+            } else if has_passed(entry.checked, self.config.keepalive) {
+                self.shares.shift(&mut entry, Phase::Returning(now));
+                self.actions.push(Action::KeepAlive(entry));
+            } else {
+                self.place(entry, now);
+            }
+        }
+    }
+
+    /// Ends a run of the timer, and gives what its job does next.
+    pub fn rest(&mut self) -> Activity {
+        if self.stops_at().is_some_and(|at| at <= Instant::now()) {
+            self.timer.activity = Activity::Stopped;
+            self.idle.shrink();
+            return Activity::Stopped;
+        }
+        self.timer.activity = Activity::AsleepUntil(self.timer_due());
+        let Some(alarm) = self.contention.alarm() else { return self.timer.activity };
+        self.actions.push(Action::SetAlarm(alarm.clone()));
+        Activity::AsleepUntil(None)
+    }
+
+    /// Starts the timer, or moves its deadline.
+    fn reschedule(&mut self) {
+        if self.timer.activity == Activity::Stopped && self.next_opening().is_some() {
+            self.timer.activity = Activity::Running;
+            self.actions.push(Action::StartTimer);
+        }
+        let Activity::AsleepUntil(planned) = self.timer.activity else { return };
+        let due = self.timer_due();
+        let action = match (self.contention.alarm(), due) {
+            (Some(alarm), _) if due != planned => Action::SetAlarm(alarm.clone()),
+            (None, Some(due)) if planned.is_none_or(|at| due < at) => Action::Remind(self.timer.signal.clone(), due),
+            _ => return,
+        };
+        self.timer.activity = Activity::AsleepUntil(due);
+        self.actions.push(action);
+    }
+
+    fn timer_due(&self) -> Option<Instant> {
+        let opening = self.next_opening().or_else(|| self.stops_at());
+        earlier(earlier(self.timer.due(), self.contention.due()), opening)
+    }
+
+    /// When the timer next has to decide about opening a connection.
+    fn next_opening(&self) -> Option<Instant> {
+        let Contention { is_full, watcher, asks_at, .. } = self.contention;
+        let Shares { all, counts } = &self.shares;
+        let is_content = !all.iter().any(Share::has_callers) && counts.unused() >= self.min_idle();
+        if is_content && !is_full || watcher.is_some_and(|watcher| watcher.is_awake) {
+            return None;
+        }
+        let now = Instant::now();
+        match self.demand(now) {
+            Some((_, Demand::Caller)) if is_full => asks_at.filter(|_| watcher.is_none()),
+            Some((_, Demand::Caller)) => Some(now),
+            // It has to leave the line.
+            _ if is_full => Some(now),
+            refill => {
+                let may_grow = all.iter().any(|share| !share.waiters.is_empty() && share.has_room());
+                let grace_ends = counts.returning.iter().map(|since| *since + GRACE);
+                let first_grace_ends = grace_ends.filter(|end| may_grow && now < *end).min();
+                earlier(first_grace_ends, refill.map(|_| self.timer.refills_at(now)))
+            }
+        }
+    }
+
+    /// When the timer may stop, if nothing happens until then.
+    fn stops_at(&self) -> Option<Instant> {
+        if !self.shares.all.is_empty() || self.next_opening().is_some() {
+            return None;
+        }
+        Some(self.contention.stays_until.unwrap_or_else(Instant::now))
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::outage::Outage;
+use super::replacement::Replacements;
 use crate::config::{Config, MAX_NAME_BYTES};
 use crate::stats::NAME_BYTES;
 use crate::stats::meter::{Meter, Stat};
@@ -17,13 +18,14 @@ pub struct Tenant {
     pub meter: Meter,
     /// The failures that concern this tenant alone. Its group has the others.
     pub(super) outage: Mutex<Outage>,
+    pub(super) replacements: Mutex<Replacements>,
 }
 
 impl Tenant {
     pub fn new(config: Arc<Config>, shared_dir: &Path) -> Arc<Self> {
         let meter = Meter::new(&config.name, shared_dir);
         meter.set(Stat::Max, config.max);
-        Arc::new(Self { config, meter, outage: Mutex::default() })
+        Arc::new(Self { config, meter, outage: Mutex::default(), replacements: Mutex::default() })
     }
 }
 

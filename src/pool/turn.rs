@@ -1,4 +1,4 @@
-//! How long a process keeps a connection that could move, while other processes wait for one.
+//! How long a process keeps a connection while other processes wait for one.
 //!
 //! A move takes time and CPU, and to keep an unused connection takes it from the others. So it is kept through a
 //! pause for about as long as a few moves take, and only where such pauses have lately been that short.
@@ -15,6 +15,14 @@ const SLOWEST_MOVE: Duration = Duration::from_micros(320);
 /// Later pauses of a borrowing count as this one.
 const LAST_PAUSE: usize = 63;
 const MOST_DOUBT: u8 = 3;
+/// A busy connection that cannot move, and so has to close, is kept this long to be worth its login.
+const TURN_BEFORE_CLOSE: Duration = Duration::from_millis(20);
+const LINGER_BEFORE_CLOSE: Duration = Duration::from_millis(2);
+
+/// For a connection that cannot go to the waiter, and was last used at `used`.
+pub fn end_before_close(opened: Instant, used: Instant) -> Instant {
+    (opened + TURN_BEFORE_CLOSE).min(used + LINGER_BEFORE_CLOSE)
+}
 
 pub struct Turns {
     /// A moving average of the time from a connection's sending to its arrival here.
@@ -43,12 +51,14 @@ impl Turns {
 
     pub fn note_use(&mut self, now: Instant) {
         if let Some((number, began)) = self.pause.take() {
-            let (is_long, doubt) = (now > began + self.span(LINGER), &mut self.doubts[number]);
+            let is_long = now > began + self.span(LINGER);
+            let doubt = &mut self.doubts[number];
             *doubt = if is_long { MOST_DOUBT.min(*doubt + 1) } else { doubt.saturating_sub(1) };
         }
     }
 
-    /// For a connection that came at `began` and was last used at `used`. `is_wanted` here too, or else idle.
+    /// For a connection that can move, came at `began` and was last used at `used`. `is_wanted` tells that a caller
+    /// in this process waits for it too.
     pub fn end(&self, began: Instant, used: Instant, is_wanted: bool) -> Instant {
         let is_short = is_wanted || self.pause.is_none_or(|(number, _)| self.doubts[number] <= MOST_DOUBT / 2);
         // A turn ends as a pause begins, when its borrower's thread can send the connection and no timer has to wake.
@@ -66,7 +76,8 @@ mod tests {
 
     #[test]
     fn a_connection_is_kept_only_through_pauses_that_have_been_short() {
-        let (mut turns, now) = (Turns::default(), Instant::now());
+        let mut turns = Turns::default();
+        let now = Instant::now();
         for (number, micros) in [(1, 10), (2, 50_000)].repeat(2) {
             turns.note_pause(number, now);
             turns.note_use(now + Duration::from_micros(micros));
@@ -81,7 +92,8 @@ mod tests {
 
     #[test]
     fn a_turn_ends_as_a_pause_begins_however_slow_moves_are() {
-        let (mut turns, began) = (Turns::default(), Instant::now());
+        let mut turns = Turns::default();
+        let began = Instant::now();
         (0..50).for_each(|_| turns.note_move(Duration::from_secs(1)));
         let ends = [3, 4].map(|used| (turns.end(began, began + Duration::from_millis(used), true) - began).as_micros());
         assert_eq!(ends, [5560, 4000]);

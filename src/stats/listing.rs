@@ -97,17 +97,18 @@ impl Listing {
             let state =
                 [State::Opening, State::Idle, State::InUse].into_iter().find(|it| *it as u64 == status & STATE_BITS)?;
             let is_wanted = cap.is_none_or(|cap| state == State::InUse && row[CAP].load(Relaxed) == cap);
-            (is_wanted && self.table.is_held(index)).then(|| Listed {
+            if !is_wanted || !self.table.is_held(index) {
+                return None;
+            }
+            let site = if status & HAS_SITE != 0 { load_text(&row[SITE..]) } else { None };
+            Some(Listed {
                 pool: load_text(&row[NAME..SITE]).unwrap_or_default().0,
                 pid: row[PID].load(Relaxed) as u32,
                 is_own: self.table.is_own(index),
                 state,
                 id: row[ID].load(Relaxed).checked_sub(1).map(|id| id as u32),
                 age: Duration::from_micros(clock().saturating_sub(status >> SINCE_SHIFT)),
-                site: (status & HAS_SITE != 0)
-                    .then(|| load_text(&row[SITE..]))
-                    .flatten()
-                    .map(|(file, line)| format!("{file}:{line}")),
+                site: site.map(|(file, line)| format!("{file}:{line}")),
                 pin: (status & PIN_BITS) >> PIN_BITS.trailing_zeros(),
             })
         };
@@ -117,17 +118,18 @@ impl Listing {
     /// For a connection that begins to open. `cap` is zero without `host_max`.
     pub fn add(&'static self, pool: &str, cap: u64) -> Row {
         let (spare, last) = &mut *self.spare.lock();
-        let claim = || {
-            let index = self.table.claim(*last + 1..MAX_ROWS, |_| true)?;
+        let take_row = || {
+            let index = self.table.take_row(*last + 1..MAX_ROWS, |_| true)?;
             // A process that has died may have left it in use.
             self.table.row(index)[STATUS].store(0, Release);
             self.table.row(index)[PID].store(std::process::id().into(), Relaxed);
             *last = index;
             Some(index)
         };
-        let mut row = Row(spare.pop().or_else(claim).map(|index| (self, index)));
+        let mut row = Row(spare.pop().or_else(take_row).map(|index| (self, index)));
         row.write(|words| {
-            [(ID, 0), (CAP, cap)].into_iter().for_each(|(word, value)| words[word].store(value, Relaxed))
+            words[ID].store(0, Relaxed);
+            words[CAP].store(cap, Relaxed);
         });
         row.set_pool(pool);
         row.show(State::Opening, Instant::now());
@@ -202,14 +204,16 @@ fn store_text(words: &[AtomicU64], text: &[u8], line: u32) {
 
 /// `None` if its writer stays in the middle of it.
 fn load_text(words: &[AtomicU64]) -> Option<(String, u32)> {
-    (0..10).find_map(|_| {
+    for _ in 0..10 {
         let head = words[0].load(Acquire);
         let text = load_bytes(&words[1..], usize::from((head >> 32) as u16));
         fence(Acquire);
-        let is_whole = !text.is_empty() && words[0].load(Relaxed) == head;
-        (!is_whole).then(std::thread::yield_now);
-        is_whole.then(|| (String::from_utf8_lossy(&text).into(), head as u32))
-    })
+        if !text.is_empty() && words[0].load(Relaxed) == head {
+            return Some((String::from_utf8_lossy(&text).into(), head as u32));
+        }
+        std::thread::yield_now();
+    }
+    None
 }
 
 #[cfg(test)]

@@ -26,13 +26,15 @@ impl Line {
     }
 }
 
-/// `alarm` runs on any thread, and must get PHP's to call `take` and `Lease::leak_lines`.
+/// `alarm` runs on any thread, and must get PHP's to call `take` and to report leaks.
 pub fn set_alarm(alarm: fn()) {
     ALARM.get_or_init(|| alarm);
 }
 
 pub fn raise_alarm() {
-    ALARM.get().inspect(|alarm| alarm());
+    if let Some(alarm) = ALARM.get() {
+        alarm();
+    }
 }
 
 pub fn write(text: String) {
@@ -53,8 +55,9 @@ fn push(line: Line) {
 
 pub fn take() -> Vec<Line> {
     let (mut lines, dropped) = PENDING.get().map(|pending| std::mem::take(&mut *pending.lock())).unwrap_or_default();
-    let text = format!("RustPool: {dropped} more lines were dropped before PHP could write them");
-    lines.extend((dropped > 0).then(|| Line::new(text, true)));
+    if dropped > 0 {
+        lines.push(Line::new(format!("RustPool: {dropped} more lines were dropped before PHP could write them"), true));
+    }
     lines
 }
 

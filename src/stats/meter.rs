@@ -159,10 +159,10 @@ impl MeterFile {
     fn name(&self, index: usize) -> Option<Vec<u8>> {
         let row = self.table.row(index);
         let length = row[NAME_LENGTH].load(Ordering::Acquire) as usize;
-        (length > 0).then(|| load_bytes(&row[NAME..STATS], length))
+        if length > 0 { Some(load_bytes(&row[NAME..STATS], length)) } else { None }
     }
 
-    /// The rows that may be free for this name, so that a new pool need not look at them all.
+    /// The rows that may be free for this name, so that a new pool need not read them all.
     fn candidates(&self, name: &[u8]) -> impl Iterator<Item = usize> + use<> {
         let tag = |name: &[u8]| FixedState::default().hash_one(name) as u32;
         let mut tags = self.tags.lock();
@@ -174,9 +174,9 @@ impl MeterFile {
         known.into_iter().chain(tags.len() + 1..MAX_ROWS)
     }
 
-    fn claim(&self, name: &[u8]) -> Option<usize> {
+    fn take_row(&self, name: &[u8]) -> Option<usize> {
         let fits = |index| index > self.table.last_used() || self.name(index).is_none_or(|known| known == name);
-        let index = self.table.claim(self.candidates(name), fits)?;
+        let index = self.table.take_row(self.candidates(name), fits)?;
         let row = self.table.row(index);
         row[GAUGES].iter().for_each(|gauge| gauge.store(0, Ordering::Relaxed));
         store_bytes(&row[NAME..STATS], name);
@@ -200,7 +200,7 @@ pub struct Meter {
 impl Meter {
     pub fn new(name: &str, shared_dir: &Path) -> Self {
         let shared =
-            MeterFile::get(shared_dir).ok().and_then(|file| Some(Row::Shared(file, file.claim(name.as_bytes())?)));
+            MeterFile::get(shared_dir).ok().and_then(|file| Some(Row::Shared(file, file.take_row(name.as_bytes())?)));
         let row = shared.unwrap_or_else(|| Row::Own(Box::new([const { AtomicU64::new(0) }; ROW_WORDS])));
         let mut meter = Self { row, inherited: Box::default() };
         *meter.inherited = meter.read();
@@ -225,7 +225,8 @@ impl Meter {
     }
 
     pub fn time(&self, timing: Timing, took: Duration) {
-        let (start, micros) = (TIMINGS + timing as usize * TIMING_WORDS, took.as_micros() as u64);
+        let start = TIMINGS + timing as usize * TIMING_WORDS;
+        let micros = took.as_micros() as u64;
         self.add_to(start + BUCKETS.partition_point(|bound| *bound < micros), 1);
         self.add_to(start + BUCKETS.len() + 1, micros);
     }

@@ -58,7 +58,8 @@ const CAUSED: [(&str, &str, Caused); 2] = [
 
 /// `causes` are the labels for resets and for pins, by number.
 pub fn render(shared_dir: &Path, causes: [[&str; CAUSE_COUNT]; 2]) -> Result<String, String> {
-    let (pools, mut pinned) = (MeterFile::get(shared_dir)?.read(), BTreeMap::<_, u64>::new());
+    let pools = MeterFile::get(shared_dir)?.read();
+    let mut pinned = BTreeMap::<_, u64>::new();
     for listed in Listing::get(shared_dir)?.read(None) {
         *pinned.entry(listed.pool).or_default() += u64::from(listed.pin != 0);
     }
@@ -101,13 +102,13 @@ fn family(
     pools: &BTreeMap<String, Reading>,
     name: &str,
     help: &str,
-    kind: MetricType,
+    metric_type: MetricType,
     series: impl Fn(&str, &Reading) -> Vec<Metric>,
 ) -> MetricFamily {
     let mut family = MetricFamily::default();
     family.set_name(format!("rustpool_{name}"));
     family.set_help(help.into());
-    family.set_field_type(kind);
+    family.set_field_type(metric_type);
     for (pool, reading) in pools {
         family.mut_metric().extend(series(pool, reading).into_iter().map(|metric| labelled(metric, "pool", pool)));
     }
@@ -130,7 +131,8 @@ fn gauge(value: u64) -> Metric {
 }
 
 fn counter(value: u64) -> Metric {
-    let (mut metric, mut counter) = (Metric::default(), Counter::default());
+    let mut metric = Metric::default();
+    let mut counter = Counter::default();
     counter.set_value(value as f64);
     metric.set_counter(counter);
     metric
@@ -143,7 +145,8 @@ fn histogram((counts, sum): (&[u64], f64)) -> Metric {
         bucket.set_cumulative_count(counts[..=index].iter().sum());
         bucket
     };
-    let (mut metric, mut histogram) = (Metric::default(), Histogram::default());
+    let mut metric = Metric::default();
+    let mut histogram = Histogram::default();
     histogram.set_bucket(BUCKETS.iter().enumerate().map(bucket).collect());
     histogram.set_sample_count(counts.iter().sum());
     histogram.set_sample_sum(sum);

@@ -47,13 +47,13 @@ impl Table {
     }
 
     /// Takes the first of these rows that is free and fits.
-    pub fn claim(&self, candidates: impl Iterator<Item = usize>, fits: impl Fn(usize) -> bool) -> Option<usize> {
+    pub fn take_row(&self, candidates: impl Iterator<Item = usize>, fits: impl Fn(usize) -> bool) -> Option<usize> {
         let mut held = self.held.lock();
         for index in candidates.filter(|index| !held.contains(index)) {
             if !fits(index) || !self.locks.try_lock(index) {
                 continue;
             }
-            // Somebody may have changed the row and died since the first look.
+            // Somebody may have changed the row and died since the first check.
             if !fits(index) {
                 self.locks.unlock(index);
                 continue;
@@ -78,7 +78,7 @@ impl Table {
 
 pub fn store_bytes(words: &[AtomicU64], bytes: &[u8]) {
     let (whole, rest) = bytes.as_chunks();
-    let last = (!rest.is_empty()).then(|| rest.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)));
+    let last = rest.iter().rev().map(|byte| u64::from(*byte)).reduce(|word, byte| word << 8 | byte);
     let values = whole.iter().copied().map(u64::from_le_bytes).chain(last);
     words.iter().zip(values).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
 }

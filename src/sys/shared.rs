@@ -97,7 +97,7 @@ impl Directory {
     }
 
     /// False when the doorbell's owner is gone.
-    pub fn ring(&self, name: &str) -> bool {
+    pub fn wake(&self, name: &str) -> bool {
         // A full pipe has been rung enough. PHP ignores SIGPIPE, and our threads block it.
         self.open_file(name, OFlags::WRONLY).map(|mut pipe| drop(pipe.write(&[0]))).is_ok()
     }
@@ -204,7 +204,7 @@ impl Drop for Words {
     }
 }
 
-/// The listening end of `Directory::ring`.
+/// The listening end of `Directory::wake`.
 pub struct Doorbell(Private<File>);
 
 impl Doorbell {

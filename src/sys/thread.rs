@@ -1,7 +1,10 @@
 //! Our threads block every signal, or PHP's handlers would run on them.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
+use std::panic::{self, UnwindSafe};
 use std::ptr;
+use std::sync::Once;
 
 struct Restore(libc::sigset_t);
 
@@ -22,4 +25,24 @@ pub fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
         Restore(before.assume_init())
     };
     spawn()
+}
+
+/// For a crate that reports an ordinary failure by a panic. `None` after one, whose text is not printed.
+pub fn catch_quietly<R>(work: impl FnOnce() -> R + UnwindSafe) -> Option<R> {
+    thread_local! {
+        static IS_QUIET: Cell<bool> = const { Cell::new(false) };
+    }
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_QUIET.get() {
+                print(info);
+            }
+        }));
+    });
+    let was_quiet = IS_QUIET.replace(true);
+    let outcome = panic::catch_unwind(work);
+    IS_QUIET.set(was_quiet);
+    outcome.ok()
 }

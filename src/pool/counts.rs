@@ -1,9 +1,10 @@
-//! The states of a pool's connections, and how many are in each.
+//! The phases of a connection, and how many connections are in each.
 
 use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// Or closing to make way for its replacement.
     Opening,
     Idle,
     /// Borrowed, or granted to a waiter.
@@ -15,15 +16,15 @@ pub enum Phase {
 }
 
 #[derive(Default)]
-pub struct Census {
-    opening: usize,
-    idle: usize,
-    in_use: usize,
-    returning: Vec<Instant>,
-    closing: usize,
+pub struct Counts {
+    pub opening: usize,
+    pub idle: usize,
+    pub in_use: usize,
+    pub returning: Vec<Instant>,
+    pub closing: usize,
 }
 
-impl Census {
+impl Counts {
     pub fn enter(&mut self, phase: Phase) {
         match phase {
             Phase::Opening => self.opening += 1,
@@ -45,31 +46,6 @@ impl Census {
             }
             Phase::Closing => self.closing -= 1,
         }
-    }
-
-    pub fn shift(&mut self, phase: &mut Phase, to: Phase) {
-        self.leave(std::mem::replace(phase, to));
-        self.enter(to);
-    }
-
-    pub fn opening(&self) -> usize {
-        self.opening
-    }
-
-    pub fn idle(&self) -> usize {
-        self.idle
-    }
-
-    pub fn closing(&self) -> usize {
-        self.closing
-    }
-
-    pub fn in_use(&self) -> usize {
-        self.in_use
-    }
-
-    pub fn returning(&self) -> &[Instant] {
-        &self.returning
     }
 
     /// Open, and with no borrower.

@@ -11,9 +11,9 @@ const BLOCK_SIZE: u64 = 8;
 
 /// A slow, salted hash of the credentials, of all that shapes a session, and of this build's source.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Kind(pub(super) [u8; 32]);
+pub struct Fingerprint(pub(super) [u8; 32]);
 
-impl Kind {
+impl Fingerprint {
     /// Takes about 10 ms. `None` if the pool's connections cannot move.
     pub fn of(config: &Config, cap: &Cap) -> Option<Self> {
         let Config { server, session, always_reset, writable, .. } = config;
@@ -25,9 +25,10 @@ impl Kind {
         let session = SessionOptions { statement_cache: 0, ..session.clone() };
         let name = config.has_password_closure.then_some(&config.name);
         let parts = (env!("SOURCE_HASH"), server.password.reveal(), name, &server, session, always_reset, writable);
-        let (mut kind, salt) = ([0; 32], cap.salt()?.to_le_bytes());
-        openssl::pkcs5::scrypt(format!("{parts:?}").as_bytes(), &salt, COST, BLOCK_SIZE, 1, 0, &mut kind).ok()?;
-        Some(Self(kind))
+        let salt = cap.salt()?.to_le_bytes();
+        let mut hash = [0; 32];
+        openssl::pkcs5::scrypt(format!("{parts:?}").as_bytes(), &salt, COST, BLOCK_SIZE, 1, 0, &mut hash).ok()?;
+        Some(Self(hash))
     }
 
     /// For a row of the queue. Never zero.
