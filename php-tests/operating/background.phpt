@@ -64,7 +64,7 @@ same($until('2002'), ['a login has failed: [2002] Connection timed out']);
 $options = ['connect_timeout' => getenv('RUSTPOOL_VALGRIND') ? 5 : 1, 'name' => $name = "$account->name-tenant"];
 $relay = new RustPool\Testing\Relay($server->port, 0.05);
 $closed = new RustPool($account->dsn($relay->port, database: "{$account->name}x"), 1, $options);
-throws(RustPool\TimeoutException::class, 'still connecting', fn () => $closed->get(0.001));
+throws(RustPool\TimeoutException::class, 'still connecting', fn () => $closed->get(0.04));
 same(count($until('1044')), 1);
 $open = new RustPool($account->dsn($relay->port), 1, ['name' => 'another'] + $options);
 $rows = $open->with(function (PDO $pdo) {
