@@ -8,9 +8,9 @@ pub mod sql;
 
 pub mod protocol;
 
-pub mod conn;
+pub mod session;
 
-pub mod db;
+pub mod conn;
 
 pub mod stats;
 

@@ -5,12 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const MAY_USE: [(&str, &[&str]); 11] = [
-    ("php", &["client", "pool", "host", "stats", "db", "protocol", "sql", "config", "sys"]),
-    ("client", &["pool", "host", "stats", "db", "conn", "protocol", "sql", "config", "sys"]),
+    ("php", &["client", "pool", "host", "stats", "session", "conn", "protocol", "sql", "config", "sys"]),
+    ("client", &["pool", "host", "stats", "session", "conn", "protocol", "sql", "config", "sys"]),
     ("pool", &["host", "stats", "config", "sys"]),
     ("stats", &["sys"]),
     ("host", &["config", "sys"]),
-    ("db", &["conn", "protocol", "sql", "config", "sys"]),
+    ("session", &["protocol", "sql"]),
     ("conn", &["protocol", "config", "sys"]),
     ("protocol", &[]),
     ("sql", &[]),
@@ -89,7 +89,7 @@ fn imports() -> (PathBuf, Imports) {
 #[test]
 fn imports_point_down_the_layers() {
     let (root, imports) = imports();
-    assert!(imports[&root].contains(&("db".into(), "protocol".into())));
+    assert!(imports[&root].contains(&("session".into(), "protocol".into())));
     for (from, to) in imports[&root].iter().filter(|(from, _)| from != "mod") {
         assert!(BTreeMap::from(MAY_USE)[from.as_str()].contains(&to.as_str()), "{from} uses {to}");
     }

@@ -1,51 +1,35 @@
-//! MySQL connections as the pool sees them.
+//! Opens and closes MySQL connections for the pool.
 
-use std::ops::{Deref, DerefMut};
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::memory::Memory;
+use super::packing::{self, Extras};
+use super::pooled::{Activity, PooledConnection};
+use super::setup::set_up;
 use crate::config::Secret;
-use crate::db::{self, Connector, Error, Trace, Unfit};
-use crate::pool::{Backend, Failure, LoginError, Mobility, Pooled, Progress, Status, Tenant};
-use crate::stats::meter::{Caused, Reason, Stat};
+use crate::conn::{Connector, Error, Fault, Result, Trace};
+use crate::pool::{Backend, Failure, LoginError, Tenant};
 use crate::sys::socket::Socket;
-use crate::sys::wait::{Interrupted, Scheduler, Wait};
+use crate::sys::wait::{self, Scheduler, Wait};
 
-pub struct Connection {
-    inner: db::Connection,
-    /// Whose meter counts its resets.
-    pub tenant: Arc<Tenant>,
+pub struct MySql {
+    connector: Connector,
+    pub(super) memory: Arc<Memory>,
 }
 
-impl Connection {
-    pub fn count_resets(&mut self) {
-        for (cause, count) in self.inner.take_resets().into_iter().enumerate().filter(|(_, count)| *count > 0) {
-            self.tenant.meter.add(Stat::Resets, count.into());
-            self.tenant.meter.add_cause(Caused::Reset, cause, count.into());
-        }
+impl MySql {
+    pub fn new(connector: Connector) -> Self {
+        Self { connector, memory: Arc::default() }
     }
 }
 
-impl Deref for Connection {
-    type Target = db::Connection;
-
-    fn deref(&self) -> &db::Connection {
-        &self.inner
-    }
-}
-
-impl DerefMut for Connection {
-    fn deref_mut(&mut self) -> &mut db::Connection {
-        &mut self.inner
-    }
-}
-
-impl Backend for Connector {
-    type Connection = Connection;
+impl Backend for MySql {
+    type Connection = PooledConnection;
     type Error = Error;
 
     fn has_password(&self) -> bool {
-        self.has_password()
+        self.connector.has_password()
     }
 
     fn open(
@@ -54,19 +38,37 @@ impl Backend for Connector {
         password: Option<&Secret>,
         orphan: Option<[u64; 4]>,
         scheduler: &dyn Scheduler,
-    ) -> db::Result<Connection> {
+    ) -> Result<PooledConnection> {
+        let config = &tenant.config;
         if let Some(orphan) = orphan.and_then(Trace::from_words) {
-            self.kill_orphan(&tenant.config, password, orphan, scheduler)?;
+            self.connector.kill_orphan(config, password, orphan, scheduler)?;
         }
-        Ok(Connection { inner: self.open(&tenant.config, password, scheduler)?, tenant: tenant.clone() })
+        let checked = std::time::Instant::now();
+        let (connection, (server, mut state)) =
+            self.connector.open(config, password, scheduler, &|connection, greeting, wait| {
+                set_up(connection, greeting, config, wait)
+            })?;
+        state.is_resettable &= !self.memory.ignores_resets.load(Relaxed);
+        let extras = Extras { server: server.into(), flight: None, sent: checked, checked };
+        let mut pooled = PooledConnection::new(connection, state, extras, self.memory.clone(), tenant.clone());
+        pooled.run_ahead().map_err(|_| Error::gone_away())?;
+        Ok(pooled)
     }
 
-    fn close(&self, connection: Connection, scheduler: &dyn Scheduler) -> bool {
-        self.close(connection.inner, scheduler)
+    fn close(&self, mut pooled: PooledConnection, scheduler: &dyn Scheduler) -> bool {
+        let config = pooled.tenant.config.clone();
+        pooled.end_parking(&Wait::until(scheduler, wait::deadline(Some(config.reply_timeout()))));
+        drop(pooled.parking.take());
+        if matches!(pooled.activity, Activity::Replying(..)) {
+            pooled.connection.fault.get_or_insert(Fault::Abandoned);
+        }
+        let trace = Trace::of(&pooled.connection, &pooled.server.identity);
+        self.connector.close(pooled.connection, trace, &config, scheduler)
     }
 
-    fn unpack(&self, tenant: &Arc<Tenant>, socket: Socket, bytes: &[u8]) -> Option<Connection> {
-        Some(Connection { inner: db::Connection::unpack(&tenant.config, socket, bytes)?, tenant: tenant.clone() })
+    fn unpack(&self, tenant: &Arc<Tenant>, socket: Socket, bytes: &[u8]) -> Option<PooledConnection> {
+        let (connection, state, extras) = packing::unpack(socket, bytes, tenant.config.session.statement_cache)?;
+        Some(PooledConnection::new(connection, state, extras, self.memory.clone(), tenant.clone()))
     }
 }
 
@@ -90,66 +92,5 @@ impl LoginError for Error {
         // `init` runs in the tenant's database too.
         let is_of_one_tenant = Self::DATABASE_REFUSALS.contains(&self.code) || !self.quotes_no_statement();
         Failure { text, code, is_of_one_tenant }
-    }
-}
-
-impl Pooled for Connection {
-    fn status(&self) -> Status {
-        Status {
-            progress: match self.progress() {
-                db::Progress::Done | db::Progress::Pinging => Progress::Done,
-                db::Progress::Awaited => Progress::Awaited,
-                db::Progress::Stalled => Progress::Stalled,
-            },
-            is_parked: self.is_offered(),
-            is_shareable: self.is_shareable(),
-            mobility: match self.mobility() {
-                db::Mobility::Now => Mobility::Now,
-                db::Mobility::Later => Mobility::Later,
-                db::Mobility::Never => Mobility::Never,
-            },
-            has_work_running: self.has_work_running(),
-            id: self.id(),
-            opened: self.opened(),
-            expires: None,
-        }
-    }
-
-    fn advance(&mut self) -> Result<(), Reason> {
-        let outcome = self.inner.advance();
-        self.count_resets();
-        outcome.map(drop).map_err(reason)
-    }
-
-    fn keep_alive(&mut self) -> Result<(), Reason> {
-        self.inner.keep_alive().map_err(reason)
-    }
-
-    fn wait(&self, wait: &Wait) -> Result<(), Interrupted> {
-        self.ready(wait)
-    }
-
-    fn give_up(&mut self) -> bool {
-        self.inner.give_up();
-        // Otherwise the pool has given up on a borrower's statement, not on the server.
-        self.unfit() != Some(Unfit::TimedOut)
-    }
-
-    fn pack(&self, room: usize) -> (BorrowedFd<'_>, Vec<u8>) {
-        self.inner.pack(room)
-    }
-
-    fn trace(&self) -> [u64; 4] {
-        self.inner.trace().to_words()
-    }
-}
-
-pub fn reason(unfit: Unfit) -> Reason {
-    match unfit {
-        Unfit::Broken => Reason::Broken,
-        Unfit::TimedOut => Reason::ReadTimeout,
-        Unfit::Abandoned => Reason::Abandoned,
-        Unfit::ReadOnly => Reason::ReadOnly,
-        Unfit::Unresettable => Reason::Unresettable,
     }
 }

@@ -1,114 +1,255 @@
-//! One call of a borrower to the server, on the lease's connection or on one that it takes for the call.
+//! One call of a borrower: its session and its connection together. Every reply passes here, and is shown to the session.
 
-use std::time::Instant;
+use std::sync::Arc;
 
-use super::backend;
-use super::lease::{Call, Lease, LeaseError, Tenure};
-use super::pool::BorrowError;
-use crate::db::{self, Connection, Fault};
-use crate::pool::{Guard, Waiter};
-use crate::sys::wait::{Scheduler, Wait};
+use super::fresh;
+use super::pooled::{Activity, PooledConnection};
+use crate::conn::{Error, Fault, Limit, Result, ResultSet, buffered_bytes, infile};
+use crate::protocol::row::Format;
+use crate::protocol::{self, Bytes, Column, Command, Event, Status};
+use crate::session::{Intent, Key, Session};
+use crate::stats::meter::Reason;
+use crate::sys::wait::Wait;
 
-impl Lease {
-    /// Lends the connection to `work`, which may suspend. If the connection turns out to have died before
-    /// the lease began, or cannot take the borrower's settings, `work` runs again on another.
-    pub fn with<R>(
-        &self,
-        scheduler: &dyn Scheduler,
-        mut work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>,
-    ) -> Result<R, LeaseError> {
-        self.check()?;
-        let wait = Wait { scheduler, deadline: None, timeout: self.pool().config().read_timeout };
-        let outcome = self.entry.with(|held| self.run(held, &wait, &mut work)).expect("checked above");
-        match outcome.1 {
-            _ if self.release_after_call.get() => self.release(),
-            // At once, so that a statement is stopped and its room refilled while the PDO lives on.
-            Some(next) => self.end(next),
-            None => {}
-        }
-        outcome.0
+/// Lets a small result through, however full PHP's memory is.
+const LEAST_ROOM: usize = 64 << 10;
+
+pub struct Call<'a> {
+    pub(super) session: &'a mut Session,
+    pub(super) pooled: &'a mut PooledConnection,
+    pub(super) wait: &'a Wait<'a>,
+    /// The reply to a setting, until `next_result` takes it.
+    pub(super) early_reply: Option<Status>,
+    /// The session could not be attached, and the connection has to close for this reason.
+    pub(super) unsuited: Option<Reason>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(session: &'a mut Session, pooled: &'a mut PooledConnection, wait: &'a Wait<'a>) -> Self {
+        Self { session, pooled, wait, early_reply: None, unsuited: None }
     }
 
-    /// Also gives the tenure that follows, unless it keeps its connection.
-    fn run<R>(
-        &self,
-        held: &mut Option<Guard<backend::Connection>>,
-        wait: &Wait,
-        work: &mut dyn FnMut(&mut Connection, &Wait) -> db::Result<R>,
-    ) -> (Result<R, LeaseError>, Option<Tenure>) {
-        let (config, gone) =
-            (self.pool().config(), || (Err(LeaseError::Db(db::Error::gone_away())), Some(Tenure::Lost)));
-        loop {
-            if held.is_none() {
-                match self.take_again(held, wait.scheduler) {
-                    Ok(true) => {}
-                    Ok(false) => return gone(),
-                    Err(error) => {
-                        let next = if config.multiplex { Tenure::Between } else { Tenure::Lost };
-                        return (Err(self.failure(error)), Some(next));
-                    }
+    pub fn is_broken(&self) -> bool {
+        self.pooled.connection.fault.is_some() || self.unsuited.is_some()
+    }
+
+    /// Whether rows or further results are still to be read.
+    pub fn has_reply(&self) -> bool {
+        matches!(self.pooled.activity, Activity::Replying(..))
+    }
+
+    /// Whether those belong to more than a plain read, and so must be read to their end.
+    pub fn has_work_running(&self) -> bool {
+        self.pooled.has_work_running()
+    }
+
+    /// Whether they may still change how text is quoted.
+    pub fn may_change_escaping(&self) -> bool {
+        self.has_reply() && self.session.quoting.may_change()
+    }
+
+    /// The next result, without its rows. What is left of the one before is skipped.
+    pub fn next_result(&mut self) -> Result<Option<ResultSet>> {
+        if let Some(status) = self.early_reply.take() {
+            return Ok(Some(ResultSet::without_rows(&status)));
+        }
+        self.skip_rows()?;
+        let mut refusal = None;
+        while self.has_reply() {
+            match self.receive(Limit::HEAD)? {
+                Event::Columns(columns, status) => return Ok(Some(self.begin_result(columns, &status))),
+                Event::LocalFile(name) => {
+                    let PooledConnection { connection, tenant, server, .. } = self.pooled;
+                    refusal = infile::send(connection, self.wait, &name, &tenant.config.session, server.max_packet)?;
                 }
+                Event::Done(status) => {
+                    let Some(error) = refusal else { return Ok(Some(ResultSet::without_rows(&status))) };
+                    self.observe(Err(&error));
+                    return Err(error);
+                }
+                other => unreachable!("a result cannot start with {other:?}"),
             }
-            let connection = &mut held.as_mut().expect("it has one").connection;
-            if self.call.replace(Call::Running) != Call::None {
-                connection.abandon();
-            }
-            let outcome = work(connection, wait).map_err(LeaseError::Db);
-            let fault = connection.fault();
-            if fault.is_some_and(Fault::lets_move) {
-                // The borrower has sent nothing that must not run twice.
-                connection.leave(self.deposit());
-                self.pool().put(held.take().expect("it has one"), Instant::now());
-                continue;
-            }
-            self.note(held);
-            return match fault {
-                Some(Fault::TimedOut) if config.is_read_timeout_mysqlnds => gone(),
-                Some(_) => (outcome, Some(Tenure::Lost)),
-                None => (outcome, (config.multiplex && self.pin.get().is_none()).then_some(Tenure::Between)),
-            };
         }
+        Ok(None)
     }
 
-    /// Finds a connection for its session. False if the session is lost.
-    fn take_again(
-        &self,
-        held: &mut Option<Guard<backend::Connection>>,
-        scheduler: &dyn Scheduler,
-    ) -> Result<bool, BorrowError> {
-        if self.tenure.get() == Tenure::Lost {
+    /// Reads the rest of the current result, so long as all results together fit in `room` bytes.
+    pub fn buffer_rows(&mut self, result: &mut ResultSet, room: usize) -> Result<()> {
+        let Some(left) = room.max(LEAST_ROOM).checked_sub(buffered_bytes()) else {
+            return Err(self.refuse_result());
+        };
+        while !result.columns.is_empty() && self.pooled.connection.codec.is_amid_rows() {
+            result.row_count += self.pooled.connection.codec.keep_rows(left);
+            match self.receive_row(left)? {
+                Event::EndOfRows(status) => result.warnings = status.warnings,
+                _ => result.row_count += 1,
+            }
+        }
+        result.fill(|rows| self.pooled.connection.codec.take_rows(rows));
+        result.in_transaction = self.session.transaction.is_open();
+        Ok(())
+    }
+
+    /// Replaces the rows in `result` with the next one. False at the end of the result.
+    pub fn stream_row(&mut self, result: &mut ResultSet, room: usize) -> Result<bool> {
+        result.fill(Bytes::clear);
+        if !self.pooled.connection.codec.is_amid_rows() {
             return Ok(false);
         }
-        let (started, timeout, deposit) = (Instant::now(), self.timeout(), self.deposit());
-        *held = self.pool().take_back(deposit, Some(started));
-        let is_resumed = held.as_mut().map(|entry| entry.row.set_site(&self.site.file, self.site.line)).is_some();
-        let mut find_another = || {
-            if self.is_between() {
-                self.waiter.set(Waiter::next());
-            }
-            self.pool().await_deposit(deposit, scheduler, started, timeout)?;
-            if deposit.is_lost() {
-                return Ok(false);
-            }
-            self.acquire(held, scheduler, started, timeout)?;
-            Ok(held.as_mut().expect("acquired").connection.take_in(deposit, self.quoted_by.get()).is_ok())
-        };
-        let outcome = if is_resumed { Ok(true) } else { find_another() };
-        if outcome == Ok(true) {
-            self.call.set(Call::None);
+        let left = room.saturating_sub(buffered_bytes()).max(LEAST_ROOM);
+        if let Event::EndOfRows(status) = self.receive_row(left)? {
+            result.warnings = status.warnings;
+            return Ok(false);
         }
-        if self.is_between() && outcome != Ok(false) { self.count_wait(started, outcome) } else { outcome }
+        result.fill(|rows| self.pooled.connection.codec.take_rows(rows));
+        Ok(true)
     }
 
-    fn failure(&self, error: BorrowError) -> LeaseError {
-        let config = self.pool().config();
-        match error {
-            BorrowError::TimedOut(doing) if config.multiplex => {
-                LeaseError::TimedOut(doing, config.clone(), self.timeout())
+    pub fn skip_rows(&mut self) -> Result<()> {
+        while self.has_reply() && self.pooled.connection.codec.is_amid_rows() {
+            self.receive(Limit::NoRows)?;
+        }
+        Ok(())
+    }
+
+    /// Reads past a reply that its statement walked away from. An error in it is nobody's to hear.
+    pub fn finish_reply(&mut self) -> Result<()> {
+        self.early_reply = None;
+        while self.has_reply() {
+            if let Err(error) = self.next_result()
+                && self.is_broken()
+            {
+                return Err(error);
             }
-            BorrowError::TimedOut(_) => LeaseError::Db(db::Error::gone_away()),
-            BorrowError::Cancelled => LeaseError::Db(db::Error::cancelled()),
-            BorrowError::Connect(error) => LeaseError::Db(error),
+        }
+        Ok(())
+    }
+
+    /// A round trip on the borrower's behalf. Its reply tells whether a transaction is open.
+    pub fn ping(&mut self) -> Result<()> {
+        self.finish_reply()?;
+        self.pooled.connection.push(Command::Ping)?;
+        let reply = self.pooled.connection.next(self.wait, Limit::HEAD)?;
+        if let Event::Done(status) = reply
+            && self.session.is_attached
+        {
+            self.session.observe_status(&status);
+        }
+        Ok(())
+    }
+
+    pub(super) fn intent_of(&self, sql: &[u8]) -> Intent {
+        Intent::of(sql, self.session.quoting.escaping, self.pooled.server.dialect)
+    }
+
+    pub(super) fn fits(&self, command: &Command) -> bool {
+        self.pooled.connection.codec.size_on_server(command) < self.pooled.server.max_packet
+    }
+
+    /// Queues a command of the borrower's. It is written with the next read.
+    pub(super) fn push(&mut self, command: Command) -> Result<()> {
+        // The server would say the same, and then hang up.
+        if !self.fits(&command) {
+            return Err(Error::packet_too_large());
+        }
+        self.pooled.push_closes()?;
+        self.session.note_command();
+        self.pooled.connection.push(command)
+    }
+
+    /// Ends the connection for good.
+    pub(super) fn fail(&mut self, fault: Fault, error: Error) -> Error {
+        self.pooled.connection.fail(fault, error)
+    }
+
+    /// The next reply is to this statement. A prepared one has a key.
+    pub(super) fn expect_reply(&mut self, intent: Intent, key: Option<Key>) {
+        self.session.will_run(intent);
+        self.pooled.activity = Activity::Replying(intent, key);
+        // Now too, as the reply may never be read.
+        if intent.may_change_server {
+            fresh::note_change();
+        }
+    }
+
+    #[inline]
+    pub(super) fn receive(&mut self, limit: Limit) -> Result<Event> {
+        let event = self.pooled.connection.next(self.wait, limit);
+        self.observe(event.as_ref());
+        event
+    }
+
+    pub(super) fn receive_prepared(&mut self, intent: Intent) -> Result<protocol::Statement> {
+        let Event::Prepared(reply) = self.receive(Limit::HEAD)? else { unreachable!("a prepare was sent") };
+        self.session.observe_prepare(intent, &reply, self.pooled.server.is_mariadb());
+        self.pooled.state.statements.note_id(reply.id);
+        Ok(reply)
+    }
+
+    /// Reads the reply to an execution whose id names no statement.
+    pub(super) fn receive_missed(&mut self) -> Result<()> {
+        let outcome = self.pooled.connection.next(self.wait, Limit::HEAD);
+        self.note_end();
+        match outcome {
+            Err(error) if self.is_broken() => Err(error),
+            Err(_) => Ok(()),
+            Ok(_) => Err(self.fail(Fault::Abandoned, Error::client(2027, "The server has executed another statement"))),
+        }
+    }
+
+    pub(super) fn begin_result(&mut self, columns: Arc<[Column]>, status: &Status) -> ResultSet {
+        let Activity::Replying(_, Some(key)) = self.pooled.activity else {
+            return ResultSet::with_columns(columns, Format::Text, status);
+        };
+        if let Some(prepared) = self.pooled.state.statements.get(key) {
+            prepared.columns = columns.clone();
+        }
+        ResultSet::with_columns(columns, Format::Binary, status)
+    }
+
+    #[inline]
+    pub(super) fn observe(&mut self, event: std::result::Result<&Event, &Error>) {
+        match event {
+            Ok(Event::Row) => return,
+            Ok(event) => self.session.observe(event),
+            Err(error) => self.session.observe_error(&error.clone().into()),
+        }
+        self.note_end();
+    }
+
+    fn note_end(&mut self) {
+        if let Activity::Replying(intent, _) = self.pooled.activity
+            && self.pooled.connection.codec.unanswered() == 0
+        {
+            self.pooled.activity = Activity::None;
+            if intent.may_change_server {
+                fresh::note_change();
+            }
+        }
+    }
+
+    #[inline]
+    fn receive_row(&mut self, room: usize) -> Result<Event> {
+        let Some(event) = self.pooled.connection.next_within(self.wait, room).transpose() else {
+            return Err(self.refuse_result());
+        };
+        self.observe(event.as_ref());
+        event
+    }
+
+    /// A plain read is stopped. Anything else runs to its end, without its rows.
+    #[cold]
+    fn refuse_result(&mut self) -> Error {
+        if self.has_reply() && !self.has_work_running() {
+            return self.fail(Fault::Abandoned, Error::over_memory_limit());
+        }
+        loop {
+            match self.next_result() {
+                Ok(Some(_)) => {}
+                Ok(None) => return Error::over_memory_limit(),
+                // It says more: a deadlock has undone the transaction.
+                Err(error) => return error,
+            }
         }
     }
 }

@@ -1,40 +1,31 @@
 //! One borrowing, on PHP's thread. A register owns every lease, because a fatal error skips stack
 //! frames and a suspended coroutine may never resume.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::fmt;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::Connection;
+use super::borrower::Borrower;
+use super::call::Call;
+use super::holders::{self, Holder, Site};
 use super::pool::{BorrowError, Passwords, Pool};
-use super::postponed;
+use super::postponed::write_postponed;
+use super::server::Server;
 use crate::config::Config;
-use crate::db::{self, Deposit, Escaping, Facts, Pin};
-use crate::pool::{Caller, Entry, Guard, Waiter};
-use crate::stats::meter::{Caused, Stat, Timing};
+use crate::conn::{self, Error, Fault};
+use crate::pool::{Caller, Waiter};
+use crate::sql::{Escaping, Pin};
+use crate::stats::meter::{Caused, Reason, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
-use crate::sys::wait::Scheduler;
+use crate::sys::wait::{Scheduler, Wait};
 
 thread_local! {
     // Never dropped: at exit, a forked child's copy must not touch the parent's pools.
-    static LEASES: std::mem::ManuallyDrop<RefCell<BTreeMap<Waiter, Rc<Lease>>>> =
-        const { std::mem::ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
-}
-
-/// Where in the user's code a connection was taken.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Site {
-    pub file: Rc<[u8]>,
-    pub line: u32,
-}
-
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}", String::from_utf8_lossy(&self.file), self.line)
-    }
+    static LEASES: ManuallyDrop<RefCell<BTreeMap<Waiter, Rc<Lease>>>> =
+        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
 }
 
 pub enum LeaseError {
@@ -42,13 +33,13 @@ pub enum LeaseError {
     Misuse(String),
     /// Under `multiplex`, no connection has come for the call. Holds what the pool was doing, and the limit.
     TimedOut(String, Arc<Config>, Option<Duration>),
-    Db(db::Error),
+    Server(Error),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tenure {
+enum Stage {
     Waiting,
-    Held {
+    Holding {
         since: Instant,
     },
     /// Under `multiplex`: it has a session, and needs no connection just now.
@@ -58,41 +49,34 @@ pub(super) enum Tenure {
     Returned,
 }
 
-/// What is using the connection.
+/// What a stack frame has begun for it. That stays set if the frame never finishes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Call {
+enum Task {
     None,
-    /// Stays set if the call never finishes.
     Running,
     /// The pool is finding a connection, which the borrower has not touched yet.
     Acquiring,
-    /// It only stands for a caller of `warm()`, whose closure may never return.
     Warming,
 }
 
 pub struct Lease {
     pub(super) site: Site,
-    pub(super) leak_reported: Cell<bool>,
     pool: Arc<Pool>,
     /// Its key in the register.
     id: Waiter,
     /// Its place in the queue, when it last asked for a connection.
-    pub(super) waiter: Cell<Waiter>,
+    waiter: Cell<Waiter>,
     passwords: Option<Rc<Passwords>>,
-    pub(super) entry: Reclaimable<Option<Guard<Connection>>>,
-    /// Where its session waits between two connections.
-    deposit: OnceCell<Arc<Deposit>>,
-    offers: Cell<usize>,
-    /// For each further wait for a connection.
-    timeout: Cell<Option<Duration>>,
-    pub(super) tenure: Cell<Tenure>,
-    pub(super) call: Cell<Call>,
-    pub(super) release_after_call: Cell<bool>,
-    /// How it has quoted text while it had no connection.
-    pub(super) quoted_by: Cell<Option<Escaping>>,
+    borrower: Reclaimable<Borrower>,
+    /// For each wait for a connection after the first.
+    timeout: Option<Duration>,
+    stage: Cell<Stage>,
+    task: Cell<Task>,
+    ends_after_call: Cell<bool>,
+    is_leak_reported: Cell<bool>,
     // As of the last call, and so still there when the connection is busy or gone.
-    pub(super) pin: Cell<Option<Pin>>,
-    facts: RefCell<Option<Arc<Facts>>>,
+    server: RefCell<Option<Arc<Server>>>,
+    pin: Cell<Option<Pin>>,
     in_transaction: Cell<bool>,
     escaping: Cell<Option<Escaping>>,
 }
@@ -105,33 +89,36 @@ impl Lease {
         timeout: Option<Duration>,
         site: Site,
     ) -> Result<Rc<Self>, BorrowError> {
-        let lease = Self::new(pool, passwords, site, Tenure::Waiting);
-        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
-        if pool.config().multiplex {
-            lease.timeout.set(timeout);
-        }
-        if let Some((facts, escaping)) = pool.config().multiplex.then(|| pool.last_seen()).flatten() {
-            lease.facts.replace(Some(facts));
-            lease.escaping.set(Some(escaping));
-            lease.tenure.set(Tenure::Between);
-            return Ok(lease);
-        }
-        let started = Instant::now();
-        let acquire = |held: &mut _| lease.acquire(held, scheduler, started, timeout).map(|()| lease.note(held));
-        let outcome = lease.entry.with(acquire).expect("nobody else knows this lease yet");
-        if outcome.is_err() {
-            lease.release();
-        }
-        lease.count_wait(started, outcome)?;
-        if pool.config().multiplex {
-            lease.end(Tenure::Between);
+        let is_multiplexed = pool.config().multiplex;
+        let later_timeout = if is_multiplexed { timeout } else { pool.config().timeout };
+        let lease = Self::new(pool, passwords, later_timeout, site).register();
+        let begin = |borrower: &mut Borrower| {
+            if let Some(seen) = pool.last_seen() {
+                borrower.begin(pool, seen.server, seen.defaults);
+            } else {
+                let started = Instant::now();
+                let outcome = lease.acquire(borrower, scheduler, started, timeout);
+                lease.count_wait(started, outcome)?;
+            }
+            lease.copy_state(borrower);
+            Ok(())
+        };
+        match lease.borrower.with(begin).expect("nobody else knows this lease yet") {
+            Ok(()) if is_multiplexed => lease.go_to(Stage::Between, false),
+            Ok(()) => {}
+            Err(error) => {
+                lease.release();
+                return Err(error);
+            }
         }
         Ok(lease)
     }
 
     /// One that has ended without having had a connection.
     pub fn returned(pool: &Arc<Pool>, site: Site) -> Rc<Self> {
-        Self::new(pool, None, site, Tenure::Returned)
+        let lease = Self::new(pool, None, None, site);
+        lease.stage.set(Stage::Returned);
+        lease.into()
     }
 
     /// Returns once `count` connections are open, or as many as the limits allow.
@@ -142,46 +129,21 @@ impl Lease {
         count: usize,
         site: Site,
     ) -> Result<(), BorrowError> {
-        let lease = Self::new(pool, passwords, site, Tenure::Waiting);
-        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
-        lease.call.set(Call::Warming);
+        write_postponed();
+        // The password's closure may never return.
+        let lease = Self::new(pool, passwords, None, site).register();
+        lease.task.set(Task::Warming);
         let mut outcome = pool.warm(&lease.caller(scheduler), count);
         if outcome.is_ok() && pool.stop_warming(lease.id) {
             // A database that a login would fail at must fail here too.
-            let enter = |held: &mut _| lease.acquire(held, scheduler, Instant::now(), Some(Duration::ZERO));
-            let entered = lease.entry.with(enter).expect("nobody else knows this lease");
-            outcome = entered.or_else(|error| if let BorrowError::TimedOut(_) = error { Ok(()) } else { Err(error) });
+            let enter = |borrower: &mut _| lease.acquire(borrower, scheduler, Instant::now(), Some(Duration::ZERO));
+            outcome = match lease.borrower.with(enter).expect("nobody else knows this lease") {
+                Ok(_) | Err(BorrowError::TimedOut(_)) => Ok(()),
+                Err(error) => Err(error),
+            };
         }
         lease.release();
         outcome
-    }
-
-    fn caller<'a>(&'a self, scheduler: &'a dyn Scheduler) -> Caller<'a, db::Error> {
-        Caller { waiter: self.waiter.get(), scheduler, passwords: self.passwords.as_deref().unwrap_or(&|| Ok(None)) }
-    }
-
-    fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, site: Site, tenure: Tenure) -> Rc<Self> {
-        let id = Waiter::next();
-        Rc::new(Self {
-            pool: pool.clone(),
-            id,
-            waiter: id.into(),
-            site,
-            passwords,
-            entry: Reclaimable::new(None),
-            deposit: OnceCell::new(),
-            offers: Cell::default(),
-            timeout: pool.config().timeout.into(),
-            quoted_by: Cell::default(),
-            pin: Cell::default(),
-            tenure: Cell::new(tenure),
-            call: Cell::new(Call::None),
-            release_after_call: Cell::new(false),
-            leak_reported: Cell::new(false),
-            facts: RefCell::default(),
-            in_transaction: Cell::default(),
-            escaping: Cell::default(),
-        })
     }
 
     pub fn pool(&self) -> &Arc<Pool> {
@@ -189,53 +151,50 @@ impl Lease {
     }
 
     pub fn timeout(&self) -> Option<Duration> {
-        self.timeout.get()
+        self.timeout
     }
 
     pub fn is_busy(&self) -> bool {
-        self.entry.is_busy()
+        self.borrower.is_busy()
     }
 
     pub fn is_returned(&self) -> bool {
-        self.tenure.get() == Tenure::Returned || self.pool.is_inherited()
+        self.stage.get() == Stage::Returned || self.pool.is_inherited()
     }
 
     /// Whether its session is alive, as far as it knows.
     pub fn is_connected(&self) -> bool {
-        self.is_holding() || self.is_between() && !self.deposit.get().is_some_and(|deposit| deposit.is_lost())
+        self.is_holding() || self.is_between() && self.borrower.with(|borrower| borrower.is_lost()) != Some(true)
     }
 
     /// Whether its next call has to take a connection.
     pub fn is_between(&self) -> bool {
-        self.tenure.get() == Tenure::Between
+        self.stage.get() == Stage::Between
     }
 
-    fn is_holding(&self) -> bool {
-        matches!(self.tenure.get(), Tenure::Held { .. })
-    }
-
-    pub fn facts(&self) -> Arc<Facts> {
-        self.facts.borrow().clone().unwrap_or_default()
+    pub fn server(&self) -> Arc<Server> {
+        self.server.borrow().clone().unwrap_or_default()
     }
 
     pub fn in_transaction(&self) -> bool {
         self.in_transaction.get()
     }
 
+    /// `None` while the replies leave it in doubt.
     pub fn escaping(&self) -> Option<Escaping> {
         self.escaping.get()
     }
 
-    /// It has quoted text by `escaping`, so that it must not get a connection that reads text otherwise.
+    /// It has quoted text by `escaping`, so that the session must go on reading text in that way.
     pub fn note_quoting(&self) {
-        self.quoted_by.set(self.quoted_by.get().or(self.escaping()));
+        self.borrower.with(|borrower| borrower.session.has_quoted = true);
     }
 
     /// Fails if the holder has no right to the server just now.
     pub fn check(&self) -> Result<(), LeaseError> {
         let mistake = if self.pool.is_inherited() {
             "this connection belongs to the parent process; after a fork, get a new one"
-        } else if self.tenure.get() == Tenure::Returned {
+        } else if self.stage.get() == Stage::Returned {
             "this connection was returned to the pool; get a new one"
         } else if self.is_busy() {
             "this connection is in use by another coroutine; each needs its own"
@@ -245,47 +204,204 @@ impl Lease {
         Err(LeaseError::Misuse(format!("{}: {mistake}", self.pool.config().name)))
     }
 
+    /// Lends the session and a connection to `work`, which may suspend. If the session cannot be attached to that
+    /// connection, nothing of the borrower's has been sent, and `work` is called again with another.
+    pub fn with<R>(
+        &self,
+        scheduler: &dyn Scheduler,
+        mut work: impl FnMut(&mut Call) -> conn::Result<R>,
+    ) -> Result<R, LeaseError> {
+        self.check()?;
+        let (outcome, next) = self.borrower.with(|borrower| self.run(borrower, scheduler, &mut work)).expect("checked");
+        if self.ends_after_call.get() {
+            self.release();
+        } else if let Some(next) = next {
+            // At once, so that a statement is stopped and its room refilled while the PDO lives on.
+            self.go_to(next, false);
+        }
+        outcome
+    }
+
     /// Gives the connection back: now, or as soon as the call that is using it ends.
     pub fn release(&self) {
-        self.end(Tenure::Returned);
+        self.go_to(Stage::Returned, false);
     }
 
     /// `release`, when `write_postponed` is soon to be called.
     pub fn release_before_response(&self) {
-        let is_plain_return = self.call.get() == Call::None && !self.pool.is_inherited();
-        self.entry.with(|held| {
-            if let Some(entry) = held.as_mut().filter(|_| is_plain_return) {
-                postponed::postpone(&self.pool, &mut entry.connection);
-            }
-        });
-        self.release();
+        self.go_to(Stage::Returned, true);
     }
 
-    pub(super) fn deposit(&self) -> &Arc<Deposit> {
-        self.deposit.get_or_init(Arc::default)
+    /// Ends every lease, at the end of a request.
+    pub fn sweep(proof: &FramesGone) {
+        // Newest first, so that nothing is granted to a waiter that is about to be swept.
+        while let Some((_, lease)) = LEASES.with(|leases| leases.borrow_mut().pop_last()) {
+            lease.borrower.reclaim(proof);
+            lease.release();
+        }
     }
 
-    pub(super) fn acquire(
+    pub fn is_any_holding() -> bool {
+        LEASES.with(|leases| leases.borrow().values().any(|lease| lease.is_holding()))
+    }
+
+    /// Those that have passed `leak_after` since the last call.
+    pub(super) fn take_new_leaks() -> Vec<Rc<Self>> {
+        let now = Instant::now();
+        let is_new_leak = |lease: &&Rc<Self>| {
+            let is_due = lease.leak_deadline().is_some_and(|(deadline, _)| deadline <= now);
+            is_due && !lease.pool.is_inherited() && !lease.is_leak_reported.replace(true)
+        };
+        LEASES.with(|leases| leases.borrow().values().filter(is_new_leak).cloned().collect())
+    }
+
+    fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, timeout: Option<Duration>, site: Site) -> Self {
+        let id = Waiter::next();
+        Self {
+            site,
+            pool: pool.clone(),
+            id,
+            waiter: id.into(),
+            passwords,
+            borrower: Reclaimable::new(Borrower::default()),
+            timeout,
+            stage: Stage::Waiting.into(),
+            task: Task::None.into(),
+            ends_after_call: Cell::default(),
+            is_leak_reported: Cell::default(),
+            server: RefCell::default(),
+            pin: Cell::default(),
+            in_transaction: Cell::default(),
+            escaping: Cell::default(),
+        }
+    }
+
+    fn register(self) -> Rc<Self> {
+        let lease = Rc::new(self);
+        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
+        lease
+    }
+
+    fn caller<'a>(&'a self, scheduler: &'a dyn Scheduler) -> Caller<'a, Error> {
+        Caller { waiter: self.waiter.get(), scheduler, passwords: self.passwords.as_deref().unwrap_or(&|| Ok(None)) }
+    }
+
+    fn is_holding(&self) -> bool {
+        matches!(self.stage.get(), Stage::Holding { .. })
+    }
+
+    fn leak_deadline(&self) -> Option<(Instant, Waiter)> {
+        let Stage::Holding { since } = self.stage.get() else { return None };
+        Some((since + self.pool.config().leak_after?, self.id))
+    }
+
+    /// Also gives the stage that follows, unless it keeps its connection.
+    fn run<R>(
         &self,
-        held: &mut Option<Guard<Connection>>,
+        borrower: &mut Borrower,
+        scheduler: &dyn Scheduler,
+        work: &mut dyn FnMut(&mut Call) -> conn::Result<R>,
+    ) -> (Result<R, LeaseError>, Option<Stage>) {
+        let config = self.pool.config();
+        let wait = Wait { scheduler, deadline: None, timeout: config.read_timeout };
+        let gone = || (Err(LeaseError::Server(Error::gone_away())), Some(Stage::Lost));
+        let mut first_setback = None;
+        loop {
+            if borrower.entry.is_none() {
+                match self.find_connection(borrower, scheduler) {
+                    Ok(true) => {}
+                    Ok(false) => return gone(),
+                    Err(error) if config.multiplex => return (Err(self.failure(error)), Some(Stage::Between)),
+                    Err(error) => return (Err(self.failure(error)), Some(Stage::Lost)),
+                }
+            }
+            if self.task.replace(Task::Running) != Task::None {
+                borrower.abandon();
+            }
+            let pooled = &mut borrower.entry.as_mut().expect("it has one").connection;
+            let mut call = Call::new(&mut borrower.session, pooled, &wait);
+            let outcome = work(&mut call).map_err(LeaseError::Server);
+            let unsuited = call.unsuited;
+            self.task.set(Task::None);
+            if let Some(reason) = unsuited {
+                // A connection that was opened for this call is the last that is tried, unless a preamble was in the way.
+                let is_new = pooled.connection.opened > *first_setback.get_or_insert_with(Instant::now);
+                let is_bare = pooled.state.settings == pooled.state.home.settings();
+                let is_last = is_new && (is_bare || reason != Reason::Unresettable);
+                borrower.discard(&self.pool, reason);
+                if is_last {
+                    return gone();
+                }
+                continue;
+            }
+            let fault = pooled.connection.fault;
+            self.copy_state(borrower);
+            return match fault {
+                Some(Fault::TimedOut) if config.is_read_timeout_mysqlnds => gone(),
+                Some(_) => (outcome, Some(Stage::Lost)),
+                None if config.multiplex && self.pin.get().is_none() => (outcome, Some(Stage::Between)),
+                None => (outcome, None),
+            };
+        }
+    }
+
+    /// False if the session is lost.
+    fn find_connection(&self, borrower: &mut Borrower, scheduler: &dyn Scheduler) -> Result<bool, BorrowError> {
+        if self.stage.get() == Stage::Lost {
+            return Ok(false);
+        }
+        let started = Instant::now();
+        let outcome = if borrower.resume(&self.pool, started) {
+            self.show_site(borrower);
+            Ok(true)
+        } else {
+            self.move_on(borrower, scheduler, started)
+        };
+        if self.is_between() && outcome != Ok(false) { self.count_wait(started, outcome) } else { outcome }
+    }
+
+    fn move_on(
+        &self,
+        borrower: &mut Borrower,
+        scheduler: &dyn Scheduler,
+        started: Instant,
+    ) -> Result<bool, BorrowError> {
+        if self.is_between() {
+            self.waiter.set(Waiter::next());
+        }
+        borrower.collect(&self.pool, scheduler, started, self.timeout)?;
+        if borrower.is_lost() {
+            return Ok(false);
+        }
+        self.acquire(borrower, scheduler, started, self.timeout)
+    }
+
+    /// False if the session cannot go on with the connection that has come.
+    fn acquire(
+        &self,
+        borrower: &mut Borrower,
         scheduler: &dyn Scheduler,
         started: Instant,
         timeout: Option<Duration>,
-    ) -> Result<(), BorrowError> {
-        self.call.set(Call::Acquiring);
-        self.pool.get(&self.caller(scheduler), held, started, timeout)?;
-        let Entry { connection, row, .. } = &mut **held.as_mut().expect("acquired");
-        row.set_site(&self.site.file, self.site.line);
-        self.facts.replace(Some(connection.facts().clone()));
-        if self.pool.config().multiplex {
-            self.pool.set_last_seen(connection.escaping().map(|it| (connection.facts().clone(), it)));
+    ) -> Result<bool, BorrowError> {
+        write_postponed();
+        self.task.set(Task::Acquiring);
+        self.pool.get(&self.caller(scheduler), &mut borrower.entry, started, timeout)?;
+        self.task.set(Task::None);
+        self.show_site(borrower);
+        Ok(borrower.arrive(&self.pool))
+    }
+
+    fn show_site(&self, borrower: &mut Borrower) {
+        if let Some(entry) = &mut borrower.entry {
+            entry.row.set_site(&self.site.file, self.site.line);
         }
-        Ok(())
     }
 
     /// Ends a wait for a connection. After a success it holds one.
-    pub(super) fn count_wait<R>(&self, started: Instant, outcome: Result<R, BorrowError>) -> Result<R, BorrowError> {
-        let (meter, now) = (self.pool.meter(), Instant::now());
+    fn count_wait(&self, started: Instant, outcome: Result<bool, BorrowError>) -> Result<bool, BorrowError> {
+        let meter = self.pool.meter();
+        let now = Instant::now();
         match outcome {
             Ok(_) => meter.add(Stat::Acquired, 1),
             Err(BorrowError::TimedOut(_)) => meter.add(Stat::Timeouts, 1),
@@ -293,91 +409,91 @@ impl Lease {
         }
         meter.time(Timing::Wait, now - started);
         if let Err(BorrowError::TimedOut(doing)) = outcome {
-            return Err(BorrowError::TimedOut(doing + &Self::describe_holders(&self.pool)));
+            return Err(BorrowError::TimedOut(doing + &holders::describe(&self.pool, &self.holders())));
         }
-        self.tenure.set(Tenure::Held { since: now });
+        self.stage.set(Stage::Holding { since: now });
         if let Some(deadline) = self.leak_deadline() {
             self.pool.watch_leak(deadline);
         }
         outcome
     }
 
-    /// Ends a call.
-    pub(super) fn note(&self, held: &mut Option<Guard<Connection>>) {
-        let entry = held.as_mut().expect("the call had one");
-        self.call.set(Call::None);
-        self.in_transaction.set(entry.connection.in_transaction());
-        self.escaping.set(entry.connection.escaping());
-        if self.pool.config().multiplex {
-            let pin = entry.connection.pin();
-            if let (None, Some(pin)) = (self.pin.replace(pin), pin) {
-                self.pool.meter().add_cause(Caused::Pin, pin as usize, 1);
+    /// Those of its pool's connections, oldest first.
+    fn holders(&self) -> Vec<Holder> {
+        let is_holder = |lease: &&Rc<Self>| lease.is_holding() && Arc::ptr_eq(&lease.pool, &self.pool);
+        let to_holder = |lease: &Rc<Self>| Holder { site: lease.site.clone(), pin: lease.pin.get() };
+        // Holders tend to be older than waiters, so this stops before it has walked a long queue.
+        let count = self.pool.usage().in_use;
+        LEASES.with(|leases| leases.borrow().values().filter(is_holder).take(count).map(to_holder).collect())
+    }
+
+    fn failure(&self, error: BorrowError) -> LeaseError {
+        let config = self.pool.config();
+        match error {
+            BorrowError::TimedOut(doing) if config.multiplex => {
+                LeaseError::TimedOut(doing, config.clone(), self.timeout)
             }
+            BorrowError::TimedOut(_) => LeaseError::Server(Error::gone_away()),
+            BorrowError::Cancelled => LeaseError::Server(Error::cancelled()),
+            BorrowError::Connect(error) => LeaseError::Server(error),
+        }
+    }
+
+    fn copy_state(&self, borrower: &mut Borrower) {
+        let quoting = &borrower.session.quoting;
+        self.escaping.set(if quoting.is_in_doubt { None } else { Some(quoting.escaping) });
+        self.in_transaction.set(borrower.session.transaction.is_open());
+        self.server.borrow_mut().clone_from(&borrower.server);
+        if !self.pool.config().multiplex {
+            return;
+        }
+        let pin = borrower.pin();
+        if let (None, Some(pin)) = (self.pin.replace(pin), pin) {
+            self.pool.meter().add_cause(Caused::Pin, pin as usize, 1);
+        }
+        if let Some(entry) = &mut borrower.entry {
             entry.row.set_pin(pin.map_or(0, Pin::number));
         }
     }
 
     /// Gives up its connection, or its place in the queue.
-    pub(super) fn end(&self, next: Tenure) {
-        let Some(entry) = self.entry.with(Option::take) else { return self.release_after_call.set(true) };
+    fn go_to(&self, next: Stage, may_wait: bool) {
+        // The register's copy may be the last, and is dropped after the borrower has been given back.
+        let mut registered = None;
+        let has_gone = self.borrower.with(|borrower| {
+            if next != Stage::Between {
+                registered = LEASES.with(|leases| leases.borrow_mut().remove(&self.id));
+            }
+            self.let_go(borrower, next, may_wait);
+        });
+        if has_gone.is_none() {
+            self.ends_after_call.set(true);
+        }
+    }
+
+    fn let_go(&self, borrower: &mut Borrower, next: Stage, may_wait: bool) {
         let leak_deadline = self.leak_deadline();
-        let tenure = self.tenure.replace(next);
-        let _registered = (next != Tenure::Between).then(|| LEASES.with(|leases| leases.borrow_mut().remove(&self.id)));
+        let stage = self.stage.replace(next);
         if self.pool.is_inherited() {
-            return std::mem::forget((entry, self.pool.clone()));
+            return std::mem::forget((borrower.entry.take(), self.pool.clone()));
         }
         if let Some(deadline) = leak_deadline {
             self.pool.unwatch_leak(deadline);
         }
         let now = Instant::now();
-        if let Tenure::Held { since } = tenure {
+        if let Stage::Holding { since } = stage {
             self.pool.meter().time(Timing::Hold, now - since);
         }
-        match (self.call.replace(Call::None), entry) {
-            (Call::Acquiring, entry) => self.pool.withdraw(self.waiter.get(), entry),
-            (Call::Warming, _) => _ = self.pool.stop_warming(self.id),
-            (call, Some(mut entry)) => {
-                if call == Call::Running {
-                    entry.connection.abandon();
-                }
-                let (hits, misses) = entry.connection.take_cache_counts();
-                self.pool.meter().add(Stat::CacheHits, hits);
-                self.pool.meter().add(Stat::CacheMisses, misses);
-                if next == Tenure::Between {
-                    self.offers.set(self.offers.get() + 1);
-                    return self.pool.offer(entry, self.deposit(), self.offers.get(), now);
-                }
-                self.pool.put(entry, now);
-            }
-            (_, None) => {
-                let deposit = self.deposit.get().filter(|_| next != Tenure::Between);
-                if let Some(entry) = deposit.and_then(|deposit| self.pool.take_back(deposit, None)) {
-                    self.pool.put(entry, now);
-                }
-            }
+        match self.task.replace(Task::None) {
+            Task::Acquiring => self.pool.withdraw(self.waiter.get(), borrower.entry.take()),
+            Task::Warming => _ = self.pool.stop_warming(self.id),
+            Task::Running => borrower.abandon(),
+            Task::None => {}
         }
-    }
-
-    /// Ends every lease, at the end of a request.
-    pub fn sweep(proof: &FramesGone) {
-        // Newest first, so that nothing is granted to a waiter that is about to be swept.
-        while let Some((_, lease)) = LEASES.with(|leases| leases.borrow_mut().pop_last()) {
-            lease.entry.reclaim(proof);
-            lease.release();
+        if next == Stage::Between {
+            borrower.park(&self.pool, now);
+        } else {
+            borrower.end(&self.pool, now, may_wait);
         }
-    }
-
-    pub(super) fn leak_deadline(&self) -> Option<(Instant, Waiter)> {
-        let Tenure::Held { since } = self.tenure.get() else { return None };
-        Some((since + self.pool.config().leak_after?, self.id))
-    }
-
-    pub fn is_any_holding() -> bool {
-        Self::with_holders(|holders| holders.next().is_some())
-    }
-
-    /// Shows the leases that hold a connection, oldest first.
-    pub(super) fn with_holders<R>(look: impl FnOnce(&mut dyn Iterator<Item = &Rc<Self>>) -> R) -> R {
-        LEASES.with(|leases| look(&mut leases.borrow().values().filter(|lease| lease.is_holding())))
     }
 }

@@ -1,15 +1,37 @@
-//! A borrower's side: the lease, and running a statement on a pool's connection.
+//! A borrower's side: the lease, attaching its session to a connection, and running its statements.
 
+mod attach;
 mod backend;
+mod borrower;
 mod call;
+mod check;
+pub mod commands;
+mod flight;
+mod fresh;
+mod holders;
 mod lease;
+mod memory;
+mod packing;
+mod parking;
+pub mod pipeline;
 mod pool;
+mod pooled;
 mod postponed;
+mod prepare;
 pub mod registry;
 mod reports;
+mod return_trip;
+mod server;
+mod setup;
+mod start;
 
 pub use crate::pool::set_idle_pools;
-pub use lease::{Lease, LeaseError, Site};
+pub use call::Call;
+pub use holders::Site;
+pub use lease::{Lease, LeaseError};
 pub use pool::{BorrowError, Passwords, Pool};
 pub use postponed::write_postponed;
-pub use reports::{connections, metrics};
+pub use reports::{connections, leak_lines, metrics};
+
+#[cfg(test)]
+mod tests;

@@ -7,33 +7,39 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::backend::{Connection, reason};
+use super::backend::MySql;
+use super::pooled::{PooledConnection, Setback};
+use super::server::Server;
 use crate::config::Config;
-use crate::db::{self, Connector, Deposit, Escaping, Facts};
-use crate::pool::{self, Caller, Group, Guard, Pooled};
+use crate::conn::Error;
+use crate::pool::{self, Caller, Group, Guard};
+use crate::session::{Defaults, Goal, Settings};
 use crate::stats::meter::{Reason, Stat};
-use crate::sys::wait::{self, Interrupted, Scheduler, Until, Wait};
+use crate::sys::wait::{self, Interrupted, Wait};
 
-pub type BorrowError = pool::BorrowError<db::Error>;
-pub type Passwords = pool::Passwords<db::Error>;
+/// How long a caller waits for an idle connection's replies before it looks for another.
+const PATIENCE: Duration = Duration::from_secs(1);
 
-type Seen = (Arc<Facts>, Escaping);
+pub type BorrowError = pool::BorrowError<Error>;
+pub type Passwords = pool::Passwords<Error>;
+pub(super) type Entry = Guard<PooledConnection>;
 
-pub struct Pool {
-    inner: pool::Pool<Connector>,
-    /// Under `multiplex`, what its last connection showed, and how many logins had failed by then.
-    last_seen: Mutex<(Option<Seen>, u64)>,
+/// What a session can begin with while it has no connection.
+#[derive(Clone)]
+pub(super) struct Seen {
+    pub server: Arc<Server>,
+    pub defaults: Arc<Defaults>,
+    failed_logins: u64,
 }
 
-/// Why a connection has not entered a tenant's database.
-enum Setback {
-    Interrupted(Interrupted),
-    Closes(Reason),
-    Refused(db::Error, Result<(), Reason>),
+pub struct Pool {
+    inner: pool::Pool<MySql>,
+    /// Under `multiplex`, what its last connection has shown.
+    last_seen: Mutex<Option<Seen>>,
 }
 
 impl Deref for Pool {
-    type Target = pool::Pool<Connector>;
+    type Target = pool::Pool<MySql>;
 
     fn deref(&self) -> &Self::Target {
         &self.inner
@@ -41,7 +47,7 @@ impl Deref for Pool {
 }
 
 impl Pool {
-    pub(super) fn new(config: Arc<Config>, group: Arc<Group<Connector>>, shared_dir: &Path) -> Arc<Self> {
+    pub(super) fn new(config: Arc<Config>, group: Arc<Group<MySql>>, shared_dir: &Path) -> Arc<Self> {
         Arc::new(Self { inner: pool::Pool::new(config, group, shared_dir), last_seen: Mutex::default() })
     }
 
@@ -79,28 +85,23 @@ impl Pool {
 
     /// `None` if a login has failed since.
     pub(super) fn last_seen(&self) -> Option<Seen> {
-        let (seen, failures) = &*self.last_seen.lock();
-        seen.clone().filter(|_| *failures == self.meter().count(Stat::ConnectErrors))
+        self.last_seen.lock().clone().filter(|seen| seen.failed_logins == self.meter().count(Stat::ConnectErrors))
     }
 
-    pub(super) fn set_last_seen(&self, seen: Option<Seen>) {
-        *self.last_seen.lock() = (seen, self.meter().count(Stat::ConnectErrors));
-    }
-
-    /// Fills `held` with a connection that is in this tenant's database. After a failure the caller must `withdraw`.
+    /// Fills `held` with a fresh connection in this tenant's database. After a failure the caller must `withdraw`.
     pub(super) fn get(
         &self,
-        caller: &Caller<db::Error>,
-        held: &mut Option<Guard<Connection>>,
+        caller: &Caller<Error>,
+        held: &mut Option<Entry>,
         started: Instant,
         timeout: Option<Duration>,
     ) -> Result<(), BorrowError> {
-        let wait = Wait::until(caller.scheduler, self.deadline(started, timeout));
         loop {
             self.acquire(caller, held, started, timeout)?;
             let entry = held.as_mut().expect("acquired");
-            let Err(setback) = self.enter_database(&mut entry.connection, &wait) else {
+            let Err(setback) = self.enter(&mut entry.connection, caller, started, timeout) else {
                 self.accept(entry);
+                self.note_seen(&entry.connection);
                 return Ok(());
             };
             let mut take = || held.take().expect("acquired");
@@ -108,81 +109,63 @@ impl Pool {
                 Setback::Interrupted(Interrupted::Cancelled) => return Err(BorrowError::Cancelled),
                 Setback::Interrupted(Interrupted::TimedOut) => self.set_aside(take()),
                 Setback::Closes(reason) => self.discard(take(), reason),
-                Setback::Refused(error, outcome) => {
-                    self.refuse(take(), outcome);
-                    return Err(BorrowError::Connect(error));
+                Setback::Refused(refusal) => {
+                    let mut entry = take();
+                    let outcome = entry.connection.begin_return(true);
+                    self.refuse(entry, outcome);
+                    return Err(BorrowError::Connect(refusal.error.at_login()));
                 }
             }
         }
-    }
-
-    fn enter_database(&self, connection: &mut Connection, wait: &Wait) -> Result<(), Setback> {
-        if connection.tenant != *self.tenant() {
-            connection.tenant = self.tenant().clone();
-        }
-        while connection.switch(self.config()).map_err(reason).map_err(Setback::Closes)? {
-            let deadline = wait::earlier(wait.deadline, wait::deadline(self.config().connect_timeout));
-            loop {
-                let outcome = connection.advance();
-                if let Some(error) = connection.take_refusal() {
-                    return Err(Setback::Refused(error, outcome));
-                }
-                outcome.map_err(Setback::Closes)?;
-                if connection.status().is_ready() {
-                    break;
-                }
-                connection.wait(&Wait { deadline, ..*wait }).map_err(Setback::Interrupted)?;
-            }
-        }
-        Ok(())
     }
 
     /// Writes the connection's return trip, and never waits for the server.
-    pub(super) fn put(&self, mut entry: Guard<Connection>, now: Instant) {
-        let outcome = match entry.connection.unfit() {
-            Some(unfit) => Err(reason(unfit)),
-            None if self.is_dedicated() && !entry.connection.has_work_running() => Err(Reason::Dedicated),
-            None => entry.connection.clean().map(drop).map_err(reason),
+    pub(super) fn put(&self, mut entry: Entry, now: Instant) {
+        let pooled = &mut entry.connection;
+        let outcome = if self.is_dedicated() && pooled.connection.fault.is_none() && !pooled.has_work_running() {
+            Err(Reason::Dedicated)
+        } else {
+            pooled.begin_return(true)
         };
-        entry.connection.count_resets();
         self.give_back(entry, outcome, now);
     }
 
-    /// `number` counts the lease's offers.
-    pub(super) fn offer(&self, mut entry: Guard<Connection>, deposit: &Arc<Deposit>, number: usize, now: Instant) {
-        entry.connection.offer(deposit);
-        entry.connection.count_resets();
-        match entry.connection.unfit() {
-            Some(unfit) => self.give_back(entry, Err(reason(unfit)), now),
-            None => self.park(entry, number, now),
-        }
-    }
-
-    /// The connection that was offered with this deposit, if nobody has wanted it.
-    pub(super) fn take_back(&self, deposit: &Arc<Deposit>, next_use: Option<Instant>) -> Option<Guard<Connection>> {
-        if !deposit.is_awaited() {
-            return None;
-        }
-        let mut entry = self.take_parked(|connection| connection.is_offered_by(deposit), next_use)?;
-        entry.connection.resume();
-        Some(entry)
-    }
-
-    /// Whoever has taken the offered connection may have to ask the server for a part of the session.
-    pub(super) fn await_deposit(
+    /// Does what a login would have done: enters the database, and takes the server's present settings.
+    fn enter(
         &self,
-        deposit: &Deposit,
-        scheduler: &dyn Scheduler,
+        pooled: &mut PooledConnection,
+        caller: &Caller<Error>,
         started: Instant,
         timeout: Option<Duration>,
-    ) -> Result<(), BorrowError> {
-        // As in `acquire`, a timeout of zero does not bound a wait for the server.
-        let limit =
-            timeout.and_then(|timeout| if timeout.is_zero() { self.config().connect_timeout } else { Some(timeout) });
-        let until = Until { deadline: limit.map(|limit| started + limit), ..Until::default() };
-        deposit.wait(scheduler, until).map_err(|why| match why {
-            Interrupted::TimedOut => BorrowError::TimedOut("its last connection has not answered".into()),
-            Interrupted::Cancelled => BorrowError::Cancelled,
-        })
+    ) -> Result<(), Setback> {
+        if pooled.tenant != *self.tenant() {
+            pooled.tenant = self.tenant().clone();
+        }
+        let is_at_home = pooled.state.home.database.as_deref() == self.config().server.database.as_deref();
+        let needs_renewal = !pooled.is_fresh(started);
+        if is_at_home && !needs_renewal {
+            return Ok(());
+        }
+        let deadline = wait::earlier(self.deadline(started, timeout), wait::deadline(Some(PATIENCE)));
+        let wait = Wait::until(caller.scheduler, deadline);
+        let home = pooled.server.home(self.config());
+        // The preamble that was run ahead stays.
+        let Settings { database, sets } = pooled.state.settings.clone();
+        let settings = Settings { database: if is_at_home { database } else { home.settings().database }, sets };
+        match pooled.reach(Goal { needs_renewal, ..Goal::new(&home, &settings) }, &wait) {
+            Err(Setback::Refused(refusal)) if !refusal.is_of_home => {
+                pooled.memory.forecast.lock().note_costly_miss();
+                pooled.reach(Goal::new(&home, &home.settings()), &wait)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn note_seen(&self, pooled: &PooledConnection) {
+        if self.config().multiplex {
+            let failed_logins = self.meter().count(Stat::ConnectErrors);
+            let seen = Seen { server: pooled.server.clone(), defaults: pooled.state.defaults.clone(), failed_logins };
+            *self.last_seen.lock() = Some(seen);
+        }
     }
 }

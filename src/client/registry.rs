@@ -9,13 +9,14 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::backend::MySql;
 use super::pool::Pool;
 use crate::config::{Config, Environment, Invalid, Spec};
-use crate::db::Connector;
+use crate::conn::Connector;
 use crate::pool::{self, Mode};
 use crate::sys::fork::PerProcess;
 
-type Group = pool::Group<Connector>;
+type Group = pool::Group<MySql>;
 
 const MAX_POOLS: usize = 1024;
 /// How long an exit waits for connections to say goodbye.
@@ -103,7 +104,8 @@ pub fn dedicated(like: &Config, shared_dir: &Path) -> Result<Arc<Pool>, Refusal>
 
 fn new_group(config: Arc<Config>, name: &str, mode: Mode, shared_dir: &Path) -> Result<Arc<Group>, Refusal> {
     let connector = Connector::new(&config, shared_dir).map_err(Refusal::Invalid)?;
-    Group::new(config, connector, mode, shared_dir).map_err(|why| Refusal::Unavailable(format!("{name}: {why}")))
+    Group::new(config, MySql::new(connector), mode, shared_dir)
+        .map_err(|why| Refusal::Unavailable(format!("{name}: {why}")))
 }
 
 /// Closes every connection, without waiting long for a silent server.

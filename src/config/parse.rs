@@ -34,6 +34,10 @@ impl Config {
         if spec.dialect == Dialect::PdoMysql && has("PDO::ATTR_TIMEOUT") && !has("timeout") {
             config.timeout = config.timeout.max(config.connect_timeout.map(|limit| limit + Duration::from_secs(1)));
         }
+        // `multiplex` is already the user's word that the SQL shows all of a session's state.
+        if config.multiplex && !has("reset") {
+            config.always_reset = false;
+        }
         if config.min_idle > config.max {
             return Err(invalid!("option \"min_idle\" must not be above $max ({})", config.max));
         }

@@ -75,6 +75,11 @@ impl Config {
         part
     }
 
+    /// Bounds a wait for the pool's own commands, also when `connect_timeout` is off.
+    pub fn reply_timeout(&self) -> Duration {
+        self.connect_timeout.unwrap_or(Duration::from_secs(5))
+    }
+
     pub(super) fn with_defaults(max: usize) -> Self {
         let seconds = |count| Some(Duration::from_secs(count));
         Self {
@@ -106,7 +111,7 @@ impl Config {
             read_timeout: None,
             is_read_timeout_mysqlnds: false,
             ping_on_return: true,
-            always_reset: false,
+            always_reset: true,
             min_idle: 0,
             keepalive: seconds(60),
             idle_timeout: seconds(600),

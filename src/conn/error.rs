@@ -21,18 +21,18 @@ impl Error {
     /// Wrong, missing or expired, and the two servers' codes for too many wrong ones.
     pub const PASSWORD_REFUSALS: [u16; 5] = [1045, 1698, 1862, 3955, 4150];
     pub const DATABASE_REFUSALS: [u16; 2] = [1044, 1049];
-    pub(crate) const NO_SUCH_CHARSET: u16 = 1115;
+    pub const NO_SUCH_CHARSET: u16 = 1115;
     pub const ACCOUNT_LIMITS: [u16; 2] = [1203, 1226];
     pub const LOCK_WAIT_TIMEOUT: u16 = 1205;
     pub const DEADLOCK: u16 = 1213;
     pub const READ_ONLY: u16 = 1290;
-    pub(crate) const READ_ONLY_MODE: u16 = 1836;
-    pub(crate) const CANNOT_PREPARE: u16 = 1295;
-    pub(crate) const TOO_MANY_PREPARED: u16 = 1461;
+    pub const CANNOT_PREPARE: u16 = 1295;
+    pub const TOO_MANY_PREPARED: u16 = 1461;
+    pub const PASSWORD_EXPIRED: u16 = 1820;
     pub const CANNOT_CONNECT: u16 = 2002;
-    pub(crate) const OUT_OF_MEMORY: u16 = 2008;
-    pub(crate) const TLS: u16 = 2026;
-    pub(crate) const AUTHENTICATION: u16 = 2054;
+    pub const OUT_OF_MEMORY: u16 = 2008;
+    pub const TLS: u16 = 2026;
+    pub const AUTHENTICATION: u16 = 2054;
 
     /// An error of the client's own making.
     pub fn client(code: u16, message: impl Into<String>) -> Self {
@@ -44,8 +44,25 @@ impl Error {
     }
 
     /// A deadlock always does. The others do on some servers, or under some settings.
-    pub(crate) fn may_undo_transaction(&self) -> bool {
+    pub fn may_undo_transaction(&self) -> bool {
         matches!(self.code, 1020 | Self::LOCK_WAIT_TIMEOUT | 1206 | Self::DEADLOCK)
+    }
+
+    /// The server may hang up after it.
+    pub fn may_hang_up(&self) -> bool {
+        matches!(self.code, 1053 | 1317 | 1927 | 4031)
+    }
+
+    /// Whether the same command would meet it again at once.
+    pub fn is_repeatable(&self) -> bool {
+        // MariaDB's `max_statement_time`, and MySQL's `max_execution_time`.
+        let is_timeout = matches!(self.code, 1969 | 3024);
+        !self.may_undo_transaction() && !self.may_hang_up() && !is_timeout
+    }
+
+    /// As pdo_mysql reports it for a login.
+    pub fn at_login(self) -> Self {
+        Self { state: *b"HY000", ..self }
     }
 
     /// Whether it is the client's own, or a login's. Another's text may quote values from a statement.
@@ -64,19 +81,19 @@ impl Error {
         Self::client(2050, "The coroutine was cancelled while it waited for the server; the statement may still run")
     }
 
-    pub(crate) fn connect_timed_out() -> Self {
+    pub fn connect_timed_out() -> Self {
         Self::client(Self::CANNOT_CONNECT, "Connection timed out")
     }
 
-    pub(crate) fn unknown_charset() -> Self {
+    pub fn unknown_charset() -> Self {
         Self::client(2019, "Unknown character set")
     }
 
-    pub(crate) fn tls(why: impl Display) -> Self {
+    pub fn tls(why: impl Display) -> Self {
         Self::client(Self::TLS, format!("SSL connection error: {why}"))
     }
 
-    pub(crate) fn packet_too_large() -> Self {
+    pub fn packet_too_large() -> Self {
         Self { state: *b"08S01", code: 1153, message: "Got a packet bigger than 'max_allowed_packet' bytes".into() }
     }
 
@@ -91,6 +108,10 @@ impl Error {
         Self { state: *b"HY093", code: 0, message: Vec::new() }
     }
 
+    pub fn is_pdos(&self) -> bool {
+        self.code == 0
+    }
+
     pub fn over_memory_limit() -> Self {
         Self::client(
             Self::OUT_OF_MEMORY,
@@ -101,6 +122,12 @@ impl Error {
 
 impl From<ServerError> for Error {
     fn from(ServerError { state, code, message }: ServerError) -> Self {
+        Self { state, code, message }
+    }
+}
+
+impl From<Error> for ServerError {
+    fn from(Error { state, code, message }: Error) -> Self {
         Self { state, code, message }
     }
 }

@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::channel::{Channel, Fault};
+use super::connection::{Connection, Fault};
 use super::error::{Error, Result};
 use crate::config::SessionOptions;
 use crate::sys::wait::Wait;
@@ -26,8 +26,8 @@ pub fn set_file_guard(may_read: fn(&Path) -> bool) {
 
 /// Answers the server's request for a file. A refused one looks empty to the server, so the reason
 /// is given back, for the caller to raise once the server has replied.
-pub(crate) fn send(
-    channel: &mut Channel,
+pub fn send(
+    connection: &mut Connection,
     wait: &Wait,
     name: &[u8],
     options: &SessionOptions,
@@ -45,9 +45,9 @@ pub(crate) fn send(
                 .map_err(|why| unreadable(name, &why))
         });
         // The empty packet would have the server take a part of the file for all of it.
-        read.and_then(|()| Ok(channel.codec.continue_with(&part)?))
-            .map_err(|why| channel.fail(Fault::Abandoned, why))?;
-        channel.flush(wait)?;
+        read.and_then(|()| Ok(connection.codec.continue_with(&part)?))
+            .map_err(|why| connection.fail(Fault::Abandoned, why))?;
+        connection.flush(wait)?;
         if part.is_empty() {
             return Ok(file.err());
         }

@@ -1,13 +1,14 @@
 //! From the server's greeting to its OK. This file decides where a password may go.
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use mysql_common::collations::{Collation, CollationId};
 use mysql_common::constants::CapabilityFlags;
 use openssl::rsa::{Padding, Rsa};
 
 use super::auth::Authenticator;
-use super::channel::{Channel, Limit};
+use super::connection::{Connection, Limit};
 use super::error::{Error, Result};
 use super::tls::Handshake;
 use super::transport::{Address, Transport};
@@ -29,7 +30,7 @@ const SHA2_WANTS_PASSWORD: u8 = 4;
 const SHA2_KEY_REQUEST: u8 = 2;
 const SHA256_KEY_REQUEST: u8 = 1;
 
-/// Gives the channel, ready for commands.
+/// Gives the connection, ready for commands.
 pub fn log_in(
     config: &Config,
     password: &Secret,
@@ -37,9 +38,9 @@ pub fn log_in(
     tls: Option<Handshake>,
     socket_folders: &[PathBuf],
     wait: &Wait,
-) -> Result<(Channel, Greeting)> {
-    let mut channel = Channel::new(Transport::connect(address, wait)?);
-    let packet = receive(&mut channel, wait)?;
+) -> Result<(Connection, Greeting)> {
+    let mut connection = Connection::new(Transport::connect(address, wait)?, address.clone());
+    let packet = receive(&mut connection, wait)?;
     let greeting = Greeting::parse(&packet)?;
     let tls = tls.filter(|_| greeting.offers_tls || config.server.tls.as_ref().is_some_and(|tls| !tls.is_optional));
     if tls.is_some() && !greeting.offers_tls {
@@ -74,17 +75,27 @@ pub fn log_in(
     };
     if let Some(handshake) = tls {
         response.set(CapabilityFlags::CLIENT_SSL, true);
-        channel.codec.continue_with(response.tls_request())?;
-        channel = channel.encrypt(handshake, wait)?;
+        connection.codec.continue_with(response.tls_request())?;
+        connection = connection.encrypt(handshake, wait)?;
     }
-    channel.codec.continue_with(&response.payload())?;
-    Login { config, password, channel: &mut channel, wait, authenticator, privacy, nonce: greeting.nonce.clone() }
-        .authenticate()?;
-    if channel.codec.has_surplus() {
+    connection.codec.continue_with(&response.payload())?;
+    Login {
+        config,
+        password,
+        connection: &mut connection,
+        wait,
+        authenticator,
+        privacy,
+        nonce: greeting.nonce.clone(),
+    }
+    .authenticate()?;
+    if connection.codec.has_surplus() {
         return Err(Error::gone_away());
     }
-    channel.codec.agree(response.features());
-    Ok((channel, greeting))
+    connection.codec.agree(response.features());
+    connection.id = greeting.connection_id;
+    connection.opened = Instant::now();
+    Ok((connection, greeting))
 }
 
 /// As in pdo_mysql, whose choice for utf8mb4 is older than MySQL 8's.
@@ -108,7 +119,7 @@ enum Privacy {
 struct Login<'a> {
     config: &'a Config,
     password: &'a Secret,
-    channel: &'a mut Channel,
+    connection: &'a mut Connection,
     wait: &'a Wait<'a>,
     authenticator: Authenticator<'a>,
     privacy: Privacy,
@@ -118,7 +129,7 @@ struct Login<'a> {
 impl Login<'_> {
     fn authenticate(&mut self) -> Result<()> {
         for _ in 0..MOST_STEPS {
-            let packet = receive(self.channel, self.wait)?;
+            let packet = receive(self.connection, self.wait)?;
             let answer = match Step::parse(&packet)? {
                 Step::Accepted => return Ok(()),
                 Step::Switch { plugin, data } => self.switch(plugin, data, &packet)?,
@@ -134,7 +145,7 @@ impl Login<'_> {
                 }
                 Step::More(_) => self.authenticator.answer(&packet)?,
             };
-            self.channel.codec.continue_with(&answer)?;
+            self.connection.codec.continue_with(&answer)?;
         }
         Err(Violation::Malformed("the login does not end").into())
     }
@@ -173,8 +184,8 @@ impl Login<'_> {
                 std::fs::read(path).map_err(|why| failed(format!("Cannot read the server's public key: {why}")))?
             }
             None => {
-                self.channel.codec.continue_with(&[key_request])?;
-                receive(self.channel, self.wait)?.into_iter().skip(1).collect()
+                self.connection.codec.continue_with(&[key_request])?;
+                receive(self.connection, self.wait)?.into_iter().skip(1).collect()
             }
         };
         let key = Rsa::public_key_from_pem(&key).or_else(|_| Rsa::public_key_from_pem_pkcs1(&key));
@@ -188,9 +199,9 @@ impl Login<'_> {
     }
 }
 
-fn receive(channel: &mut Channel, wait: &Wait) -> Result<Vec<u8>> {
-    channel.codec.expect_packet();
-    match channel.next(wait, PACKET_LIMIT)? {
+fn receive(connection: &mut Connection, wait: &Wait) -> Result<Vec<u8>> {
+    connection.codec.expect_packet();
+    match connection.next(wait, PACKET_LIMIT)? {
         Event::Packet(payload) => Ok(payload),
         _ => unreachable!("a packet was expected"),
     }

@@ -2,12 +2,30 @@
 
 mod auth;
 mod certificate;
-pub mod channel;
-pub mod error;
+mod connection;
+mod connector;
+mod error;
 pub mod infile;
-pub mod login;
-pub mod peer;
-pub mod result;
-pub mod tls;
-pub mod transport;
-pub mod value;
+mod kill;
+mod login;
+mod peer;
+mod reply;
+mod result;
+mod tls;
+mod transport;
+mod value;
+
+pub use connection::{Connection, Fault, Limit};
+pub use connector::Connector;
+pub use error::{Error, Result};
+pub use kill::{IDENTITY, Trace};
+pub use peer::Peer;
+pub use reply::Reply;
+pub use result::{ResultSet, buffered_bytes, forget_buffered_bytes};
+pub use transport::{Address, Transport};
+pub use value::Cell;
+
+#[cfg(test)]
+pub mod scripted;
+#[cfg(test)]
+mod tests;

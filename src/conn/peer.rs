@@ -1,15 +1,14 @@
-//! Finds out what answers at an address, as not everything takes a command before it has replied to the last.
+//! Finds out what answers at an address.
 
 use std::collections::HashMap;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use parking_lot::Mutex;
 
-use super::channel::{Channel, Limit};
-use super::error::Result;
+use super::connection::Connection;
+use super::error::{Error, Result};
 use super::transport::Address;
 use crate::protocol::handshake::Greeting;
-use crate::protocol::{Bytes, Command, Event};
 use crate::sys::fork::PerProcess;
 use crate::sys::wait::Wait;
 
@@ -25,42 +24,51 @@ static KNOWN: PerProcess<Mutex<HashMap<Key, Peer>>> = PerProcess::new();
 pub enum Peer {
     #[default]
     Server,
+    Galera,
     /// It hangs up on a pipelined command, and passes on no session tracker.
     ProxySql,
     /// MariaDB's own connectors do not pipeline to it.
     Aurora,
 }
 
-/// Also tells the channel whether it may pipeline.
-pub fn identify(channel: &mut Channel, address: &Address, greeting: &Greeting, wait: &Wait) -> Result<Peer> {
-    let (known, key) = (KNOWN.get_or_init(Mutex::default), (address.clone(), greeting.version.clone()));
-    let remembered = known.lock().get(&key).copied();
-    let peer = match remembered {
-        Some(peer) => peer,
-        // ProxySQL answers exactly this text by itself.
-        None if shows(channel, wait, "select @@version_comment limit 1", "ProxySQL")? => Peer::ProxySql,
-        None if shows(channel, wait, "SHOW VARIABLES LIKE 'aurora_version'", "aurora_version")? => Peer::Aurora,
-        None => Peer::Server,
-    };
-    let mut known = known.lock();
-    if known.len() >= MOST_KNOWN {
-        known.clear();
+impl Peer {
+    /// Also tells the connection whether it may pipeline.
+    pub fn identify(connection: &mut Connection, greeting: &Greeting, wait: &Wait) -> Result<Self> {
+        let known = KNOWN.get_or_init(Mutex::default);
+        let key = (connection.address.clone(), greeting.version.clone());
+        let remembered = known.lock().get(&key).copied();
+        let peer = match remembered.map_or_else(|| ask(connection, wait), Ok) {
+            Ok(peer) => peer,
+            // Such an account gets no answer to any query, so a later login has to ask again.
+            Err(error) if error.code == Error::PASSWORD_EXPIRED => return Ok(Self::Server),
+            Err(error) if connection.fault.is_some() => return Err(error),
+            Err(_) => Self::Server,
+        };
+        let mut known = known.lock();
+        if known.len() >= MOST_KNOWN {
+            known.clear();
+        }
+        known.insert(key, peer);
+        connection.codec.set_pipelining(peer.takes_pipelining());
+        Ok(peer)
     }
-    known.insert(key, peer);
-    channel.codec.set_pipelining(peer == Peer::Server);
-    Ok(peer)
+
+    /// Whether it takes a command before it has replied to the last.
+    pub fn takes_pipelining(self) -> bool {
+        matches!(self, Self::Server | Self::Galera)
+    }
 }
 
-/// Whether the word is anywhere in the query's rows.
-fn shows(channel: &mut Channel, wait: &Wait, sql: &str, word: &str) -> Result<bool> {
-    channel.push(Command::Query(sql.as_bytes()))?;
-    let mut rows = Bytes::default();
-    while channel.codec.unanswered() > 0 {
-        match channel.next(wait, Limit::HEAD) {
-            Ok(Event::EndOfRows(_)) => channel.codec.take_rows(&mut rows),
-            Err(error) if channel.fault.is_some() => return Err(error),
-            _ => {}
-        }
+fn ask(connection: &mut Connection, wait: &Wait) -> Result<Peer> {
+    // ProxySQL answers exactly this text by itself.
+    let comment = connection.query(wait, "select @@version_comment limit 1")?;
+    if comment.cell(0).is_some_and(|comment| comment.contains("ProxySQL")) {
+        return Ok(Peer::ProxySql);
     }
-    Ok(rows.windows(word.len()).any(|text| text == word.as_bytes()))
+    let found = connection.query(wait, "SHOW VARIABLES WHERE Variable_name IN ('aurora_version', 'wsrep_on')")?;
+    Ok(match (found.cell(0), found.cell(1)) {
+        (Some("aurora_version"), _) => Peer::Aurora,
+        (Some("wsrep_on"), Some("ON")) => Peer::Galera,
+        _ => Peer::Server,
+    })
 }

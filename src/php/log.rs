@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::zend::{directives, engine, interrupt};
-use crate::client::Lease;
+use crate::client;
 use crate::config::Value;
 use crate::stats::log::{self, Line};
 
@@ -22,7 +22,7 @@ pub fn flush() {
     if !IS_DUE.load(Ordering::Relaxed) || !IS_DUE.swap(false, Ordering::SeqCst) {
         return;
     }
-    for line in Lease::leak_lines().into_iter().chain(log::take()) {
+    for line in client::leak_lines().into_iter().chain(log::take()) {
         write(line);
     }
 }

@@ -96,7 +96,7 @@ extern "C" fn post_deactivate() -> c_int {
         // SAFETY: the engine has freed the request's objects and stacks, so none of its frames can run.
         Lease::sweep(&unsafe { FramesGone::assume() });
         persistent::end_request();
-        crate::db::forget_buffered_bytes();
+        crate::conn::forget_buffered_bytes();
     })
 }
 

@@ -7,7 +7,8 @@ use super::lender::while_lent;
 use super::pdo::Handle;
 use super::zend::exception::{self, property};
 use super::zend::{Php, Thrown, call, class_of, owned};
-use crate::db::Error;
+use crate::client::commands;
+use crate::conn::Error;
 
 const RETRIED: [u16; 2] = [Error::DEADLOCK, Error::LOCK_WAIT_TIMEOUT];
 /// Reflection can make a chain of previous exceptions a circle.
@@ -29,12 +30,10 @@ pub fn run(get: impl Fn() -> Php<Zval>, work: &Zval, attempts: i64) -> Php<Zval>
 fn attempt(connection: &Zval, work: &Zval) -> Php<Zval> {
     while_lent(connection, |pdo, handle| {
         // Otherwise, after a deadlock that `work` swallowed, the rest of it would commit by itself.
-        let begun = handle.run(b"START TRANSACTION", |connection, wait| {
-            connection.begin(wait).map(|_| connection.make_all_or_nothing())
-        });
+        let begun = handle.run(b"START TRANSACTION", commands::begin_all_or_nothing);
         begun.map_err(|failure| pdo.throw(handle, failure))?;
         let result = call(work, &[owned(connection)]).inspect_err(|_| roll_back(handle))?;
-        let committed = handle.run(b"COMMIT", |connection, wait| connection.end_transaction(wait, true));
+        let committed = handle.run(b"COMMIT", |call| commands::end_transaction(call, true));
         committed.map(|_| result).map_err(|failure| pdo.throw(handle, failure))
     })
 }
@@ -44,8 +43,7 @@ fn roll_back(handle: &Handle) {
     // Not for an `exit` or a destroyed Fiber, which must not wait.
     let Some(thrown) = exception::catch() else { return };
     if handle.lease.check().is_ok() {
-        let _the_pool_resets_it_anyway =
-            handle.run(b"ROLLBACK", |connection, wait| connection.end_transaction(wait, false));
+        let _the_pool_resets_it_anyway = handle.run(b"ROLLBACK", |call| commands::end_transaction(call, false));
     }
     if exception::check().is_ok() {
         exception::rethrow(thrown);

@@ -74,6 +74,13 @@ struct Expected {
     command_end: u64,
 }
 
+/// An expected reply, on its way to another process.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub struct Awaited {
+    is_text: bool,
+    number: u8,
+}
+
 /// Which part of the first unread reply comes next.
 #[derive(Default)]
 enum Stage {
@@ -169,9 +176,21 @@ impl Codec {
         });
     }
 
-    /// Expects the OK or error for a short command that another codec has written.
-    pub fn expect_status(&mut self) {
-        self.expected.push_back(Expected { reply: Reply::Status, number: 1, command_end: self.outbox.end() });
+    /// The replies that are still to come, if another codec can read them: no byte waits here, none is read in
+    /// part, and none is about a prepared statement.
+    pub fn awaited(&self) -> Option<impl Iterator<Item = Awaited>> {
+        let is_plain = |expected: &Expected| matches!(expected.reply, Reply::Text | Reply::Status);
+        let is_between = matches!(self.stage, Stage::Start) && !self.has_unsent() && !self.inbox.has_unparsed();
+        if !is_between || !self.expected.iter().all(is_plain) {
+            return None;
+        }
+        Some(self.expected.iter().map(|it| Awaited { is_text: matches!(it.reply, Reply::Text), number: it.number }))
+    }
+
+    /// Expects the reply to a command that another codec has written.
+    pub fn expect(&mut self, Awaited { is_text, number }: Awaited) {
+        let reply = if is_text { Reply::Text } else { Reply::Status };
+        self.expected.push_back(Expected { reply, number, command_end: self.outbox.end() });
     }
 
     /// Tells the columns that were last received for the statement whose execution is answered next.
@@ -179,11 +198,6 @@ impl Codec {
         if let Some(Expected { reply: Reply::Binary(known), .. }) = self.expected.front_mut() {
             *known = columns;
         }
-    }
-
-    /// Whether no byte waits here, in either direction.
-    pub fn is_empty(&self) -> bool {
-        !self.has_unsent() && !self.inbox.has_unparsed()
     }
 
     /// The replies that have not been read to their end.

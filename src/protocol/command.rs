@@ -8,6 +8,9 @@ use mysql_common::misc::lenenc_str_len;
 
 use super::column::Column;
 
+/// To MariaDB, the id of whichever statement it has prepared last.
+pub const LAST_PREPARED: u32 = u32::MAX;
+
 /// A parameter, of one of the types that PHP has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {

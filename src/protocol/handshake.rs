@@ -6,7 +6,7 @@ use mysql_common::packets::HandshakePacket;
 
 use super::codec::Features;
 use super::error::Violation::{self, Malformed};
-use super::packets::{self, EOF, OK};
+use super::packets::{self, EOF, OK, Status};
 
 /// The fixed part of a response, which is also the request for TLS.
 const RESPONSE_HEAD: usize = 32;
@@ -18,6 +18,7 @@ pub struct Greeting {
     pub offers_tls: bool,
     pub takes_attributes: bool,
     pub nonce: Vec<u8>,
+    pub status: Status,
 }
 
 impl Greeting {
@@ -40,6 +41,7 @@ impl Greeting {
             offers_tls,
             takes_attributes: packet.capabilities().contains(CapabilityFlags::CLIENT_CONNECT_ATTRS),
             nonce: packet.nonce(),
+            status: Status { flags: packet.status_flags(), ..Status::default() },
         })
     }
 }

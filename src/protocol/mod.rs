@@ -12,9 +12,9 @@ mod packets;
 pub mod row;
 
 pub use bytes::Bytes;
-pub use codec::{Codec, Event, Features, Statement};
+pub use codec::{Awaited, Codec, Event, Features, Statement};
 pub use column::{Column, read_columns, write_columns};
-pub use command::{Command, Value};
+pub use command::{Command, LAST_PREPARED, Value};
 pub use error::Violation;
 pub use inbox::LARGEST_PAYLOAD;
 pub use packets::{Change, ServerError, Status};

@@ -1,5 +1,8 @@
 //! The packets of a reply, other than rows and columns: OK, EOF and ERR.
 
+use std::io;
+
+use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::{SessionStateType, StatusFlags};
 use mysql_common::io::ParseBuf;
 
@@ -17,7 +20,7 @@ pub struct ServerError {
 }
 
 /// What a session tracker reported.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Change {
     Variable {
         name: Vec<u8>,
@@ -27,13 +30,32 @@ pub enum Change {
     Other,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Status {
     pub affected_rows: u64,
     pub insert_id: u64,
+    #[borsh(serialize_with = "write_flags", deserialize_with = "read_flags")]
     pub flags: StatusFlags,
     pub warnings: u16,
     pub changes: Vec<Change>,
+}
+
+impl Status {
+    pub fn is_in_transaction(&self) -> bool {
+        self.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS)
+    }
+
+    pub fn has_backslash_escapes(&self) -> bool {
+        !self.flags.contains(StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES)
+    }
+}
+
+fn write_flags(flags: &StatusFlags, writer: &mut impl io::Write) -> io::Result<()> {
+    flags.bits().serialize(writer)
+}
+
+fn read_flags(reader: &mut impl io::Read) -> io::Result<StatusFlags> {
+    u16::deserialize_reader(reader).map(StatusFlags::from_bits_retain)
 }
 
 /// A row can start with the same byte, but then has an eight-byte length after it.

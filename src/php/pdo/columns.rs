@@ -3,9 +3,9 @@
 use ext_php_rs::types::Zval;
 use mysql_common::constants::{ColumnFlags, ColumnType};
 
-use crate::db::Column;
 use crate::php::zend::bindings::{PDO_PARAM_INT, PDO_PARAM_STR};
 use crate::php::zend::{array, string, value};
+use crate::protocol::Column;
 
 const FLAGS: [(ColumnFlags, &str); 5] = [
     (ColumnFlags::NOT_NULL_FLAG, "not_null"),

@@ -1,8 +1,10 @@
 //! What PDO has made of a call to `execute()`.
 
 use super::handle::{Failure, Outcome};
-use crate::db::{Escaping, Read, Value};
+use crate::client::pipeline::Read;
 use crate::php::zend::{Kept, bytes};
+use crate::protocol::Value;
+use crate::sql::Escaping;
 
 pub const INVALID_PARAMETER: Failure = Failure::State(*b"HY093");
 

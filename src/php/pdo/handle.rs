@@ -10,15 +10,16 @@ use ext_php_rs::types::Zval;
 
 use super::slow::Stopwatch;
 use crate::client::{BorrowError, Lease, LeaseError};
+use crate::client::{Call, commands};
 use crate::config::{Config, DriverOptions, Value};
-use crate::db::{self, Connection};
+use crate::conn;
 use crate::php::coroutine::Caller;
 use crate::php::garbage::Collector;
 use crate::php::zend::bindings::{PDO_PARAM_LOB, PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
 use crate::php::zend::{Php, Thrown, exception, response, string, value};
 use crate::php::{errors, log};
 use crate::sql::Escaping;
-use crate::sys::wait::{Blocking, Wait};
+use crate::sys::wait::Blocking;
 
 pub const CLIENT_VERSION: &str = concat!("rustpool ", env!("CARGO_PKG_VERSION"));
 pub const NO_CONSTRUCTOR: &str = "A pooled connection cannot be constructed; get one from RustPool::get()";
@@ -34,7 +35,7 @@ const MODE_IN_DOUBT: &str = "Cannot quote: after this use of SET STATEMENT the s
 
 pub enum Failure {
     /// For PDO to report, by its error mode.
-    Server(db::Error),
+    Server(conn::Error),
     /// The same, with no more than a SQLSTATE.
     State([u8; 5]),
     Thrown,
@@ -56,8 +57,8 @@ impl From<LeaseError> for Failure {
                 errors::borrow_failed(BorrowError::TimedOut(doing), &config, timeout).into()
             }
             // The runtime's own exception, for a cancelled coroutine, says more.
-            LeaseError::Db(_) if exception::check().is_err() => Self::Thrown,
-            LeaseError::Db(error) => Self::Server(error),
+            LeaseError::Server(_) if exception::check().is_err() => Self::Thrown,
+            LeaseError::Server(error) => Self::Server(error),
         }
     }
 }
@@ -81,7 +82,7 @@ pub struct Handle {
     pub warnings: Cell<u16>,
     pub(super) options: Cell<DriverOptions>,
     pub(super) insert_id: Cell<u64>,
-    pub(super) error: RefCell<Option<db::Error>>,
+    pub(super) error: RefCell<Option<conn::Error>>,
     /// With the number of the statement.
     pub(super) unread: Cell<Option<(u64, Unread)>>,
     pub(super) statements_made: Cell<u64>,
@@ -123,14 +124,14 @@ impl Handle {
     }
 
     /// Goes to the server on behalf of the calling coroutine.
-    pub fn talk<R>(&self, mut work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
+    pub fn talk<R>(&self, mut work: impl FnMut(&mut Call) -> conn::Result<R>) -> Outcome<R> {
         let caller = Caller::current()?;
         self.is_in_coroutine.set(caller.coroutine().is_some());
         let pool = self.lease.pool();
         let mut spent = Duration::ZERO;
-        let work = |connection: &mut Connection, wait: &Wait| {
+        let work = |call: &mut Call| {
             let started = pool.config().slow_after.map(|_| Instant::now());
-            let outcome = work(connection, wait);
+            let outcome = work(call);
             spent += started.map(|started| started.elapsed()).unwrap_or_default();
             outcome
         };
@@ -145,7 +146,7 @@ impl Handle {
     }
 
     /// `talk`, for all that a statement waits for.
-    pub fn run<R>(&self, sql: &[u8], work: impl FnMut(&mut Connection, &Wait) -> db::Result<R>) -> Outcome<R> {
+    pub fn run<R>(&self, sql: &[u8], work: impl FnMut(&mut Call) -> conn::Result<R>) -> Outcome<R> {
         let (escaping, outcome) = (self.lease.escaping(), self.talk(work));
         drop(Stopwatch::new(self.lease.pool(), sql, escaping, self.spent.take(), false));
         outcome
@@ -153,7 +154,7 @@ impl Handle {
 
     /// Asks the server, unless that needs a connection which it does not hold.
     pub fn is_alive(&self) -> Php<bool> {
-        let answers = || self.lease.is_between() || self.talk(Connection::ping).is_ok();
+        let answers = || self.lease.is_between() || self.talk(|call| call.ping()).is_ok();
         let is_alive = self.is_ready() && self.lease.is_connected() && answers();
         exception::check().map(|()| is_alive)
     }
@@ -173,17 +174,16 @@ impl Handle {
     /// No PHP code may run while an object is freed, so this blocks.
     pub(super) fn roll_back_at_free(&self) {
         if self.in_transaction() && self.is_ready() && !self.lease.is_between() {
-            let _nobody_to_tell =
-                self.lease.with(&Blocking, |connection, wait| connection.end_transaction(wait, false));
+            let _nobody_to_tell = self.lease.with(&Blocking, |call| commands::end_transaction(call, false));
         }
     }
 
     /// Reads a freed statement's reply to its end, as pdo_mysql does. That would block all coroutines, so
     /// there it is left to the next call or to the pool.
     pub(super) fn finish_reply_at_free(&self, is_pdo_ending: bool) {
-        let finish = |connection: &mut Connection, wait: &Wait| {
-            while (!is_pdo_ending || connection.has_work_running())
-                && let Some(result) = connection.next_result(wait)?
+        let finish = |call: &mut Call| {
+            while (!is_pdo_ending || call.has_work_running())
+                && let Some(result) = call.next_result()?
             {
                 self.insert_id.set(result.insert_id);
             }
@@ -210,14 +210,14 @@ impl Handle {
                 return Ok(());
             }
         };
-        Err(Failure::Server(db::Error::client(OUT_OF_SYNC, message)))
+        Err(Failure::Server(conn::Error::client(OUT_OF_SYNC, message)))
     }
 
     pub(super) fn exec(&self, sql: &[u8]) -> Outcome<u64> {
         self.check_ready()?;
         let mut affected = None;
-        self.run(sql, |connection, wait| {
-            connection.run(wait, sql, |result| {
+        self.run(sql, |call| {
+            commands::run(call, sql, |result| {
                 affected.get_or_insert(result.row_count);
                 self.note_result(result.insert_id, result.warnings);
             })
@@ -227,14 +227,13 @@ impl Handle {
 
     pub(super) fn begin(&self) -> Outcome<()> {
         self.check_ready()?;
-        self.run(b"START TRANSACTION", Connection::begin).map(|warnings| self.note_result(0, warnings))
+        self.run(b"START TRANSACTION", commands::begin).map(|warnings| self.note_result(0, warnings))
     }
 
     pub(super) fn end_transaction(&self, commit: bool) -> Outcome<()> {
         self.check_ready()?;
         let sql: &[u8] = if commit { b"COMMIT" } else { b"ROLLBACK" };
-        self.run(sql, |connection, wait| connection.end_transaction(wait, commit))
-            .map(|warnings| self.note_result(0, warnings))
+        self.run(sql, |call| commands::end_transaction(call, commit)).map(|warnings| self.note_result(0, warnings))
     }
 
     pub(super) fn note_result(&self, insert_id: u64, warnings: u16) {
@@ -267,13 +266,15 @@ impl Handle {
             false => "",
         };
         // The unread rest of a reply may hold a SET NAMES.
-        let catch_up = |connection: &mut Connection, wait: &Wait| match self.unread.get() {
-            _ if !connection.may_change_escaping() || Escaping::is_irrelevant_to(text) => Ok(true),
+        let catch_up = |call: &mut Call| match self.unread.get() {
+            _ if !call.may_change_escaping() || Escaping::is_irrelevant_to(text) => Ok(true),
             Some(_) => Ok(false),
-            None => connection.finish_reply(wait).map(|()| true),
+            None => call.finish_reply().map(|()| true),
         };
+        if !Escaping::is_irrelevant_to(text) {
+            self.lease.note_quoting();
+        }
         let is_caught_up = if self.lease.is_between() {
-            (!Escaping::is_irrelevant_to(text)).then(|| self.lease.note_quoting());
             self.lease.check().map(|()| true)
         } else {
             // It blocks: PDO is in the middle of a statement's parameters, which another coroutine could free.
@@ -324,9 +325,9 @@ impl Handle {
         let flag = |is_on: bool| if cfg!(php84) { value(is_on) } else { value(i64::from(is_on)) };
         Ok(Some(match name {
             "PDO::ATTR_CLIENT_VERSION" => string(CLIENT_VERSION),
-            "PDO::ATTR_SERVER_VERSION" => string(&self.lease.facts().version),
-            "PDO::ATTR_CONNECTION_STATUS" => string(&self.lease.facts().transport),
-            "PDO::ATTR_SERVER_INFO" => string(self.check_ready().and_then(|()| self.talk(Connection::server_info))?),
+            "PDO::ATTR_SERVER_VERSION" => string(&self.lease.server().version),
+            "PDO::ATTR_CONNECTION_STATUS" => string(&self.lease.server().transport),
+            "PDO::ATTR_SERVER_INFO" => string(self.check_ready().and_then(|()| self.talk(commands::server_info))?),
             "PDO::ATTR_AUTOCOMMIT" => flag(self.autocommit.get()),
             "PDO::ATTR_DEFAULT_STR_PARAM" => {
                 value(if options.national_strings { PDO_PARAM_STR_NATL } else { PDO_PARAM_STR_CHAR })

@@ -31,7 +31,7 @@ pub fn register() {
     ffi::link();
     ffi::binding::register();
     attributes::register();
-    crate::db::set_file_guard(engine::open_basedir_allows);
+    crate::conn::infile::set_file_guard(engine::open_basedir_allows);
     let refuse = FunctionBuilder::constructor(handler!(|_| Err::<Zval, _>(errors::failure(NO_CONSTRUCTOR))));
     let pipeline = FunctionBuilder::new("pipeline", handler!(pipeline::run))
         .arg(Arg::new("queries", DataType::Iterable))

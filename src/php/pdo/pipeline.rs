@@ -11,7 +11,8 @@ use super::ffi::{Pdo, statement_of};
 use super::handle::{Failure, Handle, NO_CONSTRUCTOR, Outcome};
 use super::slow::Stopwatch;
 use super::statement::Statement;
-use crate::db::{self, NoPlainRead, ResultSet};
+use crate::client::pipeline::{self, NoPlainRead};
+use crate::conn::ResultSet;
 use crate::php::zend::exception::throw;
 use crate::php::zend::{Arguments, Php, Thrown, array, bytes, call_method_of, engine, entries, insert, owned};
 use crate::php::{errors, iterable};
@@ -111,7 +112,7 @@ fn send(handle: &Handle, all: &Zval) -> Outcome<()> {
         return Ok(());
     }
     let pool = handle.lease.pool();
-    let outcome = handle.talk(|connection, wait| {
+    let outcome = handle.talk(|call| {
         let mut last = Instant::now();
         let mut receive = |position: usize, result: Option<ResultSet>| {
             if pool.config().slow_after.is_some() {
@@ -123,12 +124,12 @@ fn send(handle: &Handle, all: &Zval) -> Outcome<()> {
                 statements[position].set_next_rowset(result);
             }
         };
-        connection.pipeline(wait, &reads, engine::memory_room(), &mut receive)
+        pipeline::run(call, &reads, engine::memory_room(), &mut receive)
     });
     match outcome {
         Ok(Ok(())) => Ok(()),
         Ok(Err(NoPlainRead(position))) => Err(no_plain_read(&each(all).nth(position).expect("one of them").0).into()),
-        Err(Failure::Server(error)) if error == db::Error::parameter_count() => Err(Failure::State(error.state)),
+        Err(Failure::Server(error)) if error.is_pdos() => Err(Failure::State(error.state)),
         Err(failure) => Err(failure),
     }
 }

@@ -3,24 +3,26 @@
 use std::cell::{self, OnceCell, Ref, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use ext_php_rs::types::Zval;
 
 use super::execution::{self, Execution, INVALID_PARAMETER};
 use super::handle::{Failure, Handle, Outcome, Unread};
 use super::slow::Stopwatch;
-use crate::db::{self, Cell, Column, Connection, Held, Request, ResultSet};
+use crate::client::Call;
+use crate::client::commands::{self, Request};
+use crate::conn::{self, Cell, ResultSet};
 use crate::php::errors;
 use crate::php::zend::{Kept, bytes, engine};
-use crate::sys::wait::Wait;
+use crate::protocol::Column;
+use crate::session::Held;
 
 pub struct Statement {
     pub(super) handle: Rc<Handle>,
-    pub(super) error: RefCell<Option<db::Error>>,
+    pub(super) error: RefCell<Option<conn::Error>>,
     number: u64,
     /// Neither is set when PDO fills in the parameters. A pipeline's statement has only its SQL, until it runs again.
-    prepared: OnceCell<Arc<Held>>,
+    prepared: OnceCell<Held>,
     unprepared_sql: Option<Kept>,
     /// A pipeline is executing it.
     is_holding_back: cell::Cell<bool>,
@@ -35,7 +37,7 @@ struct State {
     current: ResultSet,
     /// The rowsets after `current`, when all were read at once, and the error that ended them.
     buffered: VecDeque<ResultSet>,
-    late_error: Option<db::Error>,
+    late_error: Option<conn::Error>,
     /// Rows of `current` are still on the wire.
     is_streaming: bool,
     /// Unbuffered only: more of the reply is on the wire.
@@ -77,7 +79,7 @@ impl Statement {
 
     /// Fails for a parameter that is known not to exist.
     pub(super) fn check_position(&self, position: i64) -> Outcome<()> {
-        let count = self.prepared.get().map_or(usize::MAX, |prepared| prepared.parameter_count());
+        let count = self.prepared.get().map_or(usize::MAX, |prepared| prepared.statement.parameter_count);
         usize::try_from(position).is_ok_and(|position| position < count).then_some(()).ok_or(INVALID_PARAMETER)
     }
 
@@ -115,16 +117,16 @@ impl Statement {
             match prepare(&self.handle, bytes(sql))? {
                 Some(prepared) => _ = self.prepared.set(prepared),
                 None if bound.is_empty() => {}
-                None => return Err(Failure::Server(db::Error::cannot_prepare())),
+                None => return Err(Failure::Server(conn::Error::cannot_prepare())),
             }
         }
-        let values = execution::values(&bound, self.prepared.get().map_or(0, |it| it.parameter_count()))?;
+        let values = execution::values(&bound, self.prepared.get().map_or(0, |it| it.statement.parameter_count))?;
         let (sql, as_written) = (bytes(self.unprepared_sql.as_deref().unwrap_or(&sql)), bytes(&as_written));
         let (is_buffered, escaping) = (self.handle.options.get().buffered, self.handle.lease.escaping());
-        let outcome = self.read(&mut state, |state, connection, wait| {
+        let outcome = self.read(&mut state, |state, call| {
             let native = self.prepared.get().map(|prepared| Request::Prepared(prepared, &values));
-            connection.start(wait, native.unwrap_or(Request::Text(sql)))?;
-            if is_buffered { state.buffer_all(connection, wait) } else { state.open_next(connection, wait).map(drop) }
+            commands::start(call, native.unwrap_or(Request::Text(sql)))?;
+            if is_buffered { state.buffer_all(call) } else { state.open_next(call).map(drop) }
         });
         let stopwatch =
             Stopwatch::new(self.handle.lease.pool(), as_written, escaping, self.handle.spent.take(), state.is_open);
@@ -152,9 +154,9 @@ impl Statement {
     pub(super) fn fetch(&self) -> Outcome<bool> {
         let mut state = self.state()?;
         if state.is_streaming {
-            self.read(&mut state, |state, connection, wait| {
-                state.is_streaming = connection.stream_row(wait, &mut state.current, engine::memory_room())?;
-                state.is_open = connection.has_reply();
+            self.read(&mut state, |state, call| {
+                state.is_streaming = call.stream_row(&mut state.current, engine::memory_room())?;
+                state.is_open = call.has_reply();
                 self.handle.warnings.set(state.current.warnings);
                 Ok(())
             })?;
@@ -166,11 +168,11 @@ impl Statement {
         let (mut state, is_current) = (self.state()?, self.is_current());
         state.current = ResultSet::default();
         let has_next = if self.has_open_reply(&mut state) {
-            self.read(&mut state, |state, connection, wait| {
+            self.read(&mut state, |state, call| {
                 if !self.is_native() {
-                    skip_rows_quietly(connection, wait)?;
+                    skip_rows_quietly(call)?;
                 }
-                state.open_next(connection, wait)
+                state.open_next(call)
             })?
         } else if let Some(next) = state.buffered.pop_front() {
             state.current = next;
@@ -196,8 +198,8 @@ impl Statement {
     fn pass_all(&self) -> Outcome<()> {
         let mut state = self.state()?;
         if self.has_open_reply(&mut state) && !self.handle.lease.is_returned() {
-            self.read(&mut state, |state, connection, wait| {
-                while skip_rows_quietly(connection, wait).and_then(|()| state.open_next(connection, wait))? {
+            self.read(&mut state, |state, call| {
+                while skip_rows_quietly(call).and_then(|()| state.open_next(call))? {
                     self.handle.insert_id.set(state.current.insert_id);
                 }
                 Ok(())
@@ -250,13 +252,9 @@ impl Statement {
     }
 
     /// An error from the server ends the reply.
-    fn read<R>(
-        &self,
-        state: &mut State,
-        mut work: impl FnMut(&mut State, &mut Connection, &Wait) -> db::Result<R>,
-    ) -> Outcome<R> {
+    fn read<R>(&self, state: &mut State, mut work: impl FnMut(&mut State, &mut Call) -> conn::Result<R>) -> Outcome<R> {
         self.handle.lease.check()?;
-        let outcome = self.handle.talk(|connection, wait| work(state, connection, wait));
+        let outcome = self.handle.talk(|call| work(state, call));
         if let Some(mut stopwatch) = state.stopwatch.take() {
             stopwatch.spent += self.handle.spent.take();
             state.stopwatch = state.is_open.then_some(stopwatch);
@@ -290,23 +288,23 @@ impl Statement {
 }
 
 impl State {
-    fn buffer_all(&mut self, connection: &mut Connection, wait: &Wait) -> db::Result<()> {
+    fn buffer_all(&mut self, call: &mut Call) -> conn::Result<()> {
         let room = engine::memory_room();
-        let Some(first) = connection.next_result(wait)? else { return Ok(()) };
+        let Some(first) = call.next_result()? else { return Ok(()) };
         self.current = first;
         // A write that has been done must not look as if it had failed.
         let room_for_first = if self.current.columns.is_empty() { usize::MAX } else { room };
-        connection.buffer_rows(wait, &mut self.current, room_for_first)?;
+        call.buffer_rows(&mut self.current, room_for_first)?;
         let mut buffer_rest = || {
-            while let Some(mut result) = connection.next_result(wait)? {
-                connection.buffer_rows(wait, &mut result, room)?;
+            while let Some(mut result) = call.next_result()? {
+                call.buffer_rows(&mut result, room)?;
                 self.buffered.push_back(result);
             }
             Ok(())
         };
         match buffer_rest() {
             // As with pdo_mysql, a later statement's error waits for `nextRowset`. Our own cannot.
-            Err(error) if connection.fault().is_none() && error != db::Error::over_memory_limit() => {
+            Err(error) if !call.is_broken() && error != conn::Error::over_memory_limit() => {
                 self.late_error = Some(error)
             }
             outcome => outcome?,
@@ -314,25 +312,27 @@ impl State {
         Ok(())
     }
 
-    fn open_next(&mut self, connection: &mut Connection, wait: &Wait) -> db::Result<bool> {
-        let next = connection.next_result(wait)?;
+    fn open_next(&mut self, call: &mut Call) -> conn::Result<bool> {
+        let next = call.next_result()?;
         let has_next = next.is_some();
         self.current = next.unwrap_or_default();
-        (self.is_streaming, self.is_open) = (!self.current.columns.is_empty(), connection.has_reply());
+        (self.is_streaming, self.is_open) = (!self.current.columns.is_empty(), call.has_reply());
         Ok(has_next)
     }
 }
 
 /// `None` when the server can run it only as text.
-fn prepare(handle: &Handle, sql: &[u8]) -> Outcome<Option<Arc<Held>>> {
+fn prepare(handle: &Handle, sql: &[u8]) -> Outcome<Option<Held>> {
     handle.check_ready()?;
-    let (prepared, warnings) =
-        handle.run(sql, |connection, wait| Ok((connection.prepare(wait, sql)?, connection.prepare_warnings())))?;
-    handle.warnings.set(warnings);
-    Ok(prepared)
+    let preparation = handle.run(sql, |call| commands::prepare(call, sql))?;
+    handle.warnings.set(preparation.warnings);
+    Ok(preparation.held)
 }
 
 /// Where pdo_mysql does not raise an error among rows that nobody has fetched.
-fn skip_rows_quietly(connection: &mut Connection, wait: &Wait) -> db::Result<()> {
-    connection.skip_rows(wait).or_else(|error| connection.fault().map_or(Ok(()), |_| Err(error)))
+fn skip_rows_quietly(call: &mut Call) -> conn::Result<()> {
+    match call.skip_rows() {
+        Err(error) if call.is_broken() => Err(error),
+        _ => Ok(()),
+    }
 }

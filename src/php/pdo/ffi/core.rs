@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char, c_int};
 use ext_php_rs::types::{ZendStr, Zval};
 
 use super::super::handle::{Failure, Outcome};
-use crate::db;
+use crate::conn;
 use crate::php::zend::bindings::{pdo_dbh_t, pdo_driver_t, pdo_stmt_t};
 use crate::php::zend::guarded;
 
@@ -60,7 +60,7 @@ pub fn core() -> Core {
 #[inline]
 pub unsafe fn report<R>(
     state: *mut [c_char; 6],
-    details: &RefCell<Option<db::Error>>,
+    details: &RefCell<Option<conn::Error>>,
     work: impl FnOnce() -> Outcome<R>,
 ) -> Option<R> {
     let (code, error) = match guarded(work).ok()? {

@@ -13,9 +13,10 @@ use super::super::handle::Outcome;
 use super::super::statement::Statement;
 use super::core::{core, hold, report};
 use super::parameters;
-use crate::db::{self, Cell, Column};
+use crate::conn::{self, Cell};
 use crate::php::zend::bindings::*;
 use crate::php::zend::{engine, exception, guarded};
+use crate::protocol::Column;
 
 static METHODS: pdo_stmt_methods = pdo_stmt_methods {
     dtor: Some(free),
@@ -106,7 +107,7 @@ unsafe fn enter<R>(stmt: *mut pdo_stmt_t, work: impl FnOnce(&Statement) -> Outco
     }
 }
 
-pub(super) unsafe fn error(stmt: *mut pdo_stmt_t) -> Option<db::Error> {
+pub(super) unsafe fn error(stmt: *mut pdo_stmt_t) -> Option<conn::Error> {
     // SAFETY: PDO also asks about a statement whose placeholders it refused before `attach`.
     unsafe { (!(*stmt).driver_data.is_null()).then(|| data(stmt).statement.error.borrow().clone())? }
 }

@@ -1,0 +1,214 @@
+//! The pool's own commands on a connection: written in one go, and read whenever their replies come.
+
+use std::collections::VecDeque;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use super::check::{self, Check};
+use super::server::Server;
+use super::start;
+use crate::config::Config;
+use crate::conn::{Connection, Error, Reply, Result};
+use crate::protocol::Command;
+use crate::session::{ConnectionState, Home, ResetCause, Step, Tracker};
+use crate::sql;
+use crate::stats::meter::Reason;
+
+/// Readable under any settings.
+const READ_INSERT_ID: &str = "SELECT CAST(LAST_INSERT_ID() AS BINARY) LIMIT 1";
+
+/// What a command's reply is for.
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
+enum Purpose {
+    Step(Step),
+    Canary,
+    Tracker,
+    InsertId,
+    ReadOnly,
+}
+
+/// The server has not accepted a step.
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
+pub struct Refusal {
+    pub error: Error,
+    /// A login would have failed at it too. Otherwise it was a setting.
+    pub is_of_home: bool,
+}
+
+/// What the replies have shown, beside the connection's state.
+#[derive(Default)]
+pub struct Findings {
+    pub check: Option<Check>,
+    pub is_read_only: Option<bool>,
+}
+
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
+pub struct Flight {
+    purposes: VecDeque<Purpose>,
+    /// The one that the connection is in afterwards.
+    home: Home,
+    /// Something has to follow it at once: the flight is no reset, and locks or a waiting session depend on it.
+    pub is_urgent: bool,
+    /// The first.
+    pub refusal: Option<Refusal>,
+}
+
+impl Flight {
+    /// Queues the steps of a plan that leads to `home`.
+    pub fn of_steps(
+        steps: Vec<Step>,
+        home: &Home,
+        connection: &mut Connection,
+        state: &ConnectionState,
+        server: &Server,
+        config: &Config,
+    ) -> Result<Self> {
+        let mut flight = Self { home: home.clone(), is_urgent: steps == [Step::Rollback], ..Self::default() };
+        let is_checked = steps.contains(&Step::Check);
+        for step in steps {
+            let mut query = |sql: &[u8]| connection.push(Command::Query(sql));
+            match &step {
+                Step::Ping => connection.push(Command::Ping)?,
+                Step::Rollback => query(b"ROLLBACK AND NO CHAIN NO RELEASE")?,
+                Step::Reset(_) => {
+                    if !state.is_reset_proven {
+                        query(check::CANARY.as_bytes())?;
+                        flight.purposes.push_back(Purpose::Canary);
+                    }
+                    connection.push(Command::Reset)?;
+                }
+                Step::Start => {
+                    let statements = start::after_reset(config, server, state, home, is_checked);
+                    for _ in 0..start::push(connection, config, &statements)? {
+                        flight.purposes.push_back(Purpose::Step(Step::Start));
+                    }
+                    if start::push_tracker(connection, config, server.peer, is_checked)? {
+                        flight.purposes.push_back(Purpose::Tracker);
+                    }
+                    continue;
+                }
+                Step::Check => query(Check::sql(server.has_old_names).as_bytes())?,
+                Step::Restore(defaults) => query(defaults.to_sql().as_bytes())?,
+                Step::Use(name) => query(format!("USE {}", sql::identifier(name)).as_bytes())?,
+                Step::Set(sql) => query(sql)?,
+                Step::InsertId(id) => query(format!("DO LAST_INSERT_ID({id})").as_bytes())?,
+            }
+            flight.purposes.push_back(Purpose::Step(step));
+        }
+        Ok(flight)
+    }
+
+    /// Queues the query for `LAST_INSERT_ID()`.
+    pub fn for_insert_id(connection: &mut Connection, state: &ConnectionState) -> Result<Self> {
+        Self::for_query(connection, state, READ_INSERT_ID, Purpose::InsertId)
+    }
+
+    /// Queues the query for whether the server is read-only.
+    pub fn for_read_only(connection: &mut Connection, state: &ConnectionState) -> Result<Self> {
+        Self::for_query(connection, state, check::READ_ONLY, Purpose::ReadOnly)
+    }
+
+    fn for_query(connection: &mut Connection, state: &ConnectionState, sql: &str, purpose: Purpose) -> Result<Self> {
+        connection.push(Command::Query(sql.as_bytes()))?;
+        Ok(Self { purposes: [purpose].into(), home: state.home.clone(), is_urgent: true, refusal: None })
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.purposes.is_empty()
+    }
+
+    /// Whether the last borrower's locks may not have been freed yet.
+    pub fn has_reset(&self) -> bool {
+        self.purposes.iter().any(|purpose| matches!(purpose, Purpose::Step(Step::Reset(_) | Step::Rollback)))
+    }
+
+    /// Reads the replies that have come, and shows them to the state.
+    pub fn advance(
+        &mut self,
+        connection: &mut Connection,
+        state: &mut ConnectionState,
+        server: &Server,
+    ) -> std::result::Result<Findings, Reason> {
+        let mut findings = Findings::default();
+        while !self.is_over() {
+            let Some(reply) = connection.try_reply().transpose() else { return Ok(findings) };
+            let purpose = self.purposes.pop_front().expect("it is not over");
+            match reply {
+                Ok(reply) => self.read(purpose, reply, state, server, &mut findings)?,
+                Err(_) if connection.fault.is_some() => return Err(Reason::Broken),
+                Err(error) => self.refuse(purpose, error, state)?,
+            }
+        }
+        if self.refusal.is_none() && state.home != self.home {
+            state.home = self.home.clone();
+        }
+        Ok(findings)
+    }
+
+    fn read(
+        &mut self,
+        purpose: Purpose,
+        reply: Reply,
+        state: &mut ConnectionState,
+        server: &Server,
+        findings: &mut Findings,
+    ) -> std::result::Result<(), Reason> {
+        match purpose {
+            Purpose::Canary => {}
+            Purpose::Tracker => state.tracker = start::read_tracker(&reply),
+            // It has not run under the connection's defaults.
+            Purpose::Step(Step::Check) if self.refusal.is_some() => {}
+            Purpose::Step(Step::Check) => {
+                let check = Check::read(&reply, server.has_old_names).ok_or(Reason::Unresettable)?;
+                let is_stray = self.home.database.is_none() && check.database != server.database;
+                let stray_database = check.database.as_deref().filter(|_| is_stray).map(Into::into);
+                state.apply_check(&check.defaults, &self.home, stray_database, check.has_servers_collation);
+                findings.is_read_only = Some(check.is_read_only);
+                findings.check = Some(check);
+            }
+            // The next borrower could read it.
+            Purpose::Step(Step::Set(_) | Step::Use(_)) if reply.status.warnings > 0 => {
+                return self.refuse(purpose, Error::gone_away(), state);
+            }
+            Purpose::Step(step) => state.apply(step, &self.home, reply.status),
+            Purpose::InsertId | Purpose::ReadOnly => {
+                if matches!(purpose, Purpose::InsertId) {
+                    state.insert_id = Some(reply.cell(0).and_then(|id| id.parse().ok()).ok_or(Reason::Broken)?);
+                } else {
+                    findings.is_read_only = Some(check::is_read_only(&reply));
+                }
+                // MySQL may report the last borrower's change with any later reply.
+                if !reply.status.changes.is_empty() {
+                    state.traces.add_cause(ResetCause::SessionState);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse(
+        &mut self,
+        purpose: Purpose,
+        error: Error,
+        state: &mut ConnectionState,
+    ) -> std::result::Result<(), Reason> {
+        let is_of_home = match purpose {
+            Purpose::Tracker => {
+                state.tracker = Tracker::Nothing;
+                return Ok(());
+            }
+            Purpose::Step(Step::Start) => true,
+            Purpose::Step(Step::Use(name)) => self.home.database == Some(name),
+            Purpose::Step(Step::Set(_) | Step::Restore(_)) => false,
+            Purpose::Step(Step::Ping | Step::InsertId(_)) | Purpose::InsertId | Purpose::ReadOnly => {
+                return Err(Reason::Broken);
+            }
+            Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check) | Purpose::Canary => {
+                return Err(Reason::Unresettable);
+            }
+        };
+        state.note_refusal();
+        self.refusal.get_or_insert(Refusal { error, is_of_home });
+        Ok(())
+    }
+}

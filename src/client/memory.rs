@@ -1,0 +1,15 @@
+//! What the connections of one group have learnt together.
+
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::Mutex;
+
+use crate::session::{Descriptions, Forecast};
+
+#[derive(Default)]
+pub struct Memory {
+    pub forecast: Mutex<Forecast>,
+    pub descriptions: Mutex<Descriptions>,
+    /// The server has answered OK to a reset and has cleaned nothing, as some proxies do.
+    pub ignores_resets: AtomicBool,
+}

@@ -1,0 +1,231 @@
+//! Gets a session's statements onto the server, and executes them.
+
+use std::sync::Arc;
+
+use super::call::Call;
+use crate::conn::{Error, Fault, Result};
+use crate::protocol::{self, Command, LAST_PREPARED, Value};
+use crate::session::{Description, Intent, Key, Prepared, Scope, Statement};
+use crate::sql::{self, Dialect};
+
+/// A larger statement is neither remembered nor kept.
+const MOST_SQL_BYTES: usize = 16 << 10;
+const MOST_PARAMETERS_AND_COLUMNS: usize = 512;
+/// Bounds what waits in the send buffer.
+const MOST_IN_FLIGHT: usize = 256;
+/// MariaDB clears its errors only for a statement that uses a table.
+const CLEAR_ERRORS: &str = "DO (SELECT 1 FROM (SELECT 1) t)";
+
+/// Lets go of the statements that the borrower has dropped.
+pub fn release_dropped(call: &mut Call) {
+    // A prepare that may clear the warnings has to be sent even if its statement is never executed.
+    if call.session.earlier.has_warnings() && !call.session.statements.deferred.is_empty() {
+        return;
+    }
+    while let Some(key) = call.session.statements.pop_dropped() {
+        call.pooled.state.statements.release(key);
+    }
+}
+
+/// Prepares one statement, and waits for the answer.
+pub fn ask_server(call: &mut Call, sql: &[u8], intent: Intent) -> Result<protocol::Statement> {
+    call.push(Command::Prepare(sql))?;
+    match call.receive_prepared(intent) {
+        Err(error) if error.code == Error::TOO_MANY_PREPARED && call.pooled.state.statements.has_kept() => {
+            call.pooled.state.statements.keep_at_most(0);
+            ask_server(call, sql, intent)
+        }
+        outcome => outcome,
+    }
+}
+
+/// Takes in a statement that the server has just prepared for the holder of `key`.
+pub fn add(call: &mut Call, key: Key, scope: Scope, description: Description, reply: protocol::Statement) {
+    let Description { sql, intent, .. } = &description;
+    let is_small =
+        sql.len() <= MOST_SQL_BYTES && reply.parameters.len() + reply.columns.len() <= MOST_PARAMETERS_AND_COLUMNS;
+    let may_remember = is_small && intent.has_silent_prepare() && reply.warnings == 0;
+    let statements = &mut call.pooled.state.statements;
+    let may_keep = may_remember && statements.room > 0 && sql::is_simple(sql, call.session.quoting.escaping);
+    let name = if may_keep { Some((scope, sql.clone())) } else { None };
+    statements.add(key, Prepared::new(reply, name, !call.pooled.server.is_mariadb()));
+    if may_remember {
+        let most = call.pooled.tenant.config.session.statement_cache;
+        call.pooled.memory.descriptions.lock().add(scope, description, most);
+    }
+}
+
+/// Prepares those of these statements that the server lacks. One that it refuses fails when it is executed, but an
+/// error that has ended the connection or the transaction is raised now.
+pub fn send_all(call: &mut Call, keys: &[Key]) -> Result<()> {
+    let mut missing = Vec::new();
+    for key in keys {
+        let statement = call.session.statements.get(*key);
+        let statements = &mut call.pooled.state.statements;
+        // Only a real prepare clears the warnings.
+        if !statements.has(*key) && !call.session.earlier.has_warnings() {
+            statements.take_kept(*key, statement.scope, &statement.sql, None);
+        }
+        if !statements.has(*key) {
+            missing.push((*key, statement));
+        }
+    }
+    let was_in_transaction = call.session.transaction.may_be_open();
+    let mut suspect = None;
+    for part in missing.chunks(MOST_IN_FLIGHT) {
+        for (_, statement) in part {
+            call.push(Command::Prepare(&statement.sql))?;
+        }
+        for (key, statement) in part {
+            match call.receive_prepared(statement.intent) {
+                Ok(reply) => add_again(call, *key, statement, reply),
+                Err(error) if call.is_broken() => return Err(error),
+                Err(error) => {
+                    forget(call, statement);
+                    if was_in_transaction && error.may_undo_transaction() {
+                        suspect.get_or_insert(error);
+                    }
+                }
+            }
+        }
+    }
+    let Some(error) = suspect else { return Ok(()) };
+    if error.code != Error::DEADLOCK {
+        // An error's packet does not say whether the transaction is still open.
+        call.ping()?;
+        if call.session.transaction.is_open() {
+            return Ok(());
+        }
+    }
+    Err(error)
+}
+
+/// Sends an execution. The statement's prepare goes ahead of it if the server lacks that.
+pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value]) -> Result<()> {
+    let statements = &mut call.pooled.state.statements;
+    if !statements.has(key) && !statements.take_kept(key, statement.scope, &statement.sql, Some(values)) {
+        if statement.settings != call.session.settings {
+            return Err(Error::client(2030, "The statement could not be prepared again under its own settings"));
+        }
+        if execute_with_prepare(call, key, statement, values)? {
+            return Ok(());
+        }
+        if !call.pooled.state.statements.has(key) {
+            let reply = ask_server(call, &statement.sql, statement.intent)?;
+            add_again(call, key, statement, reply);
+        }
+    }
+    let prepared = call.pooled.state.statements.get(key).expect("prepared above");
+    // Under other settings the server may prepare it again, so that it is no longer what its name says.
+    if prepared.name.is_some() && statement.scope != call.session.scope() {
+        prepared.name = None;
+    }
+    prepared.note_execution(values);
+    let (id, columns) = (prepared.id, prepared.columns.clone());
+    let command = |strings_sent| Command::Execute { id, values, columns: &columns, strings_sent };
+    if call.fits(&command(false)) {
+        call.push(command(false))?;
+    } else {
+        send_strings_first(call, id, values, command(true))?;
+    }
+    call.expect_reply(statement.intent, Some(key));
+    Ok(())
+}
+
+/// Whether the server takes `LAST_PREPARED` for an id. Proxies that would not do not pass on this feature either.
+pub fn takes_last_prepared(call: &Call) -> bool {
+    call.pooled.connection.codec.features().cached_columns && call.pooled.server.peer.takes_pipelining()
+}
+
+/// Sends both in one flight. False if nothing has been executed.
+fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values: &[Value]) -> Result<bool> {
+    let Some(id) = next_id(call) else { return Ok(false) };
+    let execution = Command::Execute { id, values, columns: &Arc::default(), strings_sent: false };
+    if !statement.intent.has_silent_prepare() || !call.fits(&execution) {
+        return Ok(false);
+    }
+    call.push(Command::Prepare(&statement.sql))?;
+    call.push(execution).map_err(|error| call.fail(Fault::Lost, error))?;
+    let reply = match call.receive_prepared(statement.intent) {
+        Ok(reply) => reply,
+        Err(error) => {
+            let missed = call.receive_missed();
+            forget(call, statement);
+            // Asked again, so that the server shows its own error afterwards, and not that of the execution.
+            return if missed.is_ok() && error.is_repeatable() { Ok(false) } else { Err(error) };
+        }
+    };
+    // Only the id shows that nothing has run. A routine can write, and then give the error for an unknown id.
+    let has_run = id == LAST_PREPARED || id == reply.id;
+    let columns = reply.columns.clone();
+    add_again(call, key, statement, reply);
+    if !has_run {
+        call.receive_missed()?;
+        if call.pooled.server.is_mariadb() {
+            call.pooled.connection.query(call.wait, CLEAR_ERRORS)?;
+        }
+        return Ok(false);
+    }
+    call.pooled.connection.codec.assume_columns(columns);
+    call.pooled.state.statements.get(key).expect("added above").note_execution(values);
+    call.expect_reply(statement.intent, Some(key));
+    Ok(true)
+}
+
+/// An id that names the next statement to be prepared, or else no statement at all.
+fn next_id(call: &Call) -> Option<u32> {
+    let statements = &call.pooled.state.statements;
+    if takes_last_prepared(call) {
+        // After a prepare for which MariaDB has no room, the last prepared statement is still the one before.
+        return if statements.is_empty() { Some(LAST_PREPARED) } else { statements.id_after_last() };
+    }
+    // A proxy numbers statements as it pleases.
+    let has_tracker = call.pooled.connection.codec.features().session_tracker;
+    let is_mysql = matches!(call.pooled.server.dialect, Dialect::MySql(_));
+    if is_mysql && has_tracker && call.pooled.server.peer.takes_pipelining() {
+        statements.id_after_last()
+    } else {
+        None
+    }
+}
+
+fn add_again(call: &mut Call, key: Key, statement: &Statement, reply: protocol::Statement) {
+    let description =
+        Description { sql: statement.sql.clone(), intent: statement.intent, parameter_count: reply.parameters.len() };
+    let has_scope = statement.scope == call.session.scope();
+    if has_scope {
+        add(call, key, statement.scope, description, reply);
+    } else {
+        call.pooled.state.statements.add(key, Prepared::new(reply, None, false));
+    }
+}
+
+fn forget(call: &mut Call, statement: &Statement) {
+    call.pooled.memory.descriptions.lock().forget(statement.scope, &statement.sql);
+}
+
+/// For strings that fit in `max_allowed_packet`, but not with the rest of the packet.
+fn send_strings_first(call: &mut Call, id: u32, values: &[Value], execution: Command) -> Result<()> {
+    let max_packet = call.pooled.server.max_packet;
+    let mut strings = Vec::new();
+    for (position, value) in (0..).zip(values) {
+        if let Value::Bytes(bytes) = value {
+            strings.push((position, *bytes));
+        }
+    }
+    if strings.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() >= max_packet || !call.fits(&execution) {
+        return Err(Error::packet_too_large());
+    }
+    let mut send = || {
+        for (position, bytes) in strings.iter().copied() {
+            let parts: Vec<_> = if bytes.is_empty() { vec![bytes] } else { bytes.chunks(max_packet / 2).collect() };
+            for part in parts {
+                call.push(Command::LongData { id, position, part })?;
+                call.pooled.connection.flush(call.wait)?;
+            }
+        }
+        call.push(execution)
+    };
+    // The parts so far would become a part of the next execution's value.
+    send().map_err(|error| call.fail(Fault::Lost, error))
+}

@@ -1,0 +1,139 @@
+//! From a login's OK to a connection that can be lent, in one flight.
+
+use super::check::Check;
+use super::server::{Origin, Server};
+use super::start;
+use crate::config::{Charset, Config};
+use crate::conn::{Connection, Error, Peer, Reply, Result};
+use crate::protocol::handshake::Greeting;
+use crate::protocol::{Command, LARGEST_PAYLOAD, Status};
+use crate::session::{ConnectionState, Defaults};
+use crate::sql::{self, Dialect, Escaping, Setting};
+use crate::sys::wait::Wait;
+
+const ORIGIN: &str = "SELECT @@character_set_client, @@collation_connection, \
+    COALESCE(/*M! NULLIF(@@max_statement_time, @@global.max_statement_time), */ NULL) LIMIT 1";
+/// MariaDB stops counting a connection against these limits at its first reset.
+const LIMITS: [&str; 3] = ["MAX_QUERIES_PER_HOUR", "MAX_UPDATES_PER_HOUR", "MAX_USER_CONNECTIONS"];
+
+pub fn set_up(
+    connection: &mut Connection,
+    greeting: &Greeting,
+    config: &Config,
+    wait: &Wait,
+) -> Result<(Server, ConnectionState)> {
+    let peer = Peer::identify(connection, greeting, wait)?;
+    let mut server = from_greeting(connection, greeting, config, peer);
+    let forced_names = start::forced_names(config, greeting.is_mariadb());
+
+    let asks_limits = greeting.is_mariadb() && peer.takes_pipelining();
+    if asks_limits {
+        connection.push(Command::Query(b"SHOW CREATE USER"))?;
+    }
+    connection.push(Command::Query(ORIGIN.as_bytes()))?;
+    let start_replies = start::push(connection, config, &start::after_login(config, forced_names.as_deref()))?;
+    let asks_tracker = start::push_tracker(connection, config, peer, true)?;
+    connection.push(Command::Query(Check::sql(server.has_old_names).as_bytes()))?;
+
+    let account = if asks_limits { optional_reply(connection, wait)? } else { None };
+    let origin = connection.reply(wait);
+    let mut last_status = greeting.status.clone();
+    for _ in 0..start_replies {
+        last_status = connection.reply(wait).map_err(|error| name_charset(error, config))?.status;
+    }
+    let tracker = if asks_tracker { optional_reply(connection, wait)? } else { None };
+    let (origin, check) = match (origin, connection.reply(wait)) {
+        (Ok(origin), Ok(check)) => (origin, check),
+        (Err(error), _) if error.code == Error::PASSWORD_EXPIRED => {
+            return Ok(restricted(server, config, &last_status));
+        }
+        (Err(error), _) | (_, Err(error)) => return Err(error),
+    };
+
+    let unreadable = || Error::client(2000, "The server's settings could not be read");
+    let check = Check::read(&check, server.has_old_names).ok_or_else(unreadable)?;
+    if config.writable && check.is_read_only {
+        return Err(Error::client(Error::READ_ONLY, "The server is read-only, and the pool is set to writable"));
+    }
+    server.origin = read_origin(&origin, forced_names).ok_or_else(unreadable)?;
+    server.dialect = Dialect::of(&check.version);
+    server.version.clone_from(&check.version);
+    server.max_packet = check.max_packet;
+    server.identity.clone_from(&check.identity);
+    server.database.clone_from(&check.database);
+    server.role.clone_from(&check.role);
+    server.has_init_connect = check.has_init_connect;
+    server.init_pin = config.session.init.iter().find_map(|sql| sql::init_pin(sql, check.defaults.escaping));
+
+    let definition = account.as_ref().and_then(|account| account.cell(0)).unwrap_or_default();
+    let has_limits = LIMITS.iter().any(|limit| definition.contains(limit));
+    let mut state = ConnectionState::new(server.home(config), check.defaults.clone());
+    state.is_resettable = !has_limits && !loses_login_effects(&server, &check);
+    state.tracker = tracker.as_ref().map(start::read_tracker).unwrap_or_default();
+    // MariaDB goes back to the login's character set, and MySQL takes the global one. A check will confirm it.
+    state.reset_keeps_names = server.is_mariadb() && has_logins_charset(config, &origin);
+    state.statements.room = statement_room(config, &check);
+    Ok((server, state))
+}
+
+/// Whether a reset undoes what `init_connect` has done, or lifts MariaDB's global limit on an account's connections.
+/// On Galera, reads no longer obey `wsrep_sync_wait` after one, whatever that is set to.
+pub fn loses_login_effects(server: &Server, check: &Check) -> bool {
+    check.has_init_connect || check.has_user_limit && server.is_mariadb() || server.peer == Peer::Galera
+}
+
+/// How many executed statements a connection may keep.
+pub fn statement_room(config: &Config, check: &Check) -> usize {
+    if config.always_reset { 0 } else { config.session.statement_cache.min(check.statement_share) }
+}
+
+fn from_greeting(connection: &Connection, greeting: &Greeting, config: &Config, peer: Peer) -> Server {
+    let version = String::from_utf8_lossy(&greeting.version);
+    // MariaDB 10 puts this before its version.
+    let version = version.strip_prefix("5.5.5-").unwrap_or(&version);
+    let dialect = Dialect::of(version);
+    Server {
+        version: version.into(),
+        transport: connection.address.describe(),
+        dialect,
+        peer,
+        max_packet: LARGEST_PAYLOAD,
+        has_old_names: matches!(dialect, Dialect::MariaDb(..110100)),
+        has_plain_init: config.session.init.iter().all(|sql| sql::setting(sql) == Some(Setting::Set)),
+        ..Server::default()
+    }
+}
+
+/// For an expired password on MariaDB, which then takes nothing but SETs.
+fn restricted(server: Server, config: &Config, status: &Status) -> (Server, ConnectionState) {
+    let escaping = Escaping { backslashes: status.has_backslash_escapes(), charset: sql::Charset::Unknown };
+    let state = ConnectionState::new(server.home(config), Defaults::unread(escaping, status));
+    (server, state)
+}
+
+/// `None` if the server refuses.
+fn optional_reply(connection: &mut Connection, wait: &Wait) -> Result<Option<Reply>> {
+    match connection.reply(wait) {
+        Err(error) if connection.fault.is_some() => Err(error),
+        outcome => Ok(outcome.ok()),
+    }
+}
+
+fn name_charset(error: Error, config: &Config) -> Error {
+    let is_forced = matches!(config.server.charset, Charset::Forced(_));
+    if is_forced && error.code == Error::NO_SUCH_CHARSET { Error::unknown_charset() } else { error }
+}
+
+fn has_logins_charset(config: &Config, origin: &Reply) -> bool {
+    match &config.server.charset {
+        Charset::Forced(name) => origin.cell(0) == Some(name),
+        _ => true,
+    }
+}
+
+fn read_origin(reply: &Reply, forced_names: Option<String>) -> Option<Origin> {
+    let quote = |name: &str| String::from_utf8(Escaping::default().quote(name.as_bytes(), "")).ok();
+    let login_names = format!("{} COLLATE {}", quote(reply.cell(0)?)?, quote(reply.cell(1)?)?);
+    let max_statement_time = reply.cell(2).and_then(|seconds| seconds.parse().ok());
+    Some(Origin { names: forced_names.unwrap_or_else(|| login_names.clone()), login_names, max_statement_time })
+}

@@ -1,0 +1,125 @@
+//! The statements that a session starts from, after a login and after a reset.
+
+use super::server::Server;
+use crate::config::{Charset, Config};
+use crate::conn::{Connection, Peer, Reply, Result};
+use crate::protocol::{Change, Command};
+use crate::session::{ConnectionState, Home, Tracker};
+use crate::sql;
+
+/// A tracker that works reports that it was turned on.
+const TRACK_ALL: &str = "SET session_track_system_variables = 'character_set_client,sql_mode,session_track_state_change', \
+    session_track_state_change = 1, session_track_transaction_info = 'OFF'";
+/// It changes nothing, and shows whether the server reports a change of the character set unasked.
+const PROBE_TRACKER: &str = "SET character_set_client = @@character_set_client";
+
+/// What follows `SET NAMES` for a forced character set.
+pub fn forced_names(config: &Config, is_mariadb: bool) -> Option<String> {
+    let Charset::Forced(name) = &config.server.charset else { return None };
+    // pdo_mysql logs in with this collation. MySQL keeps it, and MariaDB takes it for the default one.
+    let collation = if name == "utf8mb4" && !is_mariadb { " COLLATE utf8mb4_general_ci" } else { "" };
+    Some(format!("'{name}'{collation}"))
+}
+
+pub fn after_login(config: &Config, forced_names: Option<&str>) -> Vec<Vec<u8>> {
+    let mut assignments = Vec::from_iter(forced_names.map(|names| format!("NAMES {names}")));
+    if config.session.autocommit == Some(true) {
+        assignments.push("autocommit = 1".into());
+    }
+    with_init(Vec::new(), assignments, config)
+}
+
+/// Sets only what the reset has lost. `is_checked` tells that a check follows, and that the connection may be in any state.
+pub fn after_reset(
+    config: &Config,
+    server: &Server,
+    state: &ConnectionState,
+    home: &Home,
+    is_checked: bool,
+) -> Vec<Vec<u8>> {
+    let mut first = Vec::new();
+    let mut has_names = state.reset_keeps_names;
+    if let Some(database) = home.database.as_ref().filter(|_| !home.is_plain) {
+        if !database.is_ascii() {
+            first.push(format!("SET NAMES {}", server.origin.login_names));
+            has_names = false;
+        }
+        first.push(format!("USE {}", sql::identifier(database)));
+    }
+    let mut assignments = Vec::new();
+    if !has_names {
+        assignments.push(format!("NAMES {}", server.origin.names));
+    }
+    if config.session.autocommit == Some(true) && (is_checked || !state.reset_keeps_autocommit) {
+        assignments.push("autocommit = 1".into());
+    }
+    if let Some(seconds) = server.origin.max_statement_time {
+        assignments.push(format!("max_statement_time = {seconds}"));
+    }
+    if config.session.ignore_space {
+        assignments.push("sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'IGNORE_SPACE')".into());
+    }
+    // It changes no value, but makes MySQL forget its optimizer traces, which outlast a reset.
+    if is_checked && !server.is_mariadb() && server.peer != Peer::ProxySql {
+        assignments.push("optimizer_trace_offset = @@optimizer_trace_offset".into());
+    }
+    with_init(first, assignments, config)
+}
+
+fn with_init(mut first: Vec<String>, assignments: Vec<String>, config: &Config) -> Vec<Vec<u8>> {
+    if !assignments.is_empty() {
+        first.push(format!("SET {}", assignments.join(", ")));
+    }
+    let mut statements: Vec<_> = first.into_iter().map(String::into_bytes).collect();
+    statements.extend_from_slice(&config.session.init);
+    // pdo_mysql turns it off last.
+    if config.session.autocommit == Some(false) {
+        statements.push("SET autocommit = 0".into());
+    }
+    statements
+}
+
+/// Queues the statements, and gives the number of their replies.
+pub fn push(connection: &mut Connection, config: &Config, statements: &[Vec<u8>]) -> Result<usize> {
+    if config.session.init.iter().all(|statement| sql::is_one_set(statement)) {
+        // One by one, as a proxy can follow them.
+        for statement in statements {
+            connection.push(Command::Query(statement))?;
+        }
+        return Ok(statements.len());
+    }
+    // As one, so that none runs after one has failed. The line break ends a trailing comment.
+    let script = statements.join(&b"\n;"[..]);
+    if config.session.multi_statements {
+        connection.push(Command::Query(&script))?;
+        return Ok(1);
+    }
+    connection.push(Command::MultiStatements(true))?;
+    connection.push(Command::Query(&script))?;
+    connection.push(Command::MultiStatements(false))?;
+    Ok(3)
+}
+
+/// Queues what sets the session tracker up, or finds out what it does. False if there is no need.
+pub fn push_tracker(connection: &mut Connection, config: &Config, peer: Peer, is_checked: bool) -> Result<bool> {
+    let needs_all = !config.always_reset || config.multiplex;
+    if !connection.codec.features().session_tracker || peer == Peer::ProxySql || !needs_all && !is_checked {
+        return Ok(false);
+    }
+    connection.push(Command::Query(if needs_all { TRACK_ALL } else { PROBE_TRACKER }.as_bytes()))?;
+    Ok(true)
+}
+
+/// From the reply to `push_tracker`'s statement.
+pub fn read_tracker(reply: &Reply) -> Tracker {
+    let changes = &reply.status.changes;
+    let reports =
+        |wanted: &[u8]| changes.iter().any(|change| matches!(change, Change::Variable { name, .. } if name == wanted));
+    if reports(b"session_track_state_change") && changes.contains(&Change::Other) {
+        Tracker::All
+    } else if reports(b"character_set_client") {
+        Tracker::Charset
+    } else {
+        Tracker::Nothing
+    }
+}

@@ -1,0 +1,214 @@
+//! Opens and closes connections: every host, every address, within one deadline.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::connection::{Connection, Fault};
+use super::error::{Error, Result};
+use super::kill::Trace;
+use super::login::log_in;
+use super::tls::TlsClient;
+use super::transport::Address;
+use crate::config::{Config, Endpoint, Invalid, Secret};
+use crate::protocol::handshake::Greeting;
+use crate::sys::resolve;
+use crate::sys::wait::{self, Scheduler, Wait};
+
+/// How long a server that is slow to hang up is waited for.
+const GOODBYE: Duration = Duration::from_secs(1);
+
+/// What follows a login. If it fails, the next address is tried.
+type SetUp<'a, T> = dyn Fn(&mut Connection, &Greeting, &Wait) -> Result<T> + 'a;
+
+/// Serves all pools that may share connections.
+pub struct Connector {
+    /// For logins that no caller has asked for: the last password that worked, until the server refuses it.
+    trusted: Mutex<Option<Secret>>,
+    tls: Option<TlsClient>,
+    socket_folders: [PathBuf; 2],
+    /// The host that last worked is tried first.
+    preferred: AtomicUsize,
+}
+
+/// As whom to log in, and to which database.
+#[derive(Clone, Copy)]
+struct Account<'a> {
+    config: &'a Config,
+    /// A caller's own.
+    password: Option<&'a Secret>,
+}
+
+impl Connector {
+    pub fn new(config: &Config, shared_dir: &Path) -> std::result::Result<Self, Invalid> {
+        let no_cipher =
+            |_| Invalid("attribute PDO::MYSQL_ATTR_SSL_CIPHER must name at least one of OpenSSL's ciphers".into());
+        let tls = config.server.tls.clone().map(TlsClient::new).transpose().map_err(no_cipher)?;
+        Ok(Self {
+            trusted: (!config.has_password_closure).then(|| config.server.password.clone()).into(),
+            tls,
+            socket_folders: [shared_dir.into(), std::env::temp_dir()],
+            preferred: AtomicUsize::new(0),
+        })
+    }
+
+    /// Whether `open` can do without a password.
+    pub fn has_password(&self) -> bool {
+        self.trusted.lock().is_some()
+    }
+
+    pub fn open<T>(
+        &self,
+        config: &Config,
+        password: Option<&Secret>,
+        scheduler: &dyn Scheduler,
+        set_up: &SetUp<T>,
+    ) -> Result<(Connection, T)> {
+        let endpoints = &config.server.endpoints;
+        let wait = Wait::until(scheduler, wait::deadline(config.connect_timeout));
+        let first = self.preferred.load(Ordering::Relaxed);
+        let mut failures = Vec::new();
+        for tried in 0..endpoints.len() {
+            let index = (first + tried) % endpoints.len();
+            let wait = share(&wait, endpoints.len() - tried);
+            match self.open_host(Account { config, password }, &endpoints[index], &wait, set_up) {
+                Ok(opened) => {
+                    self.preferred.store(index, Ordering::Relaxed);
+                    return Ok(opened);
+                }
+                Err(error) => failures.push((&endpoints[index], error)),
+            }
+        }
+        // What a server said tells more than a host that was not reached.
+        let (_, telling) =
+            failures.iter().min_by_key(|(_, error)| error.code == Error::CANNOT_CONNECT).expect("one host at least");
+        let mut error = telling.clone();
+        if failures.len() > 1 {
+            let each: Vec<_> =
+                failures.iter().map(|(endpoint, error)| format!("{} ({endpoint})", error.text())).collect();
+            error.message = each.join("; ").into();
+        }
+        Err(error)
+    }
+
+    /// Logs in to kill what a process that has died may have left running. Fails only if the login does.
+    pub fn kill_orphan(
+        &self,
+        config: &Config,
+        password: Option<&Secret>,
+        orphan: Trace,
+        scheduler: &dyn Scheduler,
+    ) -> Result<()> {
+        let (mut other, ()) = self.open(config, password, scheduler, &|_, _, _| Ok(()))?;
+        let wait = Wait::until(scheduler, wait::deadline(Some(config.reply_timeout())));
+        let _best_effort = orphan.kill_orphan(&mut other, &config.server.user, &wait);
+        quit(other, config, scheduler);
+        Ok(())
+    }
+
+    /// Closes the connection, and stops a statement that may still be running on it. False if that could not be tried.
+    pub fn close(&self, connection: Connection, trace: Trace, config: &Config, scheduler: &dyn Scheduler) -> bool {
+        if !matches!(connection.fault, Some(Fault::TimedOut | Fault::Abandoned)) {
+            quit(connection, config, scheduler);
+            return true;
+        }
+        let address = connection.address.clone();
+        // First, so that no limit on connections is passed.
+        drop(connection);
+        let wait = Wait::until(scheduler, wait::deadline(config.connect_timeout));
+        let Ok((mut other, _)) = self.log_in(Account { config, password: None }, &address, &wait) else {
+            return false;
+        };
+        let _best_effort = trace.kill(&mut other, &wait);
+        quit(other, config, scheduler);
+        true
+    }
+
+    fn open_host<T>(
+        &self,
+        account: Account,
+        endpoint: &Endpoint,
+        wait: &Wait,
+        set_up: &SetUp<T>,
+    ) -> Result<(Connection, T)> {
+        let addresses = addresses(endpoint, wait)?;
+        let mut failure = Error::client(Error::CANNOT_CONNECT, "The host has no address");
+        for (tried, address) in addresses.iter().enumerate() {
+            let wait = share(wait, addresses.len() - tried);
+            let error = match self.log_in(account, address, &wait) {
+                Ok((mut connection, greeting)) => match set_up(&mut connection, &greeting, &wait) {
+                    Ok(outcome) => return Ok((connection, outcome)),
+                    Err(error) => {
+                        connection.quit(&wait);
+                        error
+                    }
+                },
+                Err(error) => error.at_login(),
+            };
+            if failure.code == Error::CANNOT_CONNECT {
+                failure = error;
+            }
+        }
+        Err(failure)
+    }
+
+    fn log_in(&self, account: Account, address: &Address, wait: &Wait) -> Result<(Connection, Greeting)> {
+        let no_password = || Error::client(Error::CANNOT_CONNECT, "Not tried, as the password has been refused");
+        let password = account.password.cloned().or_else(|| self.trusted.lock().clone()).ok_or_else(no_password)?;
+        let outcome = self.try_versions(account.config, &password, address, wait);
+        let mut trusted = self.trusted.lock();
+        match &outcome {
+            Ok(_) if account.password.is_some() => *trusted = Some(password),
+            Err(error) if Error::PASSWORD_REFUSALS.contains(&error.code) => _ = trusted.take_if(|it| *it == password),
+            _ => {}
+        }
+        outcome
+    }
+
+    fn try_versions(
+        &self,
+        config: &Config,
+        password: &Secret,
+        address: &Address,
+        wait: &Wait,
+    ) -> Result<(Connection, Greeting)> {
+        let attempt = |handshake| log_in(config, password, address, handshake, &self.socket_folders, wait);
+        let Some(tls) = &self.tls else { return attempt(None) };
+        let Address::Tcp { host, .. } = address else { return Err(Error::tls("TLS needs TCP")) };
+        let (last, earlier) = tls.attempts().split_last().expect("one at least");
+        for versions in earlier {
+            match attempt(Some(tls.prepare(host, *versions)?)) {
+                Err(error) if error.code == Error::TLS => {}
+                outcome => return outcome,
+            }
+        }
+        attempt(Some(tls.prepare(host, *last)?))
+    }
+}
+
+fn addresses(endpoint: &Endpoint, wait: &Wait) -> Result<Vec<Address>> {
+    let (host, port) = match endpoint {
+        Endpoint::Socket(path) => return Ok(vec![Address::Unix(path.clone())]),
+        Endpoint::Tcp { host, port } => (host, *port),
+    };
+    match resolve::addresses(host, wait.scheduler, wait.deadline) {
+        Ok(ips) => Ok(ips.into_iter().map(|ip| Address::Tcp { host: host.clone(), ip, port }).collect()),
+        Err(why) => {
+            let message = format!("php_network_getaddresses: getaddrinfo for {host} failed: {why}");
+            Err(Error::client(Error::CANNOT_CONNECT, message))
+        }
+    }
+}
+
+fn quit(mut connection: Connection, config: &Config, scheduler: &dyn Scheduler) {
+    connection.quit(&Wait::until(scheduler, wait::deadline(Some(GOODBYE.min(config.reply_timeout())))));
+}
+
+/// An equal part of the time that is left, so that a silent host leaves time for the others.
+fn share<'a>(wait: &Wait<'a>, candidates: usize) -> Wait<'a> {
+    let now = Instant::now();
+    let deadline = wait.deadline.map(|deadline| now + deadline.saturating_duration_since(now) / candidates as u32);
+    Wait { deadline, ..*wait }
+}

@@ -1,0 +1,99 @@
+//! A session's prepared statements. Each is its text and its settings, and may or may not be on a server.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::intent::Intent;
+use super::settings::{Scope, Settings};
+
+/// Tells the statements of one session apart. A later one has a higher key.
+pub type Key = u64;
+
+pub struct Statement {
+    pub sql: Arc<[u8]>,
+    pub intent: Intent,
+    pub parameter_count: usize,
+    /// Those of its `prepare()`.
+    pub settings: Settings,
+    pub scope: Scope,
+}
+
+/// The borrower's hold on a statement. It may be dropped at any time, also in the middle of a call.
+pub struct Held {
+    pub key: Key,
+    pub statement: Rc<Statement>,
+    dropped: Rc<RefCell<Vec<Key>>>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.dropped.borrow_mut().push(self.key);
+    }
+}
+
+#[derive(Default)]
+pub struct Statements {
+    live: BTreeMap<Key, Rc<Statement>>,
+    dropped: Rc<RefCell<Vec<Key>>>,
+    last_key: Key,
+    /// Those whose `prepare()` was answered from memory, and has not been sent yet.
+    pub deferred: Vec<Key>,
+    /// Some may be on an earlier connection only.
+    pub have_moved: bool,
+    /// Some cannot wait for their execution after a move.
+    has_urgent: bool,
+}
+
+impl Statements {
+    pub fn next_key(&mut self) -> Key {
+        self.last_key += 1;
+        self.last_key
+    }
+
+    pub fn hold(&mut self, statement: Statement) -> Held {
+        let key = self.next_key();
+        let statement = Rc::new(statement);
+        // A setting is sent as text, and needs nothing on a server.
+        if !statement.intent.is_setting {
+            self.has_urgent |= statement.intent.reads_diagnostics();
+            self.live.insert(key, statement.clone());
+        }
+        Held { key, statement, dropped: self.dropped.clone() }
+    }
+
+    pub fn get(&self, key: Key) -> Rc<Statement> {
+        self.live[&key].clone()
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        self.live.keys().copied().collect()
+    }
+
+    /// Those to prepare right after a move, oldest first: the statements of other settings than `present`, and
+    /// those whose prepare would change what they show.
+    pub fn urgent(&self, present: &Settings) -> Vec<Key> {
+        if !self.has_urgent || !self.have_moved {
+            return Vec::new();
+        }
+        let is_urgent = |statement: &Statement| statement.settings != *present || statement.intent.reads_diagnostics();
+        self.live.iter().filter(|(_, statement)| is_urgent(statement)).map(|(key, _)| *key).collect()
+    }
+
+    /// Forgets one statement that the borrower has dropped, if there is any.
+    pub fn pop_dropped(&mut self) -> Option<Key> {
+        let key = self.dropped.borrow_mut().pop()?;
+        self.live.remove(&key);
+        self.deferred.retain(|deferred| *deferred != key);
+        Some(key)
+    }
+
+    pub(super) fn note_setting(&mut self) {
+        self.has_urgent |= !self.live.is_empty();
+    }
+
+    pub(super) fn leave_connection(&mut self) {
+        self.have_moved = !self.live.is_empty();
+    }
+}

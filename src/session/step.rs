@@ -1,0 +1,26 @@
+//! The steps of a plan.
+
+use std::sync::Arc;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use super::defaults::Defaults;
+use super::reset_cause::ResetCause;
+
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Step {
+    /// Its reply also reports what MySQL has held back of the last borrower's changes.
+    Ping,
+    Rollback,
+    /// With no cause, the connection was only due for a check.
+    Reset(Option<ResetCause>),
+    /// What a login has set and a reset has not, and `init`. It enters a home that is not plain.
+    Start,
+    /// Reads the defaults, the role and the database.
+    Check,
+    /// Gives the connection the defaults that a session has begun with.
+    Restore(Arc<Defaults>),
+    Use(Arc<str>),
+    Set(Arc<[u8]>),
+    InsertId(u64),
+}

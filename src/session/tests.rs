@@ -1,0 +1,228 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::*;
+use crate::protocol::Status;
+use crate::sql::Setting;
+
+/// All that a connection's server holds. A SET is a variable's letter and a digit, and appends the digit to its
+/// value, so that order and repetition show.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Model {
+    database: Option<Arc<str>>,
+    /// A reset takes it away, unless it is the server's anyway.
+    has_databases_collation: bool,
+    /// The database in which `init` has run, if it depends on that.
+    init_database: Option<Arc<str>>,
+    has_run_init: bool,
+    defaults: Defaults,
+    variables: BTreeMap<u8, Vec<u8>>,
+    insert_id: u64,
+    has_leftovers: bool,
+    in_transaction: bool,
+}
+
+impl Model {
+    fn log_in(home: &Home, defaults: &Defaults) -> Self {
+        let mut model = Self { defaults: defaults.clone(), ..Self::default() };
+        model.enter(home.database.clone());
+        model.run(&Step::Start, home, defaults);
+        model
+    }
+
+    fn enter(&mut self, database: Option<Arc<str>>) {
+        self.database = database;
+        self.has_databases_collation = true;
+    }
+
+    fn has_servers_collation(&self) -> bool {
+        self.database.as_deref() != Some("b")
+    }
+
+    fn run(&mut self, step: &Step, home: &Home, globals: &Defaults) {
+        match step {
+            Step::Ping | Step::Check => {}
+            Step::Rollback => self.in_transaction = false,
+            Step::Reset(_) => {
+                assert!(!self.in_transaction, "a refused reset would let a SET commit");
+                let has_databases_collation = self.has_servers_collation();
+                let database = self.database.take();
+                *self = Self { database, has_databases_collation, defaults: globals.clone(), ..Self::default() };
+            }
+            Step::Start => {
+                if !home.is_plain && home.database.is_some() {
+                    self.enter(home.database.clone());
+                    self.init_database = home.database.clone();
+                }
+                self.has_run_init = true;
+            }
+            Step::Restore(defaults) => self.defaults = Defaults::clone(defaults),
+            Step::Use(name) => self.enter(Some(name.clone())),
+            Step::Set(sql) => self.variables.entry(sql[0]).or_default().push(sql[1]),
+            Step::InsertId(id) => self.insert_id = *id,
+        }
+    }
+}
+
+fn defaults(number: u8) -> Defaults {
+    Defaults::read(&format!(";utf8mb4{};{number}", ";1".repeat(16)), false, &Status::default()).unwrap()
+}
+
+fn random_list(rng: &mut fastrand::Rng) -> Vec<Step> {
+    let mut list = Vec::new();
+    for _ in 0..rng.usize(..4) {
+        list.push(match rng.u8(..4) {
+            0 => Step::Use(rng.choice(["a", "b", "c"]).unwrap().into()),
+            _ => Step::Set([rng.u8(b'x'..=b'y'), rng.u8(b'0'..=b'1')].into()),
+        });
+    }
+    list
+}
+
+fn settings_of(home: &Home, list: &[Step]) -> Settings {
+    let mut settings = home.settings();
+    for step in list {
+        match step {
+            Step::Use(name) => settings.add(&Setting::Use(name.to_string()), b""),
+            Step::Set(sql) => settings.add(&Setting::Set, sql),
+            _ => unreachable!("it is no setting"),
+        }
+    }
+    settings
+}
+
+/// Carries out plans until the goal is reached. Gives the number of flights, or `None` for another login.
+fn follow(state: &mut ConnectionState, model: &mut Model, mut goal: Goal, globals: &Defaults) -> Option<usize> {
+    for flights in 0..4 {
+        let steps = plan(state, &goal)?;
+        let is_there = steps.is_empty();
+        goal.needs_renewal &= steps == [Step::Rollback];
+        for step in steps {
+            model.run(&step, goal.home, globals);
+            if step == Step::Check {
+                let stray = model.database.clone().filter(|_| goal.home.database.is_none());
+                state.apply_check(&model.defaults, goal.home, stray, model.has_servers_collation());
+            } else {
+                state.apply(step, goal.home, Status::default());
+            }
+        }
+        state.home = goal.home.clone();
+        if is_there {
+            return Some(flights);
+        }
+    }
+    panic!("the plans do not end");
+}
+
+#[test]
+fn whatever_a_connection_has_run_the_plan_makes_it_a_new_one_that_has_run_the_borrowers_settings() {
+    let mut rng = fastrand::Rng::with_seed(23);
+    let mut outcomes = BTreeMap::<_, usize>::new();
+    for _ in 0..3000 {
+        let is_plain = rng.bool();
+        let databases = if rng.u8(..4) == 0 { [None, None] } else { [Some("a"), Some("b")] };
+        let homes = databases.map(|name| Home { database: name.map(Into::into), is_plain });
+        let mut globals = defaults(0);
+        let mut model = Model::log_in(&homes[0], &globals);
+        let mut state = ConnectionState::new(homes[0].clone(), globals.clone());
+        state.is_resettable = rng.u8(..10) > 0;
+        for _ in 0..8 {
+            let home = &homes[usize::from(rng.u8(..4) == 0)];
+            let list = random_list(&mut rng);
+            let settings = settings_of(home, &list);
+            let own_defaults = (rng.u8(..3) == 0).then(|| Arc::new(defaults(rng.u8(..2))));
+            let has_changed = rng.u8(..8) == 0;
+            if has_changed {
+                globals = defaults(rng.u8(..2));
+            }
+            let goal = Goal {
+                defaults: own_defaults.as_ref(),
+                insert_id: rng.u64(..2),
+                needs_renewal: has_changed,
+                may_skip_check: rng.bool(),
+                ..Goal::new(home, &settings)
+            };
+            let flights = follow(&mut state, &mut model, goal, &globals);
+            *outcomes.entry(flights).or_default() += 1;
+            if flights.is_none() {
+                let has_stray_database = settings.database.is_none() && model.database.is_some();
+                assert!(!state.is_resettable || home.database.is_none() && has_stray_database, "a needless login");
+                break;
+            }
+
+            let mut expected = Model::log_in(home, own_defaults.as_deref().unwrap_or(&globals));
+            list.iter().for_each(|step| expected.run(step, home, &globals));
+            expected.insert_id = goal.insert_id;
+            assert_eq!(model, expected, "{list:?}");
+
+            // What the borrower leaves.
+            if rng.u8(..3) == 0 {
+                model.has_leftovers = true;
+                model.in_transaction = rng.bool();
+                state.traces.cause = Some(ResetCause::Statement);
+                state.traces.may_be_in_transaction = model.in_transaction;
+                state.traces.has_unknown = rng.bool();
+                if state.traces.has_unknown && rng.bool() && home.database.is_some() {
+                    model.enter(Some("unseen".into()));
+                }
+            } else if rng.bool() {
+                model.insert_id = 9;
+                state.insert_id = None;
+            }
+        }
+    }
+    for outcome in [None, Some(0), Some(1), Some(2)] {
+        assert!(outcomes[&outcome] > 100, "{outcomes:?}");
+    }
+}
+
+#[test]
+fn a_plan_has_only_what_is_missing() {
+    let home = Home { database: Some("a".into()), is_plain: true };
+    let set = |sql: &[u8]| Step::Set(sql.into());
+    let mut state = ConnectionState::new(home.clone(), defaults(0));
+    let mut model = Model::log_in(&home, &defaults(0));
+    state.is_resettable = true;
+    let first = settings_of(&home, &[set(b"x0")]);
+    follow(&mut state, &mut model, Goal { needs_renewal: true, ..Goal::new(&home, &first) }, &defaults(0));
+    let steps = |state: &ConnectionState, list: &[Step]| {
+        plan(state, &Goal { may_skip_check: true, ..Goal::new(&home, &settings_of(&home, list)) }).unwrap()
+    };
+    assert_eq!(steps(&state, &[set(b"x0")]), []);
+    assert_eq!(steps(&state, &[set(b"x0"), set(b"y1")]), [set(b"y1")]);
+    state.traces.cause = Some(ResetCause::Always);
+    assert_eq!(steps(&state, &[]), [Step::Reset(Some(ResetCause::Always)), Step::Start]);
+}
+
+/// Each letter is a borrower with that one SET. Gives those whose preamble was not expected.
+fn misses(forecast: &mut Forecast, borrowers: &str) -> String {
+    let mut missed = String::new();
+    for letter in borrowers.chars() {
+        let preamble = Preamble { sets: [[letter as u8].into()].into(), ..Preamble::default() };
+        if forecast.next() != Some(&preamble) {
+            missed.push(letter);
+        }
+        forecast.note(preamble);
+    }
+    missed
+}
+
+#[test]
+fn a_cycle_is_foreseen_from_its_third_round_and_an_exception_misleads_nobody_else() {
+    for (borrowers, expected) in
+        [("aaaaaa", "aa"), ("abababab", "abab"), ("abdcabdcabdc", "abdcabdc"), ("aaabaaa", "aab")]
+    {
+        assert_eq!(misses(&mut Forecast::default(), borrowers), expected);
+    }
+}
+
+#[test]
+fn what_keeps_missing_is_run_ahead_less_and_less() {
+    let mut forecast = Forecast::default();
+    let mut pauses = Vec::new();
+    for _ in 0..5 {
+        forecast.note_costly_miss();
+        pauses.push(misses(&mut forecast, &"a".repeat(40)).len());
+    }
+    assert_eq!(pauses, [2, 3, 7, 15, 31]);
+}

@@ -1,0 +1,25 @@
+//! What statements have left on a connection, beside their settings.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use super::reset_cause::ResetCause;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Traces {
+    /// A borrower's command has reached the server.
+    pub has_run: bool,
+    /// An error, or else the first thing that only a reset clears.
+    pub cause: Option<ResetCause>,
+    /// The role or the database may have changed, and a transaction may be one of XA.
+    pub has_unknown: bool,
+    pub may_be_in_transaction: bool,
+    pub outlasts_reset: bool,
+    /// An error had a code that a read-only server gives, among others.
+    pub saw_read_only: bool,
+}
+
+impl Traces {
+    pub fn add_cause(&mut self, cause: ResetCause) {
+        self.cause.get_or_insert(cause);
+    }
+}
