@@ -12,6 +12,7 @@ TESTS ?= php-tests
 SEED ?= 1
 SOAK_SECONDS ?= 60
 PROGRAMS ?= 100000
+JOBS ?= $(shell nproc)
 TOOLS ?= $(HOME)/.cache/rustpool
 MAGO_VERSION = 1.29.0
 MAGO = $(TOOLS)/mago-$(MAGO_VERSION)/bin/mago
@@ -46,7 +47,7 @@ soak: packages-test
 	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS) sharing
 
 hunt: packages-test
-	@$(SANDBOX) php-tests/hunt.php $(SEED) $(PROGRAMS)
+	@$(SANDBOX) php-tests/hunt.php $(SEED) $(PROGRAMS) $(JOBS) $(KINDS)
 
 valgrind: packages-test packages-valgrind
 	@$(SANDBOX) php-tests/run.php --valgrind $(TESTS)

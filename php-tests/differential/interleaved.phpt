@@ -7,11 +7,11 @@ needs('pdo_mysql');
 ?>
 --FILE--
 <?php
-use RustPool\Testing\Hunt\Hunt;
+use RustPool\Testing\Hunt\{Hunt, Kind};
 
 require __DIR__ . '/../support/bootstrap.php';
 
-echo (new Hunt(account(), true))->search(1, getenv('RUSTPOOL_VALGRIND') ? 60 : 1000);
+echo (new Hunt(account(), Kind::Interleaved))->search(1, getenv('RUSTPOOL_VALGRIND') ? 60 : 1000);
 echo 'ok';
 ?>
 --EXPECT--

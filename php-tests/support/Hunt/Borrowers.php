@@ -45,16 +45,18 @@ final class Borrowers
         }
         restore_error_handler();
         // For a CALL's argument, MariaDB names the row at which some earlier statement stopped.
-        return preg_replace('/(\bv\W+ at row) \d+/', '$1', Step::export([$shown, $warnings]));
+        return preg_replace('/(\bv\W+ at row) \d+/', '$1', var_export([$shown, $warnings], true));
     }
 
-    /** Ends all borrowers, and gives the tables as text. */
-    public function finish(array $tables): string
+    public function end(): void
     {
         [$this->objects, $this->outliving] = [[], []];
-        $pdo = ($this->get)($this->tenant, 0);
-        $rows = fn ($table) => $pdo->query("SELECT * FROM $table")->fetchAll(PDO::FETCH_NUM);
-        return Step::export(array_map($rows, $tables));
+    }
+
+    /** A pool finishes in the background what a borrower has left unread. The next borrower waits for that. */
+    public function awaitPool(): void
+    {
+        same((int) one(($this->get)($this->tenant, 0), 'SELECT 1'), 1);
     }
 
     private static function call(Step $step, array &$objects): ?array

@@ -21,9 +21,60 @@ final class Catalog
         "CREATE PROCEDURE two(v TEXT) BEGIN SELECT v; SELECT id FROM t; INSERT INTO a (s) VALUES ('call'); END",
         "CREATE PROCEDURE fails() BEGIN SELECT 1; SIGNAL SQLSTATE '45000'; END",
         "CREATE PROCEDURE lies() SIGNAL SQLSTATE '08S01' SET MYSQL_ERRNO = 1290",
+        'CREATE FUNCTION counts() RETURNS INT RETURN (@n := COALESCE(@n, 0) + 1)',
+        'CREATE VIEW counting AS SELECT id, counts() n FROM t',
+        'CREATE TABLE jobs (s VARCHAR(8))',
+        'CREATE TRIGGER job BEFORE INSERT ON jobs FOR EACH ROW
+            BEGIN SET NEW.s = @last; SELECT GET_LOCK(' . self::OWN_LOCK . ', 0) INTO @last; END',
+        'CREATE VIEW locking AS SELECT GET_LOCK(' . self::OWN_LOCK . ', 0) got',
+        'CREATE VIEW locked AS SELECT IS_FREE_LOCK(' . self::OWN_LOCK . ') free',
+        'CREATE FUNCTION sets() RETURNS INT
+            BEGIN SET @@default_week_format = @@default_week_format + 1; RETURN 1; END',
+        'CREATE VIEW setting AS SELECT sets() v',
+        "CREATE FUNCTION inserts() RETURNS INT BEGIN INSERT INTO a (s) VALUES ('view'); RETURN 1; END",
+        'CREATE VIEW inserting AS SELECT inserts() v',
+        'CREATE VIEW numbering AS SELECT LAST_INSERT_ID(9) v',
+        'CREATE FUNCTION stores() RETURNS INT
+            BEGIN CREATE TEMPORARY TABLE IF NOT EXISTS store (v INT) ENGINE MEMORY;
+            INSERT INTO store VALUES (1); RETURN (SELECT COUNT(*) FROM store); END',
+        'CREATE VIEW storing AS SELECT stores() v',
+        "CREATE PROCEDURE prepares() BEGIN PREPARE own FROM 'INSERT INTO a (s) VALUES (''own'')'; EXECUTE own; END",
+        "CREATE FUNCTION misleads() RETURNS INT
+            BEGIN INSERT INTO a (s) VALUES ('1243'); SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1243; RETURN 1; END",
+        'CREATE VIEW misleading AS SELECT misleads() v',
+        'CREATE PROCEDURE misleader() SET @a = misleads()',
+        'CREATE TABLE no_rows (a INT) ENGINE MyISAM',
+        'CREATE TABLE one_row (b INT) ENGINE MyISAM SELECT 1 b',
     ];
 
-    public const ROWS = "DELETE FROM t; DELETE FROM a; DELETE FROM noisy; INSERT INTO t VALUES
+    /**
+     * Statements whose effect on the session no reply reports, or that mislead a pool in another way. Each group has
+     * those that leave something and those that show it, and says which give rows. None changes how another
+     * statement is prepared: a pipeline may prepare all of its statements before it executes the first.
+     */
+    public const HIDDEN = [
+        ['SELECT * FROM counting' => true, 'SELECT n FROM counting WHERE id = ?' => true, 'SELECT @n' => true],
+        ['INSERT INTO jobs VALUES (?)' => false, 'SELECT * FROM locked' => true, 'SELECT * FROM jobs' => true],
+        ['SELECT * FROM locking' => true, 'SELECT * FROM locked' => true],
+        ['SELECT * FROM setting' => true, 'SELECT @@default_week_format' => true],
+        ['SELECT * FROM setting' => true, 'SELECT * FROM inserting' => true, 'SELECT v + ? FROM inserting' => true],
+        ['SELECT * FROM numbering' => true, 'SELECT LAST_INSERT_ID()' => true],
+        ['SELECT * FROM storing' => true],
+        // SQL's own PREPARE uses up a statement id.
+        ['CALL prepares()' => false, 'EXECUTE own' => false, 'INSERT INTO a (s) VALUES (?)' => false],
+        // 1243 is also the answer to an id that the server does not know, after which nothing has run.
+        ['SELECT v + ? FROM misleading' => true, 'CALL misleader()' => false, 'CALL prepares()' => false],
+        // MariaDB gives another value from a statement's second execution on (MDEV-31270).
+        ['SELECT MAX(a), a IN (SELECT b FROM one_row) FROM no_rows' => true],
+    ];
+
+    /** One for each connection, as the lock of one that was closed is only freed a moment later. */
+    private const OWN_LOCK = "CONCAT('job', CONNECTION_ID())";
+
+    /** Those that programs can change. */
+    public const TABLES = ['t', 'a', 'noisy', 'jobs'];
+
+    public const ROWS = "DELETE FROM t; DELETE FROM a; DELETE FROM noisy; DELETE FROM jobs; INSERT INTO t VALUES
         (1, 9007199254740993, 1, 1.5, 0.1, 'é', x'00ff', '2024-03-05 01:02:03.5', '2024-03-05 01:02:03',
             '2024-03-05'),
         (2, -2, 4294967295, -0.0001, 1e300, '12', '', '2000-01-01', NULL, '1999-12-31'),
@@ -53,7 +104,7 @@ final class Catalog
             'SELECT id, (SELECT id FROM t i WHERE i.id <= t.id) FROM t', 'SELECT * FROM a', 'SELECT * FROM tmp',
             'SELECT nope FROM t', 'SELECT FROM', 'SELECT @a', 'SELECT @a + ?', 'SELECT @a := ?', 'SELECT setter()',
             'SELECT LAST_INSERT_ID()', 'SELECT LAST_INSERT_ID(7)', 'SELECT ROW_COUNT()', 'SHOW WARNINGS',
-            'SELECT @@warning_count', "SELECT GET_LOCK('hunt', 60)", "SELECT IS_USED_LOCK('hunt') <=> CONNECTION_ID()",
+            'SELECT @@warning_count', 'SELECT GET_LOCK(USER(), 60)', 'SELECT IS_USED_LOCK(USER()) <=> CONNECTION_ID()',
             'SELECT @@time_zone, @@sql_mode, @@autocommit, @@collation_connection, @@character_set_results, DATABASE()',
             'SELECT SQL_CALC_FOUND_ROWS id FROM t LIMIT 1; SELECT FOUND_ROWS()', 'CALL two(?)', 'CALL fails()',
             "SELECT id FROM t; INSERT INTO a (s) VALUES ('multi'); SELECT ?", 'SELECT 1; DO nope; SELECT 2',
@@ -62,10 +113,14 @@ final class Catalog
         ];
     }
 
-    public static function plainReads(): array
+    /**
+     * Those of `$statements` that a pipeline takes, but for views that write. After a SET TRANSACTION READ ONLY, which
+     * an earlier item would use up, the server refuses to prepare them ahead.
+     */
+    public static function plainReads(array $statements): array
     {
-        $others = '/^(?!SELECT)|@a\b|FOR UPDATE|setter|LAST_INSERT_ID|_LOCK|;/';
-        return array_values(preg_grep($others, self::reads(), PREG_GREP_INVERT));
+        $others = '/^(?!SELECT)|@[an]\b|FOR UPDATE|setter|LAST_INSERT_ID|_LOCK|;|inserting|misleading/';
+        return array_values(preg_grep($others, $statements, PREG_GREP_INVERT));
     }
 
     /** Statements that give none. */

@@ -48,7 +48,7 @@ final class Generator
     /** The slots that are only executed again with the same values, if that is asked for. */
     private ?array $settled = null;
 
-    public function __construct(int $seed, array $databases)
+    public function __construct(int $seed, array $databases, bool $hasHiddenState)
     {
         $this->random = new Randomizer(new Xoshiro256StarStar($seed));
         $this->theme = $this->chance(40) ? $this->pick(self::THEMES) : '';
@@ -59,6 +59,10 @@ final class Generator
         $list = fn () => $this->some(1, 4, fn () => [$this->draw(Catalog::openers($databases))]);
         $this->lists = $this->chance(70) ? [$list(), $list()] : [[], []];
         $this->hasTenants = $this->chance(25);
+        if ($hasHiddenState && $this->chance(60)) {
+            $group = $this->pick(Catalog::HIDDEN);
+            $this->statements = [...array_slice($this->statements, -2), ...array_map(null, array_keys($group), $group)];
+        }
     }
 
     public function program(): Program
@@ -138,8 +142,8 @@ final class Generator
     /** An item of a pipeline. */
     private function read(): array
     {
-        $own = array_intersect(array_column($this->statements, 0), Catalog::plainReads());
-        $sql = $own && $this->chance(60) ? $this->pick(array_values($own)) : $this->draw(Catalog::plainReads());
+        $own = Catalog::plainReads(array_column($this->statements, 0));
+        $sql = $own && $this->chance(60) ? $this->pick($own) : $this->draw(Catalog::plainReads(Catalog::reads()));
         $keys = array_map(fn ($name) => is_int($name) ? $name - 1 : $name, self::placeholders($sql));
         return [$sql, array_combine($keys, array_map(fn () => $this->pick(Catalog::VALUES), $keys))];
     }

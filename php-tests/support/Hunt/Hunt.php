@@ -11,6 +11,7 @@ use RustPool\Testing\Account;
 /** Runs generated programs under pdo_mysql with new connections, and under RustPool with one that is reused. */
 final class Hunt
 {
+    /** Of pdo_mysql, so that no pool sees its statements. */
     private readonly PDO $admin;
     /** Two tenants with the same tables. */
     private readonly array $databases;
@@ -18,31 +19,50 @@ final class Hunt
     private int $generation = 0;
     /** Whether the pools of the present program's borrowers hand their connection to each other. */
     private bool $handsOver = false;
+    /** The tables as each program finds them. */
+    private readonly string $initialRows;
 
-    /** With `$isInterleaved`, the borrowers take turns under `multiplex`. */
-    public function __construct(private readonly Account $account, private readonly bool $isInterleaved = false)
+    public function __construct(private readonly Account $account, private readonly Kind $kind)
     {
-        $this->admin = $account->admin();
         $this->databases = [$account->name, $account->addDatabase('other')];
+        ini_set('rustpool.takeover', '0');
+        $this->admin = new PDO("mysql:unix_socket={$account->server->socket()};charset=utf8mb4", 'root');
         foreach ($this->databases as $database) {
             array_map($this->admin->exec(...), ["USE $database", ...Catalog::SCHEMA]);
         }
+        $this->restoreRows();
+        $this->initialRows = $this->rows();
         ini_set('rustpool.max', '1');
         ini_set('rustpool.idle_pools', 'off');
+        isset($kind->options()['reset']) && ini_set('rustpool.reset', $kind->options()['reset']);
     }
 
-    /** A report of the first difference, if there is one. Connections live on from one program to the next. */
+    /** A report of the first difference, if there is one. */
     public function search(int $firstSeed, int $count): ?string
     {
+        [$seed, $program, $difference] = $this->firstDifference($firstSeed, $count);
+        $report = $program ? $this->shortened($program, $difference) : null;
+        return $report ? "Seed $seed, after those from $firstSeed on:\n$report" : null;
+    }
+
+    public function firstDifferingSeed(int $firstSeed, int $count): ?int
+    {
+        return $this->firstDifference($firstSeed, $count)[0];
+    }
+
+    /** Its seed, program and description. Connections live on from one program to the next. */
+    private function firstDifference(int $firstSeed, int $count): array
+    {
+        $isInterleaved = $this->kind === Kind::Interleaved;
         for ($seed = $firstSeed; $seed < $firstSeed + $count; $seed++) {
-            $generator = new Generator($seed, $this->databases);
-            $this->handsOver = $this->isInterleaved && $seed % 3 === 0;
-            $program = $this->isInterleaved ? $generator->interleaved() : $generator->program();
+            $generator = new Generator($seed, $this->databases, $this->kind->hasHiddenState());
+            $this->handsOver = $isInterleaved && $seed % 3 === 0;
+            $program = $isInterleaved ? $generator->interleaved() : $generator->program();
             if ($difference = $this->difference($program)) {
-                return "Seed $seed, after those from $firstSeed on:\n" . $this->shortened($program, $difference);
+                return [$seed, $program, $difference];
             }
         }
-        return null;
+        return [null, null, null];
     }
 
     private function shortened(Program $program, string $difference): string
@@ -71,39 +91,50 @@ final class Hunt
 
     private function difference(Program $program, array $poolOptions = []): ?string
     {
-        $dsn = fn (int $tenant) => $this->account->dsn(database: $this->databases[$tenant]) . ';charset=utf8mb4';
+        $isInterleaved = $this->kind === Kind::Interleaved;
+        // The socket is cheaper than TCP, and leaves no ports in TIME_WAIT.
+        $dsn = fn (int $tenant) => "mysql:unix_socket={$this->account->server->socket()};charset=utf8mb4;"
+            . "dbname={$this->databases[$tenant]};user={$this->account->name};password=" . Account::PASSWORD;
         $open = fn (int $tenant) => new PDO($dsn($tenant), null, null, $program->options);
         ini_set('rustpool.timeout', (string) $timeout = 120 + $this->generation);
-        $options = $program->options + $poolOptions + ['timeout' => $timeout];
+        $options = $program->options + $poolOptions + $this->kind->options() + ['timeout' => $timeout];
         // Pools that differ in a timer are apart, as those of two workers are.
-        $pool = fn (int $tenant, int $who) => new RustPool($dsn($tenant), 1, !$this->isInterleaved ? $options : [
-            'multiplex' => true, 'timeout' => 0, 'max_lifetime' => 100 * $timeout + $who % 2 * (int) $this->handsOver,
+        $pool = fn (int $tenant, int $who) => new RustPool($dsn($tenant), 1, !$isInterleaved ? $options : [
+            'timeout' => 0, 'max_lifetime' => 100 * $timeout + $who % 2 * (int) $this->handsOver,
             'host_max' => $this->handsOver ? 1 : null,
         ] + $options);
         $put = fn ($tenant, $who, $pdo) => $pool($tenant, $who)->put($pdo);
         $borrowers = $program->usesTakeover
             ? $this->borrowers(true, $open, null)
             : $this->borrowers(true, fn ($tenant, $who) => $pool($tenant, $who)->get(), $put);
-        [$program, $ours] = $this->isInterleaved
+        [$program, $ours] = $isInterleaved
             ? $program->runAsPinsAllow($borrowers, fn (int $who) => $pool(0, $who)->stats()['in_use'] > 0)
             : [$program, $program->run($borrowers)];
-        $ours[] = $borrowers->finish($this->tables());
+        $borrowers->end();
+        $borrowers->awaitPool();
+        $ours[] = $this->takeRows();
         $borrowers = $this->borrowers(false, $open, null);
-        $theirs = [...$program->run($borrowers), $borrowers->finish($this->tables())];
+        $theirs = $program->run($borrowers);
+        $borrowers->end();
+        $theirs[] = $this->takeRows();
         if (($index = array_key_first(array_diff_assoc($theirs, $ours))) === null) {
             return null;
         }
+        [$theirs, $ours] = array_map(self::oneLine(...), [$theirs[$index], $ours[$index]]);
         $how = $program->usesTakeover ? 'the takeover' : ($this->handsOver ? 'two pools' : 'get()');
         return "// Through $how, with " . Step::export($program->options) . "\n"
             . implode("\n", array_slice([...$program->steps, '// the tables afterwards'], 0, $index + 1))
-            . "\n  pdo_mysql: $theirs[$index]\n  rustpool:  $ours[$index]\n";
+            . "\n  pdo_mysql: $theirs\n  rustpool:  $ours\n";
     }
 
-    /** On tables that are as at the start. */
+    private static function oneLine(string $exported): string
+    {
+        $short = ['/,?\n *\)/' => ']', '/(\n *)?array \(/' => '[', '/,\n/' => ", \n", '/\n *(\d+ => )?/' => ''];
+        return preg_replace(array_keys($short), $short, $exported);
+    }
+
     private function borrowers(bool $isOurs, \Closure $open, ?\Closure $put): Borrowers
     {
-        [$own, $other] = $this->databases;
-        $this->admin->exec("USE $other; " . Catalog::ROWS . "; UPDATE t SET u = 7; USE $own; " . Catalog::ROWS);
         ini_set('rustpool.takeover', $isOurs ? '1' : '0');
         $get = function (int $tenant, int $who) use ($open, $isOurs) {
             $pdo = $open($tenant, $who);
@@ -113,9 +144,32 @@ final class Hunt
         return new Borrowers($get, $put, fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $this->tables())));
     }
 
-    private function tables(): array
+    /** Gives the tables as text, and leaves them as at the start. */
+    private function takeRows(): string
+    {
+        $rows = $this->rows();
+        $rows === $this->initialRows || $this->restoreRows();
+        return $rows;
+    }
+
+    private function rows(): string
+    {
+        $results = $this->admin->query('SELECT * FROM ' . implode('; SELECT * FROM ', $this->tables()));
+        do {
+            $rows[] = $results->fetchAll(PDO::FETCH_NUM);
+        } while ($results->nextRowset());
+        return var_export($rows, true);
+    }
+
+    private function restoreRows(): void
     {
         [$own, $other] = $this->databases;
-        return ["$own.t", "$own.a", "$own.noisy", "$other.t", "$other.a", "$other.noisy"];
+        $this->admin->exec("USE $other; " . Catalog::ROWS . "; UPDATE t SET u = 7; USE $own; " . Catalog::ROWS);
+    }
+
+    private function tables(): array
+    {
+        $within = fn (string $database) => preg_replace('/^/', "$database.", Catalog::TABLES);
+        return array_merge(...array_map($within, $this->databases));
     }
 }
