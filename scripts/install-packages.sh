@@ -53,6 +53,8 @@ case $1 in
         need_packages php-illuminate-database php-illuminate-events php-illuminate-queue php-doctrine-dbal
         need_command promtool prometheus
         need_command strace strace
+        # Only the library that mariadbd loads: it has no service.
+        need_packages galera-4
         need_debs mariadb-server
         ;;
     bench)

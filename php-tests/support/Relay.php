@@ -59,6 +59,12 @@ final class Relay
         $this->process->ask('proxysql');
     }
 
+    /** Like Vitess, answers OK to a reset and cleans nothing. */
+    public function ignoreResets(): void
+    {
+        $this->process->ask('ignore-resets');
+    }
+
     /** How often, since the last call, a client has sent something for the first time after a reply. */
     public function roundTrips(): int
     {

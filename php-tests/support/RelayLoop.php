@@ -24,6 +24,7 @@ final class RelayLoop
     private int $roundTrips = 0;
     private bool $hidesTracker = false;
     private bool $playsProxySql = false;
+    private bool $ignoresResets = false;
     private bool $isSilent = false;
     private ?int $cutAt = null;
 
@@ -64,6 +65,7 @@ final class RelayLoop
             'silent', 'heal' => $this->isSilent = $order === 'silent',
             'trips' => $this->roundTrips = 0,
             'proxysql' => $this->playsProxySql = true,
+            'ignore-resets' => $this->ignoresResets = true,
             'hide' => $this->hidesTracker = true,
             'cut' => $this->cutAt = (int) strtok(' '),
             'reset' => array_map(fn ($id) => $this->close($id, true), array_keys($this->ends)),
@@ -98,6 +100,10 @@ final class RelayLoop
             if ($this->playsProxySql) {
                 $isEarly = count($awaited) > (int) isset($this->answered[$id]);
                 $bytes = $isEarly ? '' : str_replace('@@version_comment', "'(ProxySQL)'     ", $bytes);
+            }
+            if ($this->ignoresResets) {
+                // COM_PING stands in for COM_RESET_CONNECTION, and gets the same reply.
+                $bytes = str_replace("\1\0\0\0\x1f", "\1\0\0\0\x0e", $bytes);
             }
             $this->roundTrips += (int) isset($this->answered[$id]);
             unset($this->answered[$id]);

@@ -112,6 +112,13 @@ final class Server
         return (new \RustPool("mysql:unix_socket={$this->socket()}", 1, $options))->dedicated();
     }
 
+    /** Runs SQL as root in another process, so that no pool of this one can know of it. */
+    public function runElsewhere(string $sql): void
+    {
+        $code = Server::class . '::shared()->admin()->exec(getenv("SQL"));';
+        Process::output(Process::php($code), ['RUSTPOOL_SERVER' => "$this->port $this->dir", 'SQL' => $sql]);
+    }
+
     /** A new user with a database of the same name. */
     public function account(string $limits = ''): Account
     {

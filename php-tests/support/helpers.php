@@ -64,6 +64,12 @@ function run(PDO $pdo, string $sql, ?array $parameters = null): PDOStatement
     return $statement;
 }
 
+/** A counter or gauge of the whole server. */
+function server_status(PDO $admin, string $name): int
+{
+    return (int) $admin->query("SHOW GLOBAL STATUS LIKE '$name'")->fetchColumn(1);
+}
+
 /** A query of `$count` rows, up to a million, with a column `n` that counts from 0. */
 function numbers(int $count, string $columns = 'n'): string
 {
@@ -127,10 +133,10 @@ function capture_log(): Closure
     return fn () => preg_replace('/^\[.*?\] /', '', array_filter(explode("\n", stream_get_contents($log))));
 }
 
-/** The code blocks of one language in a Markdown file of the checkout, or in its section with this heading. */
+/** The code blocks of one language in a Markdown file, or in its section with this heading. */
 function snippets(string $language, string $file, ?string $heading = null): array
 {
-    $text = file_get_contents(__DIR__ . "/../../$file");
+    $text = file_get_contents(str_starts_with($file, '/') ? $file : __DIR__ . "/../../$file");
     $text = $heading === null ? $text : explode("\n## ", explode("\n## $heading\n", $text)[1])[0];
     preg_match_all("/```$language\n(.*?)```/s", $text, $found);
     return $found[1];
