@@ -16,9 +16,9 @@ JOBS ?= $(shell nproc)
 TOOLS ?= $(HOME)/.cache/rustpool
 MAGO_VERSION = 1.29.0
 MAGO = $(TOOLS)/mago-$(MAGO_VERSION)/bin/mago
-# The oldest build that a reload may start from.
-RELEASE = 6b8c928
-RELEASED = $(TOOLS)/rustpool-$(RELEASE)/modules/rustpool.so
+# The last release: a reload may start from it, and its programs must still run.
+RELEASE = 41fb7a2
+RELEASED = $(TOOLS)/rustpool-$(RELEASE)
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
 .PHONY: demo test phpt test-matrix soak hunt valgrind bench lint dist deb test-install test-upgrade
@@ -71,11 +71,11 @@ deb: all packages-deb
 test-install: dist deb packages-test packages-root
 	@$(SANDBOX) php-tests/install.php
 
-test-upgrade: packages-test $(RELEASED)
+test-upgrade: packages-test $(RELEASED)/modules/rustpool.so
 	@$(SANDBOX) php-tests/upgrade.php $(RELEASED)
 
 # It shares the compiled dependencies, and leaves nothing that cargo could take for a build of this source.
-$(RELEASED):
+$(RELEASED)/modules/rustpool.so:
 	git cat-file -e $(RELEASE) || git fetch --unshallow
 	mkdir -p $(@D) && git archive $(RELEASE) | tar -x -C $(@D)/..
 	$(MAKE) -C $(@D)/.. PROFILE=dev TARGET_DIR=$(abspath $(TARGET_DIR))

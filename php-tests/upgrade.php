@@ -1,23 +1,26 @@
 <?php
 
 /**
- * Runs workers of a released build beside this one's, as a reload does. Usage: upgrade.php RELEASED-LIBRARY
+ * Runs workers of a released build beside this one's, as a reload does, and that release's programs on this one.
+ * Usage: upgrade.php RELEASED-TREE, which has been built
  */
 
 declare(strict_types=1);
 
-use RustPool\Testing\{Account, Fpm, Process, Server, Worker};
+use RustPool\Testing\{Account, Certificates, Fpm, Manual, Process, Server, Worker};
 
 require __DIR__ . '/support/bootstrap.php';
 
+$tree = realpath($argv[1]);
+$released = "$tree/modules/rustpool.so";
 $ini = temp_dir() . '/php.ini';
-file_put_contents($ini, str_replace(getenv('RUSTPOOL_LIBRARY'), $argv[1], file_get_contents(php_ini_loaded_file())));
+file_put_contents($ini, str_replace(getenv('RUSTPOOL_LIBRARY'), $released, file_get_contents(php_ini_loaded_file())));
 $builds = ['old' => ['PHPRC' => $ini], 'new' => []];
-$server = Server::launch();
+$server = Server::launch(...Certificates::make())->share();
 $account = $server->account();
 $options = ['host_max' => 3, 'timeout' => 30, 'name' => 'shop'];
-$refusal = 'attempt(fn () => new RustPool(getenv("DSN"), 1, ["multiplex" => true])) instanceof ValueError';
-same((new Worker($account, 1, [], env: $builds['old']))->run($refusal), true, 'the old build is loaded');
+$maps = (new Worker($account, 1, [], env: $builds['old']))->run('file_get_contents("/proc/self/maps")');
+contains($maps, $released);
 
 // Each side gets a place from the other, whether that one is idle or dies.
 foreach ([['old', 'new'], ['new', 'old']] as [$from, $to]) {
@@ -33,7 +36,7 @@ foreach ([['old', 'new'], ['new', 'old']] as [$from, $to]) {
 }
 becomes($account->connections(...), []);
 
-$code = '$options = json_decode(getenv("OPTIONS"), true) + ($_GET["multiplex"] ? ["multiplex" => true] : []);
+$code = '$options = json_decode(getenv("OPTIONS"), true) + ["multiplex" => (bool) $_GET["multiplex"]];
     $pdo = (new RustPool(getenv("DSN"), 1, $options))->get();
     $sql = "SELECT id FROM information_schema.processlist WHERE " . getenv("NOT_CLOSING");
     $read = fn () => $pdo->query($sql)->fetchAll(PDO::FETCH_COLUMN);
@@ -43,8 +46,7 @@ $env = ['DSN' => $account->dsn(), 'OPTIONS' => json_encode($options), 'NOT_CLOSI
 $fpms = array_map(fn ($build) => new Fpm(6, $env + $build), $builds);
 foreach ([0, 1] as $multiplex) {
     [$clients, $served, $counted, $most] = [[], [], [], 0];
-    $queries = ['old' => ['multiplex' => 0], 'new' => ['multiplex' => $multiplex]];
-    $send = fn ($build, $client) => $client->send($fpms[$build]->script($code), $queries[$build]);
+    $send = fn ($build, $client) => $client->send($fpms[$build]->script($code), ['multiplex' => $multiplex]);
     foreach (array_merge(...array_fill(0, 6, array_keys($fpms))) as $build) {
         $send(...$clients[] = [$build, $fpms[$build]->connect()]);
     }
@@ -67,11 +69,12 @@ same(metric('acquired_total{pool="shop"}') >= max(12000, ...$counted), true, 'co
 unset($fpms);
 
 // The library is replaced, and FPM reloaded, with requests in flight.
-copy($argv[1], $library = temp_dir() . '/rustpool.so');
-file_put_contents($ini, str_replace($argv[1], $library, file_get_contents($ini)));
+copy($released, $library = temp_dir() . '/rustpool.so');
+file_put_contents($ini, str_replace($released, $library, file_get_contents($ini)));
 $fpm = new Fpm(6, $env + $builds['old']);
 $script = $fpm->script('$pdo = (new RustPool(getenv("DSN"), 1, json_decode(getenv("OPTIONS"), true)))->get();
-    echo $pdo->query("SELECT SLEEP(0.005)")->fetchColumn(), " ", phpversion("rustpool");');
+    preg_match("~(\d+) +\S+/rustpool\.so~", file_get_contents("/proc/self/maps"), $inode);
+    echo $pdo->query("SELECT SLEEP(0.005)")->fetchColumn(), " from library ", $inode[1];');
 [$before, $responses, $clients] = [metric('acquired_total{pool="shop"}'), [], []];
 for ($sent = 0; $sent < 1000 || $clients; $sent++) {
     if ($sent === 200) {
@@ -83,7 +86,26 @@ for ($sent = 0; $sent < 1000 || $clients; $sent++) {
         $responses[] = array_shift($clients)->receive();
     }
 }
-same(array_values(array_unique($responses)), ['0 0.1.0', '0 ' . phpversion('rustpool')]);
+same(preg_replace('/\d+$/', 'N', array_values(array_unique($responses))), ['0 from library N', '0 from library N']);
 same(metric('acquired_total{pool="shop"}'), $before + 1000);
-unset($fpm, $server);
+unset($fpm);
 echo "Workers of both builds keep to one cap, and all are served, also through a reload\n";
+
+$manual = new Manual($tree);
+$manual->runSnippets();
+foreach ($manual->pages() as $page) {
+    preg_match_all('/\brustpool\.\w+(?=\S* *=)/', implode(snippets('ini', $page)), $names);
+    same(array_diff($names[0], array_keys(ini_get_all('rustpool'))), [], "settings of $page that are gone");
+}
+$runtimes = array_filter(['revolt', 'swoole', 'swow'], fn (string $name) => getenv(strtoupper($name)));
+array_map($manual->runExampleOf(...), ['builtin', 'custom', ...$runtimes]);
+$held = $account->pool(1, ['name' => 'example'])->get();
+contains($manual->runExample('status'), '<tr><td>example<td>' . getmypid() . '<td>in_use<td>');
+$metrics = $manual->runExample('metrics');
+preg_match_all('/rustpool_\w+/', file_get_contents("$tree/examples/alerts.yml"), $used);
+array_map(fn (string $name) => contains($metrics, "\n$name{"), $used[0]);
+unset($held, $server);
+echo "The release's docs and examples run on this build\n";
+foreach (array_diff(['revolt', 'swoole', 'swow'], $runtimes) as $name) {
+    echo "Not run: examples/$name.php, which needs ", strtoupper($name), "\n";
+}
