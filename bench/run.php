@@ -36,12 +36,14 @@ is_dir('dist') || mkdir('dist');
 $report = new Report();
 [$requests, $client] = [new Requests($account, $report), new Client($account, $report)];
 $workloads = [
-    'loopback' => $requests->loopback(...),
-    'link' => $requests->link(...),
+    'targets' => $requests->targets(...),
+    'pipeline' => $requests->pipeline(...),
+    'parallel' => $requests->parallel(...),
+    'floors' => $requests->floors(...),
     'neighbours' => $requests->neighbours(...),
     'wake-ups' => $requests->wakeUps(...),
+    'provider' => $requests->provider(...),
     'applications' => (new Applications($account, $report))->all(...),
-    'saturated' => $requests->saturated(...),
     'host-max' => $requests->hostMax(...),
     'sharing' => (new Sharing($account, $report))->all(...),
     'swoole' => $client->swoole(...),

@@ -44,7 +44,7 @@ if ($who === 'parallel' || $who === 'sleeps') {
         'new' => new PDO($dsn, null, null, $options),
         'persistent' => new PDO($dsn, null, null, $options + [PDO::ATTR_PERSISTENT => $mode]),
         'pool' => (new RustPool($dsn, 10, $options))->get(),
-        'reset' => (new RustPool($dsn, 10, $options + ['reset' => 'always']))->get(),
+        'auto' => (new RustPool($dsn, 10, $options + ['reset' => 'auto']))->get(),
         'capped' => (new RustPool($dsn, 10, $options + ['host_max' => 8]))->get(),
     };
     foreach ($ids as $id) {

@@ -6,7 +6,7 @@ declare(strict_types=1);
 
 /** @var array<string, mixed> $options */
 $options = (array) json_decode((string) $_GET['options'], true);
-$pool = new RustPool((string) getenv('DSN'), 10, $options + [PDO::ATTR_EMULATE_PREPARES => false]);
+$pool = new RustPool((string) getenv('DSN'), 10, $options);
 $find = static function (PDO $pdo): void {
     $statement = $pdo->prepare('SELECT * FROM users WHERE id = ?');
     $statement->execute([$id = mt_rand(1, 1000)]);

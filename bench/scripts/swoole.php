@@ -35,8 +35,9 @@ $turn = static fn (callable $get, callable $put): callable => static function (S
 Coroutine::set(['hook_flags' => SWOOLE_HOOK_TCP]);
 Coroutine\run(static function () use ($dsn, $parts, $turn): void {
     $contenders = [];
-    foreach (['off' => false, 'on' => true] as $name => $ping) {
-        $pool = new RustPool($dsn, 16, ['ping_on_return' => $ping, PDO::ATTR_EMULATE_PREPARES => false]);
+    $lean = ['reset' => 'auto', 'ping_on_return' => false, PDO::ATTR_EMULATE_PREPARES => false];
+    foreach (['default' => [], 'lean' => $lean] as $name => $options) {
+        $pool = new RustPool($dsn, 16, $options);
         $contenders["ours $name"] = $turn($pool->get(...), $pool->put(...));
     }
     foreach (['emulated' => true, 'native' => false] as $mode => $emulate) {

@@ -26,16 +26,16 @@ final class Client
         /** @var array<string, Series> $all */
         $all = unserialize(Process::output($command, ['DSN' => $this->account->dsn()]));
         $rivals = [
-            'off' => ['pdopool', "Swoole's PDOPool"],
-            'on' => ['channel', 'a channel with SELECT 1'],
+            'default' => ['', 'channel', 'a channel with SELECT 1'],
+            'lean' => [", native, 'auto', ping off", 'pdopool', "Swoole's PDOPool"],
         ];
-        foreach ($rivals as $ping => [$name, $label]) {
+        foreach ($rivals as $ours => [$options, $name, $label]) {
             $mode = $all["$name native"]->median() < $all["$name emulated"]->median() ? 'native' : 'emulated';
             $this->report->compare(
-                "16 Swoole coroutines, ping $ping",
+                "16 Swoole coroutines$options",
                 "$label, $mode",
                 $all["$name $mode"],
-                $all["ours $ping"],
+                $all["ours $ours"],
             );
         }
         $this->report->note('Floor, 16 Swoole coroutines', Report::time($all['floor']->median()));
@@ -69,12 +69,12 @@ final class Client
         $dsn = $this->account->dsn();
         $cycle = static fn (): float => Series::time(static function () use ($dsn): void {
             for ($count = 0; $count < 10000; $count++) {
-                $pool = new RustPool($dsn, 10, ['ping_on_return' => false]);
+                $pool = new RustPool($dsn, 10, ['reset' => 'auto', 'ping_on_return' => false]);
                 $pool->put($pool->get());
             }
         }) / 10000;
         $this->report->note(
-            'Constructor, get and put, ping off',
+            "Constructor, get and put, 'auto', ping off",
             Report::time(Series::alternate(['it' => $cycle], 11, 1)['it']->median()),
         );
 
@@ -119,10 +119,15 @@ final class Client
             $queries = array_map($read, range(1, $count));
             return Series::time(static fn () => same($pdo->pipeline($queries)[$count - 1]->fetchColumn(), $count));
         };
+        $statements = static fn (int $count): float => Series::time(static function () use ($pdo, $count): void {
+            $read = static fn (int $id): \PDOStatement => run($pdo, 'SELECT * FROM users WHERE id = ?', [$id]);
+            same(array_map($read, range(1, $count))[$count - 1]->fetchColumn(), $count);
+        });
         $workloads = [
             'rows' => [10000, static fn (int $count): float => self::fetchCpu($pdo, $count)],
             'rows in pdo_mysql' => [10000, static fn (int $count): float => self::fetchCpu($theirs, $count)],
             'statements in a pipeline' => [2000, $pipeline],
+            'live native statements' => [1500, $statements],
             'waiters' => [1000, $waiters],
             'pools' => [100, $pools],
         ];

@@ -13,41 +13,48 @@ final class Requests
     {
     }
 
-    public function loopback(): void
+    /** The figures by which the default options are judged. */
+    public function targets(): void
     {
-        $dsn = $this->account->dsn();
-        $duel = fn (string $workload, int $queries, string $rival, string $ours) =>
-            $this->duel($workload, $rival, self::time($dsn, $queries, [$rival, $ours], intdiv(600, 2 + $queries)));
-        $duel('1 query', 1, 'new emulated', 'pool native');
-        $duel('1 query', 1, 'persistent emulated', 'pool native');
-        $duel("1 query, reset 'always'", 1, 'persistent emulated', 'reset native');
-        foreach (['1 query' => 'pool native', "1 query, reset 'always'" => 'reset native'] as $workload => $ours) {
-            $apart = self::time($dsn, 1, ['persistent emulated', $ours], 200, 500);
-            $this->duel("$workload, 0.5 ms apart", 'persistent emulated', $apart);
-        }
-        $this->single('Floor, 1 query', self::time($dsn, 1, ['floor native'], 200));
-        $duel('10 queries', 10, 'persistent native', 'pool native');
-        $duel('10 queries, ours emulated', 10, 'persistent emulated', 'pool emulated');
-        $duel('10 queries in a pipeline()', 10, 'persistent emulated', 'pipeline native');
-        $this->single('Floor, 10 queries', self::time($dsn, 10, ['floor native'], 50));
-        $this->single('Ten 100 ms queries with parallel()', self::time($dsn, 10, ['sleeps native'], 1));
+        $this->loopback('1 query, emulated', 1, 'new emulated', 'pool emulated');
+        $this->loopback('1 query, emulated', 1, 'persistent emulated', 'pool emulated');
+        $this->loopback('10 native queries', 10, 'persistent native', 'pool native');
+        $this->loopback("10 native queries, 'auto'", 10, 'persistent native', 'auto native');
+        $this->link('1 query, emulated', 1, 'persistent emulated', 'pool emulated');
+        $this->seldom();
+        $this->link('10 native queries', 10, 'persistent native', 'pool native');
+        $fpm = new Fpm(8, ['DSN' => $this->account->dsn()]);
+        $both = self::throughput($fpm, 8, 5, ['persistent emulated', 'pool emulated'], 800, 7);
+        $this->duel('8 workers saturated, 5 emulated queries', 'persistent emulated', $both);
     }
 
-    public function link(): void
+    public function pipeline(): void
     {
+        $this->loopback('10 queries in a pipeline()', 10, 'persistent emulated', 'pipeline emulated');
+        $this->link('10 queries in a pipeline()', 10, 'persistent emulated', 'pipeline emulated');
+        $this->link('10 native queries in a pipeline()', 10, 'persistent emulated', 'pipeline native');
+    }
+
+    public function parallel(): void
+    {
+        $this->link('10 queries with parallel()', 10, 'persistent emulated', 'parallel emulated');
+        $sleeps = self::time($this->account->dsn(), 10, ['sleeps emulated'], 1);
+        $this->single('Ten 100 ms queries with parallel()', $sleeps);
+    }
+
+    public function provider(): void
+    {
+        $this->link('Capsule with our provider, 5 queries', 5, 'laravel-stock native', 'laravel-pool native');
+    }
+
+    public function floors(): void
+    {
+        $dsn = $this->account->dsn();
+        $this->single('Floor, 1 query', self::time($dsn, 1, ['floor native'], 200, 500));
+        $this->single('Floor, 10 queries', self::time($dsn, 10, ['floor native'], 50, 500));
         $relay = new Relay($this->account->server->port, 0.001);
         $dsn = $this->account->dsn($relay->port);
-        $duel = fn (string $workload, int $queries, string $rival, string $ours) =>
-            $this->duel("1 ms link, $workload", $rival, self::time($dsn, $queries, [$rival, $ours], 25, 2000));
-        $duel('1 query', 1, 'persistent emulated', 'pool native');
-        $duel('1 query', 1, 'persistent native', 'pool native');
-        $duel("1 query, reset 'always'", 1, 'persistent emulated', 'reset native');
         $this->single('Floor, 1 ms link, 1 query', self::time($dsn, 1, ['floor native'], 25, 2000));
-        $rush = self::throughput(new Fpm(1, ['DSN' => $dsn]), 1, 1, ['persistent emulated', 'pool native'], 100);
-        $this->duel('1 ms link, 1 query, no pause', 'persistent emulated', $rush);
-        $duel('10 queries in a pipeline()', 10, 'persistent emulated', 'pipeline native');
-        $duel('10 queries with parallel()', 10, 'persistent emulated', 'parallel native');
-        $duel('Capsule with our provider, 5 queries', 5, 'laravel-stock native', 'laravel-pool native');
     }
 
     /** Each core also runs a process that is busy for this share of every 5 ms. */
@@ -57,7 +64,7 @@ final class Requests
             $command = [PHP_BINARY, __DIR__ . '/../scripts/neighbour.php', "$share"];
             $start = static fn (): Process => new Process($command);
             $neighbours = array_map($start, range(1, (int) shell_exec('nproc')));
-            $both = self::time($this->account->dsn(), 1, ['persistent emulated', 'pool native'], 200, 500);
+            $both = self::time($this->account->dsn(), 1, ['persistent emulated', 'pool emulated'], 200, 500);
             foreach ($neighbours as $neighbour) {
                 same($neighbour->isRunning(), true, 'the neighbour has lasted');
                 $neighbour->stop();
@@ -71,7 +78,7 @@ final class Requests
     {
         $server = trim((string) file_get_contents("{$this->account->server->dir}/pid"));
         foreach (['no pause' => [0, 2000], '150 ms apart' => [150_000, 40]] as $label => [$pause, $requests]) {
-            foreach (['persistent emulated' => 'persistent PDO', 'pool native' => 'RustPool'] as $contender => $who) {
+            foreach (['persistent emulated' => 'persistent PDO', 'pool emulated' => 'RustPool'] as $contender => $who) {
                 $fpm = new Fpm(1, ['DSN' => $this->account->dsn()]);
                 [$client, [$worker]] = [$fpm->connect(), $fpm->workers()];
                 $request = static function () use ($client, $contender, $pause): void {
@@ -97,26 +104,13 @@ final class Requests
         }
     }
 
-    public function saturated(): void
-    {
-        $fpm = new Fpm(8, ['DSN' => $this->account->dsn()]);
-        $all = self::throughput($fpm, 8, 5, ['persistent emulated', 'persistent native', 'pool native'], 800, 7);
-        $mode = $all['persistent native']->median() < $all['persistent emulated']->median() ? 'native' : 'emulated';
-        $this->report->compare(
-            '8 workers saturated, 5 queries',
-            "persistent, $mode",
-            $all["persistent $mode"],
-            $all['pool native'],
-        );
-    }
-
     public function hostMax(): void
     {
         $fpm = new Fpm(64, ['DSN' => $this->account->dsn()]);
         $labels = [
             'new emulated' => 'new PDO',
             'persistent emulated' => 'persistent, 64 connections',
-            'capped native' => 'host_max 8',
+            'capped emulated' => 'host_max 8',
         ];
         $all = self::throughput($fpm, 64, 1, array_keys($labels), 4000);
         foreach (['new emulated', 'persistent emulated'] as $rival) {
@@ -124,7 +118,7 @@ final class Requests
                 '64 workers on host_max 8, 1 query',
                 $labels[$rival],
                 $all[$rival],
-                $all['capped native'],
+                $all['capped emulated'],
             );
         }
         $admin = $this->account->admin();
@@ -135,6 +129,38 @@ final class Requests
             $rate = sprintf('%.3f at %d requests/s', ($logins() - $before) / 10000, 1 / $all[$contender]->median());
             $this->report->note("Handshakes per request, $label", $rate);
         }
+    }
+
+    private function loopback(string $workload, int $queries, string $rival, string $ours): void
+    {
+        $both = self::time($this->account->dsn(), $queries, [$rival, $ours], intdiv(600, 2 + $queries), 500);
+        $this->duel($workload, $rival, $both);
+    }
+
+    private function link(string $workload, int $queries, string $rival, string $ours): void
+    {
+        $relay = new Relay($this->account->server->port, 0.001);
+        $both = self::time($this->account->dsn($relay->port), $queries, [$rival, $ours], 25, 2000);
+        $this->duel("1 ms link, $workload", $rival, $both);
+    }
+
+    /** Each contender has workers of its own, which are asked in turn, so that one pause serves them all. */
+    private function seldom(): void
+    {
+        [$workers, $contenders, $asked] = [8, [], ['persistent emulated' => 0, 'pool emulated' => 0]];
+        $relay = new Relay($this->account->server->port, 0.001);
+        $fpm = new Fpm(2 * $workers, ['DSN' => $this->account->dsn($relay->port)]);
+        foreach (array_keys($asked) as $name) {
+            // A kept FastCGI connection stays with its worker.
+            $clients = array_map($fpm->connect(...), range(1, $workers));
+            $contenders[$name] = static function () use ($clients, $name, $workers, &$asked): float {
+                usleep(intdiv(2_000_000, 2 * $workers));
+                [$client, $query] = [$clients[$asked[$name]++ % $workers], ['as' => $name, 'queries' => 1]];
+                return Series::time(static fn () => same($client->request(self::script(), $query), 'ok'));
+            };
+        }
+        $both = Series::alternate($contenders, 7, $workers);
+        $this->duel('1 ms link, 1 query, emulated, 2 s apart', 'persistent emulated', $both);
     }
 
     /** @param array<string, Series> $both theirs, then ours */

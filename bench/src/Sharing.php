@@ -31,7 +31,7 @@ final class Sharing
     private function hundredWorkers(): void
     {
         $fpm = $this->fpm(100);
-        [$options, $logins] = [['theirs' => [], 'ours' => ['host_max' => 4, 'multiplex' => true]], []];
+        [$options, $logins] = [['theirs' => ['reset' => 'auto'], 'ours' => ['host_max' => 4, 'multiplex' => true]], []];
         $turn = function (string $name, Series $series) use ($fpm, $options, &$logins): float {
             $before = $this->logins();
             $seconds = self::load($fpm, 100, self::SLOW, $options[$name], 4000, $series);
@@ -68,7 +68,7 @@ final class Sharing
 
     private function manyPdos(): void
     {
-        $pool = $this->account->pool(4, ['multiplex' => true, PDO::ATTR_EMULATE_PREPARES => false]);
+        $pool = $this->account->pool(4, ['multiplex' => true]);
         $all = array_map(static fn (): PDO => $pool->get(), range(1, 500));
         $round = static function () use ($all): void {
             foreach ($all as $n => $pdo) {
@@ -89,10 +89,12 @@ final class Sharing
             $turn = static function (array $options) use ($fpm, $workers, &$handOvers): float {
                 [$cpu, $count, $requests] = [self::cpu($fpm), self::handOvers($fpm), 12 * $workers];
                 self::load($fpm, $workers, self::SLOW, $options, $requests, new Series());
-                $options && $handOvers[] = (self::handOvers($fpm) - $count) / $requests;
+                isset($options['host_max']) && $handOvers[] = (self::handOvers($fpm) - $count) / $requests;
                 return (self::cpu($fpm) - $cpu) / $requests;
             };
-            $contenders = [static fn (): float => $turn($options), static fn (): float => $turn([])];
+            // As multiplex does, the side with no cap resets only where it has to.
+            $free = ['reset' => 'auto'];
+            $contenders = [static fn (): float => $turn($options), static fn (): float => $turn($free)];
             $all = Series::alternate(array_combine(['capped', 'free'], $contenders), 7, 1);
             [$added, $each] = [$all['capped']->median() - $all['free']->median(), Series::quantile($handOvers, 0.5)];
             $figure = sprintf('%s, at %.1f in a request', Report::time($added / $each), $each);
