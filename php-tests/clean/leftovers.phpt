@@ -7,10 +7,15 @@ use RustPool\Testing\Server;
 require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
+$account->admin()->exec('CREATE TABLE e (n INT)');
 foreach ([true, false] as $emulate) {
-    $pool = $account->pool(1, [PDO::ATTR_EMULATE_PREPARES => $emulate]);
-    $pool->get()->query(numbers(42));
-    same($pool->get()->query('SELECT FOUND_ROWS(), ROW_COUNT()')->fetch(PDO::FETCH_NUM), [0, 0]);
+    foreach (['always', 'auto'] as $reset) {
+        $pool = $account->pool(1, [PDO::ATTR_EMULATE_PREPARES => $emulate, 'reset' => $reset]);
+        $pool->get()->query(numbers(42));
+        same($pool->get()->query('SELECT FOUND_ROWS(), ROW_COUNT()')->fetch(PDO::FETCH_NUM), [0, 0]);
+        $pool->get()->query(numbers(42));
+        same($pool->with(fn ($pdo) => [$pdo->exec('DELETE FROM e'), one($pdo, 'SELECT FOUND_ROWS()')]), [0, 0]);
+    }
     if (Server::isMySql()) {
         continue;
     }

@@ -46,9 +46,13 @@ foreach ([...array_map(fn ($it) => [$it, ''], $limits), ['', 'SET NAMES utf8mb4,
     $account->admin()->exec("SET GLOBAL init_connect = '$initConnect'; CREATE TABLE t (n SERIAL); CREATE ROLE r$name;
         GRANT SELECT ON performance_schema.* TO $name; GRANT r$name TO $name; SET DEFAULT ROLE r$name $to $name;"
         . (Server::isMySql() ? "GRANT RESOURCE_GROUP_USER, XA_RECOVER_ADMIN ON *.* TO $name" : 'CREATE SEQUENCE s'));
-    foreach ([$account->dsn(), $account->dsn() . ';charset=utf8'] as $dsn) {
+    // The second database has another collation than the server, which a reset alone does not bring back.
+    $other = $account->addDatabase('b');
+    $account->admin()->exec("ALTER DATABASE $other CHARSET utf8mb4; CREATE TABLE $other.t (n SERIAL);"
+        . (Server::isMySql() ? '' : "CREATE SEQUENCE $other.s"));
+    foreach ([$account->dsn(), $account->dsn(database: $other) . ';charset=utf8'] as $dsn) {
         $new = $view($open($dsn, false));
-        foreach (['DO 0', ...$messes] as $mess) {
+        foreach (['DO 0', 'DO 0', ...$messes] as $mess) {
             $open($dsn, true)->query($mess)->closeCursor();
             foreach ($view($open($dsn, true)) as $sql => $rows) {
                 $differing = array_filter($rows, fn ($row) => !in_array($row, $new[$sql], true));
@@ -66,14 +70,8 @@ $write = fn () => $account->pool(1)->get()->exec('INSERT INTO t VALUES (1); SET 
 throws(PDOException::class, '1226', fn () => array_map($write, range(1, 5)));
 
 $account = $server->account(Server::isMySql() ? '' : 'WITH MAX_STATEMENT_TIME 7');
-$pool = $account->pool(1, ['reset' => 'always']);
-same($pool->with(id(...)), $pool->with(id(...)), 'restored, not closed');
-
 $pool = $account->pool(1);
-$zone = fn () => one($pool->get(), 'SELECT @@time_zone');
-same([$zone(), $server->admin()->exec("SET GLOBAL time_zone = '+03:00'"), $zone()], ['SYSTEM', 0, 'SYSTEM']);
-$pool->drain();
-same($zone(), '+03:00');
+same($pool->with(id(...)), $pool->with(id(...)), 'restored, not closed');
 echo 'ok';
 ?>
 --EXPECT--

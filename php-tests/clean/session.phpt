@@ -43,8 +43,12 @@ $messes = [
 ];
 $proxy = new Relay($account->server->port);
 $proxy->hideTracker();
-foreach ([[true, null], [false, null], [true, $proxy->port], [false, $proxy->port]] as [$emulate, $port]) {
-    $pool = new RustPool($account->dsn($port), 1, [PDO::ATTR_EMULATE_PREPARES => $emulate]);
+$ways = [
+    [true, null, 'always'], [false, $proxy->port, 'always'],
+    [true, null, 'auto'], [false, null, 'auto'], [true, $proxy->port, 'auto'], [false, $proxy->port, 'auto'],
+];
+foreach ($ways as [$emulate, $port, $reset]) {
+    $pool = new RustPool($account->dsn($port), 1, [PDO::ATTR_EMULATE_PREPARES => $emulate, 'reset' => $reset]);
     $clean = $view($pool->dedicated());
     foreach ($messes as $mess) {
         $pdo = $pool->get();

@@ -9,7 +9,7 @@ require __DIR__ . '/../support/bootstrap.php';
 $account = account();
 $admin = $account->admin();
 $admin->exec('CREATE TABLE t (n BIGINT, w DATETIME); INSERT INTO t VALUES (9007199254740993, NOW())');
-$pool = $account->pool(1, [PDO::ATTR_EMULATE_PREPARES => false]);
+$pool = $account->pool(1, [PDO::ATTR_EMULATE_PREPARES => false, 'reset' => 'auto']);
 $typed = function (PDOStatement $statement, mixed $value) {
     $statement->bindValue(1, $value, is_int($value) ? PDO::PARAM_INT : PDO::PARAM_STR);
     return $statement->execute() ? $statement->fetchColumn() : null;
@@ -51,7 +51,7 @@ foreach (range(1, 5) as $request) {
         }
     });
 }
-same($pool->stats()['statement_cache_misses'] - $misses, Server::isMySql() ? 1 : 0, 'like values keep it');
+same($pool->stats()['statement_cache_misses'] - $misses, 0);
 
 // A prepare clears the warnings, on MariaDB only if it has a table. A skipped one must do the same.
 [$table, $none] = ['SELECT COUNT(*) FROM t', 'SELECT 1'];
@@ -81,7 +81,7 @@ if (!Server::isMySql()) {
 $pool->with(fn (PDO $pdo) => [$pdo->query('SELECT w FROM t'), $pdo->exec('DROP TABLE t')]);
 $pool->with(function (PDO $pdo) {
     $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
-    same([$pdo->query('SHOW WARNINGS')->fetchAll(), one($pdo, 'SELECT @@error_count')], [[], 0], 'a failed restore');
+    same([$pdo->query('SHOW WARNINGS')->fetchAll(), one($pdo, 'SELECT @@error_count')], [[], 0], 'its table is gone');
 });
 echo 'ok';
 ?>

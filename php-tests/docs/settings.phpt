@@ -28,7 +28,7 @@ $behind = $fpm('Behind ProxySQL', 1);
 $request = fn () => $behind->run($code, ['dsn' => $account->dsn($relay->port)]);
 same([$request(), $request()], array_fill(0, 2, "1 {$account->connections()[0]}"));
 $pool = "$account->name@127.0.0.1:$relay->port/$account->name";
-becomes(fn () => metric("reset_causes_total{pool=\"$pool\",cause=\"no_tracker\"}"), 2.0);
+becomes(fn () => metric("reset_causes_total{pool=\"$pool\",cause=\"always\"}"), 2.0);
 
 $account = account();
 $databases = array_map($account->addDatabase(...), range(1, 40));

@@ -10,7 +10,7 @@ $gtids = ['--gtid-mode=ON', '--enforce-gtid-consistency=ON', '--log-bin=binlog',
 $server = Server::launch('--secure-file-priv=' . temp_dir(), ...Server::isMySql() ? $gtids : ['--log-bin=binlog']);
 $account = $server->account();
 $account->admin()->exec("GRANT FILE ON *.* TO $account->name; CREATE TABLE t (n INT)");
-$pool = $account->pool(3, ['writable' => true]);
+$pool = $account->pool(3, ['writable' => true, 'reset' => 'auto']);
 $pool->warm(3);
 $ids = $account->connections();
 $signal = fn ($state, $code) => "SIGNAL SQLSTATE '$state' SET MYSQL_ERRNO = $code, MESSAGE_TEXT = 'read-only'";

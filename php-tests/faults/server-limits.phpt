@@ -27,9 +27,10 @@ $limited->put($first);
 same(one($limited->get(0), 'SELECT 1'), 1);
 
 $pdo = $pool->get();
-same(array_map(fn ($n) => one($pdo, "SELECT $n"), range(1, 9)), range(1, 9), 'the cache makes room');
+same(array_map(fn ($n) => one($pdo, "SELECT $n"), range(1, 9)), range(1, 9));
 $statements = array_map(fn ($n) => $pdo->prepare("SELECT $n"), range(1, 3));
-throws(PDOException::class, '1461', fn () => $pdo->prepare('SELECT 4'));
+throws(PDOException::class, '1461', fn () => $pdo->prepare('SELECT 10'));
+throws(PDOException::class, '1461', fn () => run($pdo, 'SELECT 4'));
 unset($statements);
 
 foreach ([true, false] as $emulate) {

@@ -1,5 +1,5 @@
 --TEST--
-At the end of a request a reset is written after the response, unless anybody could be waiting for it
+At the end of a request the return trip is written after the response, unless anybody could be waiting for it
 --SKIPIF--
 <?php
 require __DIR__ . '/../support/bootstrap.php';
@@ -15,7 +15,7 @@ $account = account();
 $relay = new Relay($account->server->port);
 $fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)]);
 // The engine frees the last global first, so the marker follows the return.
-$code = '$late = new class ((new RustPool(getenv("DSN"), 1, ["ping_on_return" => false]))->get()) {
+$code = '$late = new class ((new RustPool(getenv("DSN"), 1, ["ping_on_return" => false, "reset" => "auto"]))->get()) {
         public function __construct(private PDO $other) {}
         public function __destruct() {
             usleep(10000);
@@ -38,16 +38,14 @@ $order = function (string $sql, array $options = [], array $more = []) use ($fpm
     });
     return str_replace("query DO 'marker'", 'marker', implode(' ', array_slice($seen, 0, 2)));
 };
-$always = ['reset' => 'always'];
-// On a busy machine the housekeeper can come first.
-eventually(fn () => $order('DO 1', $always) === 'marker reset');
-same($order('DO 1'), 'ping marker');
-same($order('BEGIN', $always), 'reset marker');
+same($order('DO 1'), 'marker reset');
+same($order('DO 1', ['reset' => 'auto']), 'marker ping');
+same($order('BEGIN'), 'reset marker');
 same($order('DO GET_LOCK(DATABASE(), 0)'), 'reset marker');
-same($order('DO 1', $always, ['put' => 1]), 'reset marker');
-same($order('DO 1', $always + ['host_max' => 5]), 'reset marker');
-$order('DO 1', $always, ['again' => 1]);
-same($fpm->run('echo (new RustPool(getenv("DSN"), 1, ["reset" => "always"]))->stats()["created"];'), '1');
+same($order('DO 1', [], ['put' => 1]), 'reset marker');
+same($order('DO 1', ['host_max' => 5]), 'reset marker');
+$order('DO 1', [], ['again' => 1]);
+same($fpm->run('echo (new RustPool(getenv("DSN"), 1))->stats()["created"];'), '1');
 echo 'ok';
 ?>
 --EXPECT--

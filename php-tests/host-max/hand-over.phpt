@@ -17,6 +17,7 @@ foreach ($ways as $occupation => [$dsn, $options]) {
     $account->admin()->exec("CREATE TABLE t (id SERIAL, s VARCHAR(9) CHARSET latin1, d DECIMAL(9, 2) ZEROFILL)");
     $account->admin()->exec("INSERT INTO t VALUES (1, 'x', 1.5)");
     $options += ['host_max' => 1, 'timeout' => 30, 'name' => $account->name, PDO::ATTR_EMULATE_PREPARES => false];
+    $options += ['reset' => 'auto'];
     $other = new Worker($account, 1, $options, env: ['DSN' => $dsn($account)]);
     $request = '$pool->with(fn ($pdo) => [$pdo->exec("SET time_zone = \'+03:00\'"), id($pdo),
         ($it = run($pdo, "SELECT *, @@time_zone FROM t WHERE id = ?", [1]))->fetchAll(),
@@ -40,7 +41,10 @@ $state = 'SELECT CONNECTION_ID(), @a, IS_USED_LOCK(USER())';
 $seen = $pool->with(fn ($pdo) => [...$pdo->query($state)->fetch(PDO::FETCH_NUM), $pdo->inTransaction()]);
 same($seen, [$id, null, null, false]);
 
-// More statements than one message holds.
+// More kept statements than one message holds.
+$options += ['reset' => 'auto'];
+[$other, $pool] = [new Worker($account, 1, $options), $account->pool(1, $options)];
+$id = $other->run('$pool->with(id(...))');
 $long = '$pool->with(fn ($pdo) => [
     array_map(fn ($n) => one($pdo, "SELECT $n /*" . str_repeat("x", 9000) . "*/"), range(40, 1)), id($pdo)])';
 foreach ([1, 2] as $round) {

@@ -14,14 +14,15 @@ $ask = fn (array $changes, string $dsn = '') => (new Worker($account, 1, $change
 ]))->run('id($pool->get())');
 $fresh = fn () => $holder->run('id($pool->get())');
 
-same($fresh(), $ask(['name' => 'other', 'timeout' => 20, 'statement_cache' => 1, 'multiplex' => true]));
+$harmless = ['name' => 'other', 'timeout' => 20, 'statement_cache' => 1, 'multiplex' => true, 'reset' => 'always'];
+same($fresh(), $ask($harmless));
 foreach (['', 'wrong', strtoupper(Account::PASSWORD)] as $password) {
     $fresh();
     $dsn = str_replace(Account::PASSWORD, $password, $account->dsn());
     contains((new Worker($account, 1, $options, $ini, ['DSN' => $dsn]))->run('id($pool->get())'), '[1045]');
 }
 $changes = [
-    ['init' => 'DO 0'], ['reset' => 'always'], ['writable' => true], [PDO::ATTR_AUTOCOMMIT => false],
+    ['init' => 'DO 0'], ['reset' => 'auto'], ['writable' => true], [PDO::ATTR_AUTOCOMMIT => false],
     [PDO::MYSQL_ATTR_FOUND_ROWS => true], [PDO::MYSQL_ATTR_MULTI_STATEMENTS => false],
     [PDO::MYSQL_ATTR_COMPRESS => true], [PDO::MYSQL_ATTR_LOCAL_INFILE => true], [PDO::MYSQL_ATTR_IGNORE_SPACE => true],
 ];

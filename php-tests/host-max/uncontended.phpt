@@ -8,7 +8,8 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 $calls = function (array $options) use ($account) {
-    $code = '$pool = new RustPool(getenv("DSN"), 2, ' . var_export($options + ['ping_on_return' => false], true) . ');
+    $options += ['reset' => 'auto', 'ping_on_return' => false];
+    $code = '$pool = new RustPool(getenv("DSN"), 2, ' . var_export($options, true) . ');
         $pool->with(id(...));
         getcwd();
         $ids = array_map(fn () => $pool->with(id(...)), range(1, 200));

@@ -8,7 +8,7 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 $name = "a \"b\"\\\n$account->name";
-$options = ['name' => $name, 'leak_after' => 1, PDO::ATTR_EMULATE_PREPARES => false];
+$options = ['name' => $name, 'leak_after' => 1, 'reset' => 'auto', PDO::ATTR_EMULATE_PREPARES => false];
 $workers = array_map(fn () => new Worker($account, 2, $options, ['error_log' => '/dev/null']), range(0, 2));
 foreach ($workers as $worker) {
     $worker->run('array_map(fn () => $pool->with(fn ($pdo) => one($pdo, "SELECT 1")), range(1, 5))');

@@ -1,5 +1,5 @@
 --TEST--
-A PDO stays on its server and with its way of quoting, or gets 2006
+A PDO keeps its way of quoting, and stays on its server or gets 2006
 --FILE--
 <?php
 use RustPool\Testing\{Account, Server};
@@ -17,7 +17,7 @@ $first->admin()->exec("SET GLOBAL sql_mode = 'NO_BACKSLASH_ESCAPES'");
 [$quoting, $plain] = [$pool->get(), $pool->get()];
 $literal = $quoting->quote("\\', 2 -- ");
 $pool->drain();
-throws(PDOException::class, '2006', fn () => one($quoting, "SELECT $literal"));
+same(one($quoting, "SELECT $literal"), "\\', 2 -- ");
 same([one($plain, "SELECT '\\'"), $plain->quote('\\'), $pool->get()->quote('\\')], ['\\', "'\\'", "'\\'"]);
 $first->admin()->exec('SET GLOBAL sql_mode = DEFAULT');
 

@@ -63,7 +63,7 @@ array_map(fn ($isOn) => $pdo->setAttribute(PDO::ATTR_AUTOCOMMIT, $isOn), [false,
 same($pool->stats()['in_use'], 0);
 
 foreach (['auto' => 'CREATE TABLE a (n INT)', 'always' => 'DO 0'] as $reset => $sql) {
-    $pool = $account->pool(1, ['multiplex' => true, 'timeout' => 0, 'reset' => $reset]);
+    $pool = $account->pool(1, ['multiplex' => true, 'timeout' => 0, 'reset' => $reset, 'keepalive' => 50]);
     [$pdo, $other] = [$pool->get(), $pool->get()];
     [$id] = [id($pdo), $pdo->exec($sql)];
     $resets = $pool->stats()['resets'];

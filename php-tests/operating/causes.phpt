@@ -37,7 +37,7 @@ foreach ([false, true] as $multiplex) {
     $account->admin()->exec('CREATE TABLE IF NOT EXISTS t (a INT)');
     foreach (array_slice($cases, 0, $multiplex ? null : -1) as $number => [$work, $reset, $pin]) {
         $name = "$account->name-$number-" . (int) $multiplex;
-        $pool = $account->pool(1, ['name' => $name, 'multiplex' => $multiplex]);
+        $pool = $account->pool(1, ['name' => $name, 'multiplex' => $multiplex, 'reset' => 'auto']);
         $result = $work($pdo = $pool->get());
         $pin = $multiplex ? $pin : null;
         same($counts('pins_total', $name), $pin ? [$pin => 1] : [], "pins of $name");
@@ -51,25 +51,25 @@ foreach ([false, true] as $multiplex) {
     }
 }
 
-$pool = $account->pool(1, ['name' => $name = "$account->name-always", 'reset' => 'always']);
+$pool = $account->pool(1, ['name' => $name = "$account->name-always"]);
 $pool->with($exec('BEGIN'));
 same($counts('reset_causes_total', $name), ['always' => 1]);
 
-$pool = $account->pool(1, ['name' => $name = "$account->name-settings"]);
+$pool = $account->pool(1, ['name' => $name = "$account->name-settings", 'reset' => 'auto']);
 array_map($pool->with(...), [$exec("SET time_zone = '+01:00'"), $exec('DO 1')]);
 same($counts('reset_causes_total', $name), ['settings' => 1]);
 
 // A reset counts for the tenant that has called for it.
-$pool = $account->pool(1, ['name' => $name = "$account->name-first", 'timeout' => 9]);
-$next = new RustPool($account->dsn(database: $account->addDatabase('b')), 1, ['name' => "$name-next", 'timeout' => 9]);
+$options = ['timeout' => 9, 'reset' => 'auto'];
+$pool = $account->pool(1, ['name' => $name = "$account->name-first"] + $options);
+$next = new RustPool($account->dsn(database: $account->addDatabase('b')), 1, ['name' => "$name-next"] + $options);
 $rows = $pool->with($unread);
-same($pool->stats()['resets'], 1);
 $next->with($exec('DO 1'));
 same([$counts('reset_causes_total', $name), $counts('reset_causes_total', "$name-next")], [['unread_result' => 1], []]);
 
 $relay = new Relay($account->server->port);
 $relay->hideTracker();
-$pool = new RustPool($account->dsn($relay->port), 1, ['name' => $name = "$account->name-proxy"]);
+$pool = new RustPool($account->dsn($relay->port), 1, ['name' => $name = "$account->name-proxy", 'reset' => 'auto']);
 $pool->with($exec('INSERT INTO t VALUES (1)'));
 same($counts('reset_causes_total', $name), ['no_tracker' => 1]);
 echo 'ok';

@@ -74,7 +74,8 @@ same(metric('connections{pool="cycle",state="in_use"}'), 0.0);
 
 // A PDO that outlives the closure and has to move gets the last password's error, once.
 $relay = new RustPool\Testing\Relay($account->server->port);
-$brief = fn () => new RustPool($account->dsn($relay->port), 1, ['name' => 'brief', 'password' => fn () => $secret]);
+$options = ['name' => 'brief', 'reset' => 'auto'];
+$brief = fn () => new RustPool($account->dsn($relay->port), 1, $options + ['password' => fn () => $secret]);
 $brief()->with(fn ($pdo) => $pdo->exec('SET NAMES latin1'));
 usleep(50000);
 $pdo = $brief()->get();

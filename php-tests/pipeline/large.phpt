@@ -26,7 +26,7 @@ foreach ($ways as $way => [$tls, $options]) {
 
 // More than the server can hold prepared.
 $account = Server::launch()->account();
-$pdo = $open($account->dsn(), $native + ['statement_cache' => 10]);
+$pdo = $open($account->dsn(), $native + ['statement_cache' => 10, 'reset' => 'auto']);
 $distinct = array_map(fn ($text) => "SELECT '$text'", $texts);
 same($values($pdo->pipeline($distinct)) === $texts, true);
 becomes(fn () => run($account->admin(), "SHOW GLOBAL STATUS LIKE 'Prepared_stmt_count'")->fetchColumn(1), '10');

@@ -15,28 +15,31 @@ $reads = fn (int $try) => array_map(
     range(0, 11),
 );
 $expected = array_map(fn ($n) => $n % 4 + $n % 3 + 1, range(0, 11));
-// It follows the last return's ping.
 $count = function (RustPool $pool, int $try) use ($relay, $reads, $values, $expected) {
-    id($pdo = $pool->get());
+    $pdo = $pool->get();
     $relay->roundTrips();
-    $pool->put($pdo);
-    same($values(($pdo = $pool->get())->pipeline($reads($try))), $expected);
+    same($values($pdo->pipeline($reads($try))), $expected);
     return $relay->roundTrips();
 };
 
-foreach ([['', []], [';ssl_mode=required', []], ['', [PDO::MYSQL_ATTR_COMPRESS => true]]] as [$transport, $options]) {
-    foreach (['emulated' => [true, 1], 'native' => [false, 2]] as $mode => [$emulate, $cold]) {
-        $options[PDO::ATTR_EMULATE_PREPARES] = $emulate;
-        $pool = new RustPool($account->dsn($relay->port) . $transport, 1, $options);
+// MySQL has no name for a statement that it has yet to prepare, so there only kept ones spare the second wait.
+$modes = [
+    'emulated' => [[], 1, 1],
+    'native' => [[PDO::ATTR_EMULATE_PREPARES => false], 2, Server::isMySql() ? 2 : 1],
+    'kept' => [[PDO::ATTR_EMULATE_PREPARES => false, 'reset' => 'auto'], 2, 1],
+];
+foreach ([['', []], [';ssl_mode=required', []], ['', [PDO::MYSQL_ATTR_COMPRESS => true]]] as [$transport, $shared]) {
+    foreach ($modes as $mode => [$options, $cold, $warm]) {
+        $pool = new RustPool($account->dsn($relay->port) . $transport, 1, $options + $shared);
         // A busy machine can only add round trips, so the least of a few tries is the true count.
         $least = fn () => min(array_map(fn ($try) => $count($pool, $try), range(1, 3)));
-        same([$least(), $least()], [$cold, 1], "$mode$transport");
+        same([$least(), $least()], [$cold, $warm], "$mode$transport");
+        stats_become($pool, ['created' => 1]);
     }
-    stats_become($pool, ['created' => 1, 'resets' => 0, 'statement_cache_misses' => 3 * 4 + 1]);
 }
 
-// It shares the statement cache with prepare(), and its statements can be executed again.
-$pool = new RustPool($account->dsn($relay->port), 2, [PDO::ATTR_EMULATE_PREPARES => false]);
+// It shares kept statements with prepare(), and its statements can be executed again.
+$pool = new RustPool($account->dsn($relay->port), 2, $modes['kept'][0]);
 run($pdo = $pool->get(), 'SELECT id FROM t WHERE id > ?', [0]);
 $relay->commands();
 [$kept, $new] = $pdo->pipeline([
@@ -49,11 +52,10 @@ same($values([$kept, $new]), [2, -2]);
 same($relay->commands(), ['prepare SELECT -id FROM t WHERE id = ?', 'execute', 'execute', 'execute', 'execute']);
 throws(PDOException::class, 'HY093', fn () => $kept->execute([1, 2]));
 
-// MySQL needs a statement for each kind of value.
 $relay->roundTrips();
 $mixed = array_map(fn ($n) => ['SELECT COUNT(*) FROM t WHERE id < ?', [['2', '-1'][$n % 2]]], range(0, 29));
-same(count($pdo->pipeline($mixed)), 30);
-same($relay->roundTrips(), Server::isMySql() ? 3 : 2);
+same($values($pdo->pipeline($mixed)), array_merge(...array_fill(0, 15, [1, 0])));
+same($relay->roundTrips(), 2);
 
 $proxy = new Relay($account->server->port, 0.002);
 $proxy->playProxySql();

@@ -11,36 +11,26 @@ $account = account();
 $account->admin()->exec('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)');
 $relay = new Relay($account->server->port, 0.05);
 $read = fn (PDO $pdo) => same(run($pdo, 'SELECT id FROM t WHERE id = ?', [1])->fetchColumn(), 1);
-$write = fn (PDO $pdo) => run($pdo, 'DELETE FROM t WHERE id = ?', [2]);
 
 // A busy machine can only add round trips, so the least of a few tries is the true count.
-$least = fn (callable $count) => min(array_map($count, range(1, 3)));
-$atOnce = fn (RustPool $pool, callable $work) => $least(function () use ($pool, $work, $relay) {
-    $pdo = $pool->get();
-    $work($pdo);
-    $relay->roundTrips();
-    foreach (range(1, 3) as $borrower) {
-        $pool->put($pdo);
-        $work($pdo = $pool->get());
-    }
-    return $relay->roundTrips() / 3;
-});
-$afterPause = fn (RustPool $pool) => $least(function () use ($pool, $read, $relay) {
+$count = function (RustPool $pool, int $pause) use ($read, $relay) {
     $pool->with($read);
-    usleep(150000);
+    usleep($pause);
     $relay->roundTrips();
     $read($pdo = $pool->get());
     return $relay->roundTrips();
-});
+};
+$afterPause = fn (RustPool $pool, int $pause, int $tries)
+    => min(array_map(fn () => $count($pool, $pause), range(1, $tries)));
 
 foreach ([['', false], [';ssl_mode=required', false], ['', true]] as [$transport, $compress]) {
-    $options = [PDO::ATTR_EMULATE_PREPARES => false, PDO::MYSQL_ATTR_COMPRESS => $compress];
-    $pool = new RustPool($account->dsn($relay->port) . $transport, 1, $options);
-    same($atOnce($pool, $read), 1, "a read follows the ping$transport");
-    same($atOnce($pool, $write), 2, "a write waits for it$transport");
-    $pool = new RustPool($account->dsn($relay->port) . $transport, 1, $options + ['reset' => 'always']);
-    same($afterPause($pool), 1, "after a reset$transport");
-    stats_become($pool, ['created' => 1, 'statement_cache_misses' => 1]);
+    foreach (['always', 'auto'] as $reset) {
+        $options = [PDO::ATTR_EMULATE_PREPARES => false, PDO::MYSQL_ATTR_COMPRESS => $compress, 'reset' => $reset];
+        $pool = new RustPool($account->dsn($relay->port) . $transport, 1, $options);
+        same($afterPause($pool, 150000, 3), 1, "$reset$transport");
+        same($afterPause($pool, 1100000, 1), $reset === 'always' ? 2 : 1, "no longer fresh, $reset$transport");
+        stats_become($pool, ['created' => 1, 'statement_cache_misses' => 1]);
+    }
 }
 echo 'ok';
 ?>

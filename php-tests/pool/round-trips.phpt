@@ -1,5 +1,5 @@
 --TEST--
-With native prepares a warm borrower makes one round trip per query, and a ping afterwards
+A warm borrower sends its own commands, and its return trip is as small as it can be
 --FILE--
 <?php
 use RustPool\Testing\{Relay, Server};
@@ -27,16 +27,17 @@ $insert = function (PDO $pdo) {
     $pdo->commit();
 };
 
-same($commands([], fn ($pdo) => [$select($pdo), $select($pdo)]), [['execute', 'execute'], ['ping']]);
-same($commands(['ping_on_return' => false], $select), [['execute'], []]);
-same($commands([], $insert), [['query START TRANSACTION', 'execute', 'query COMMIT'], ['query DO LAST_INSERT_ID(0)']]);
+$auto = ['reset' => 'auto'];
+same($commands($auto, $select), [['execute'], ['ping']]);
+same($commands($auto + ['ping_on_return' => false], $select), [['execute'], []]);
+$transaction = ['query START TRANSACTION', 'execute', 'query COMMIT'];
+same($commands($auto, $insert), [$transaction, ['query DO LAST_INSERT_ID(0)']]);
 $prepare = 'prepare SELECT * FROM t WHERE id = ?';
-same($commands(['reset' => 'always'], $select), [['execute'], [
-    'reset', "query USE `$account->name`", "query SET NAMES 'utf8mb4'" . (Server::isMySql() ? ' ' : ','),
-    'query SET session_track_sy',
-    'prepare SELECT * FROM t WH', 'query SELECT @@version, @@',
-]]);
-same($commands(['statement_cache' => 0], $select), [[$prepare, 'execute'], ['close', 'ping']]);
+same($commands($auto + ['statement_cache' => 0], $select), [[$prepare, 'execute'], ['close', 'ping']]);
+
+// A few times a second the return trip also reads the server's settings. MySQL's reset loses the character set.
+$least = Server::isMySql() ? ['reset', "query SET NAMES 'utf8mb4' "] : ['reset'];
+eventually(fn () => $commands([], $select) === [[$prepare, 'execute'], $least]);
 echo 'ok';
 ?>
 --EXPECT--

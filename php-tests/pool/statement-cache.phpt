@@ -7,7 +7,7 @@ require __DIR__ . '/../support/bootstrap.php';
 [$account, $other] = [account(), account()];
 $account->admin()->exec("GRANT ALL ON $other->name.* TO $account->name; CREATE TABLE t AS SELECT 'mine' a");
 $other->admin()->exec("CREATE TABLE t AS SELECT 'theirs' a");
-$pdo = $account->pool(1, ['statement_cache' => 2, PDO::ATTR_EMULATE_PREPARES => false])->get();
+$pdo = $account->pool(1, ['statement_cache' => 2, 'reset' => 'auto', PDO::ATTR_EMULATE_PREPARES => false])->get();
 $count = fn (string $name) => (int) $pdo->query("SHOW SESSION STATUS LIKE 'Com_stmt_$name'")->fetchColumn(1);
 
 $held = $pdo->prepare('SELECT 0');

@@ -16,7 +16,7 @@ $borrow = fn (RustPool $pool, string ...$settings) => $pool->with(function (PDO 
     return run($pdo, "SELECT CONCAT_WS(' ', @@time_zone, @@character_set_client, DATABASE())")->fetchColumn();
 });
 [$zone, $names, $own] = ["SET time_zone = '+01:00'", 'SET NAMES latin1', $account->name];
-$native = [PDO::ATTR_EMULATE_PREPARES => false];
+$native = [PDO::ATTR_EMULATE_PREPARES => false, 'reset' => 'auto'];
 
 // The link dies under settings that were answered locally.
 $pool = new RustPool($account->dsn($relay->port), 1, $native);
@@ -37,11 +37,11 @@ same([$borrow($pool, "USE $own"), $pool->stats()['created']], ["SYSTEM utf8mb4 $
 same([$borrow($pool, $names), $pool->stats()['created']], ['SYSTEM latin1', 2]);
 
 // The database goes after its USE was answered.
-$pool = $account->pool(1);
+$pool = $account->pool(1, ['reset' => 'auto']);
 $borrow($pool, "USE $other", $zone);
-$account->admin()->exec("DROP DATABASE $other");
 $pdo = $pool->get();
 same($pdo->exec("USE $other"), 0);
+$account->admin()->exec("DROP DATABASE $other");
 throws(PDOException::class, '1049 Unknown database', fn () => $pdo->exec('INSERT INTO t VALUES (1)'));
 throws(PDOException::class, '2006', fn () => $pdo->exec('INSERT INTO t VALUES (2)'));
 same(one($account->admin(), 'SELECT COUNT(*) FROM t'), 0);
@@ -50,9 +50,10 @@ throws(PDOException::class, '1049', fn () => $borrow($pool, "USE $other"));
 // Text that was quoted under the old global mode must not run under the new one.
 $borrow($pool, $zone);
 $mode = one($account->admin(), 'SELECT @@global.sql_mode');
-$account->admin()->exec("SET GLOBAL sql_mode = 'NO_BACKSLASH_ESCAPES'");
 $pdo = $pool->get();
-throws(PDOException::class, '2006', fn () => $pdo->exec('DO ' . $pdo->quote("'")));
+$account->admin()->exec("SET GLOBAL sql_mode = 'NO_BACKSLASH_ESCAPES'");
+same(one($pdo, 'SELECT ' . $pdo->quote("'")), "'");
+$pool->put($pdo);
 same($pool->with(fn ($pdo) => $pdo->quote("'")), "''''");
 $account->admin()->exec("SET GLOBAL sql_mode = '$mode'");
 

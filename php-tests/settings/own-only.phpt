@@ -38,10 +38,10 @@ foreach ([[$relay, true], [$relay, false], [$proxy, false]] as [$link, $emulate]
     stats_become($pool, ['created' => 1]);
 }
 
-// Its quoting costs nothing, and putting the connection right one round trip.
+// Its quoting costs nothing, and the reset for its settings one round trip.
 $pool = new RustPool($account->dsn($relay->port), 1, [PDO::ATTR_EMULATE_PREPARES => false]);
 foreach ([[], array_slice($list, 0, 2)] as $settings) {
-    array_map(fn () => $pool->with(fn ($pdo) => $borrow($pdo, $list)), range(1, 3));
+    array_map(fn () => $pool->with(fn ($pdo) => $borrow($pdo, $list)), range(1, 8));
     usleep(50000);
     [$pdo] = [$pool->get(), $relay->roundTrips(), $relay->commands()];
     array_map($pdo->exec(...), $settings);
@@ -51,7 +51,7 @@ foreach ([[], array_slice($list, 0, 2)] as $settings) {
     $pool->put($pdo);
 }
 
-// What calls for a reset.
+// What calls for a reset under 'auto'.
 $hasNewName = $account->admin()->query("SHOW VARIABLES LIKE 'transaction_read_only'")->fetchAll();
 $readOnly = $hasNewName ? 'transaction_read_only' : 'tx_read_only';
 $zones = fn (int $count) => array_fill(0, $count, "SET time_zone = '+01:00'");
@@ -63,7 +63,7 @@ $cases = [
     [1, ['SET autocommit = 0', 'COMMIT', 'DO 1']],
 ];
 foreach ($cases as $index => [$resets, $statements]) {
-    $pool = $account->pool(1, ['timeout' => 20 + $index]);
+    $pool = $account->pool(1, ['timeout' => 20 + $index, 'reset' => 'auto']);
     $pool->with(fn ($pdo) => array_map($pdo->exec(...), $statements));
     same($pool->stats()['resets'], $resets, end($statements));
 }

@@ -28,16 +28,17 @@ $cost = function (bool $emulate, string $first) use ($fpm, $relay): array {
             $gate = stream_socket_client("tcp://127.0.0.1:$_GET[gate]");
             fgets($gate);
         }';
-    foreach (range(1, 3) as $warmUp) {
+    foreach (range(1, 8) as $warmUp) {
         same($fpm->run($code, ['emulate' => $emulate, 'gate' => 0]), '231');
-        usleep(50000);
     }
+    usleep(50000);
     $fpm->disconnect();
     [$gate, $port] = silent_listener();
     [$client] = [$fpm->connect(), $relay->roundTrips(), $relay->commands()];
     $client->send($fpm->script($code), ['emulate' => $emulate, 'gate' => $port]);
     $held = stream_socket_accept($gate, 60);
-    $counts = [$relay->roundTrips(), count($relay->commands())];
+    // A native query's prepare and close go in one flight with its execution.
+    $counts = [$relay->roundTrips(), count(preg_grep('/^(query|execute)/', $relay->commands()))];
     fwrite($held, "\n");
     same($client->receive(), '231');
     return $counts;
@@ -52,7 +53,7 @@ same($cost(false, $laravel), [3, 3]);
 same($cost(true, '$pdo->query("SET time_zone = \'+0:0\'"); $pdo->query("SET NAMES latin1");'), [3, 3]);
 $dirt = '$pdo->exec("CREATE TABLE IF NOT EXISTS t (id INT)"); $pdo->exec("DO @a := 1");';
 same($cost(false, $dirt), [5, 5]);
-same($cost(false, $laravel . $dirt), [5, 5], 'statements come back under their settings');
+same($cost(false, $laravel . $dirt), [5, 5]);
 same($cost(false, '$pdo->exec("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"); $pdo->exec("SET @a = 1");'), [5, 5]);
 foreach (['exec($sql)', 'query($sql)', 'prepare($sql)->execute()'] as $call) {
     foreach ([false, true] as $emulate) {

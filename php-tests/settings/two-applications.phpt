@@ -1,5 +1,5 @@
 --TEST--
-Applications that take turns are foreseen, and any other change of list costs one round trip
+Applications that take turns are foreseen, and any other list costs no more than on a new connection
 --FILE--
 <?php
 use RustPool\Testing\Relay;
@@ -35,11 +35,11 @@ foreach (['ab', 'a-', 'abc', 'aab', 'ab-c'] as $cycle) {
     $serve(str_repeat($cycle, 3));
     same($serve(str_repeat($cycle, 2)), str_repeat('1', 2 * strlen($cycle)), $cycle);
 }
-$serve('aaaa');
-same($serve('b-abbba'), '2222112');
+$serve('aaaaaaaa');
+same($serve('b-a'), '321');
 // It sends its setting late, so the next one like it needs a clean connection.
-$serve('lll');
-same($serve('ll'), '44');
+$serve('llllllll');
+same($serve('ll'), '33');
 stats_become($pool, ['created' => 1]);
 echo 'ok';
 ?>

@@ -31,12 +31,12 @@ foreach ([fn ($name) => $pool($name)->get(), $laravel] as $open) {
     same($logins() - $before, 1);
 }
 
-// A switch asks the server once, and keeps each database's statements and the settings.
+// A switch asks the server once, and keeps the preamble and each database's descriptions.
 array_map(fn ($name) => $where($laravel($name)), [$a, $b, $a, $b]);
 usleep(50000);
 $relay->commands();
 $where($pdo = $laravel($a));
-same($relay->commands(), ['ping', "query USE `$a`", 'execute']);
+same($relay->commands(), ["query USE `$a`", 'prepare SELECT v FROM t', 'execute']);
 unset($pdo);
 
 // A statement that outlives its borrowing is not the next borrower's to prepare again.
@@ -90,14 +90,15 @@ stats_become($large, ['open' => 0]);
 
 // Under init_connect each has its own, and they take turns at a permit.
 $admin->exec("SET GLOBAL init_connect = 'SET @home = DATABASE()'");
-foreach ([['timeout' => 20], ['timeout' => 20, 'host_max' => 1]] as $options) {
+$auto = ['timeout' => 20, 'reset' => 'auto'];
+foreach ([$auto, $auto + ['host_max' => 1]] as $options) {
     $home = fn (string $name) => $pool($name, 1, $options)->with(fn ($pdo) => one($pdo, 'SELECT @home'));
     $isRead = fn (string $name) => $pool($name, 1, $options)->with($where);
     same(array_map($isRead, [$a, $b, $a]), [$a, $b, $a]);
     same($pool($a, 1, $options)->stats()['created'], isset($options['host_max']) ? 2 : 1);
     same([$home($b), $home($a)], [$b, $a]);
 }
-$pool($a, 1, ['timeout' => 20, 'host_max' => 1])->drain();
+$pool($a, 1, $auto + ['host_max' => 1])->drain();
 $options = ['host_max' => 2, 'connect_timeout' => 0.5];
 $held = $pool($a, 2, $options)->get();
 throws(RustPool\TimeoutException::class, 'host_max', fn () => $pool($b, 2, $options)->warm(2));

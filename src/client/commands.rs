@@ -203,8 +203,14 @@ fn prepare_from_memory(call: &mut Call, sql: &[u8]) -> Option<Held> {
     if session.transaction.is_read_only() || session.statements.deferred.len() >= MOST_DEFERRED {
         return None;
     }
-    let description = call.pooled.memory.descriptions.lock().find(session.scope(), sql)?;
-    session.end_preamble();
+    let scope = session.scope();
+    let remembered = call.pooled.memory.descriptions.lock().find(scope, sql);
+    let description = remembered.or_else(|| {
+        // Another process may have prepared it.
+        let parameter_count = call.pooled.state.statements.kept_parameter_count(scope, sql)?;
+        Some(Description { sql: sql.into(), intent: call.intent_of(sql), parameter_count })
+    })?;
+    call.session.end_preamble();
     let held = hold(call, description.sql, description.intent, description.parameter_count);
     call.session.statements.deferred.push(held.key);
     Some(held)

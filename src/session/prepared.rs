@@ -100,6 +100,13 @@ impl ServerStatements {
         self.last_id.checked_add(1).filter(|id| *id != LAST_PREPARED)
     }
 
+    pub fn kept_parameter_count(&self, scope: Scope, sql: &[u8]) -> Option<usize> {
+        if self.kept.is_empty() {
+            return None;
+        }
+        Some(self.kept.get(&(scope, sql.into()))?.parameter_count)
+    }
+
     /// Gives a kept statement to the holder of `key`, if there is one that suits.
     pub fn take_kept(&mut self, key: Key, scope: Scope, sql: &Arc<[u8]>, values: Option<&[Value]>) -> bool {
         if self.kept.is_empty() {
