@@ -12,7 +12,7 @@ use super::lender::{Lender, while_lent};
 use super::options::Options;
 use super::pdo::{self, Pdo};
 use super::zend::class::{self, Class};
-use super::zend::{Arguments, Php, array, call, class_of, closure, handler, owned, site, string, value};
+use super::zend::{Arguments, Php, array, call, class_of, closure, handler, interrupt, owned, site, string, value};
 use super::{errors, ini, parallel, password, transaction};
 use crate::client::{self, Lease};
 use crate::config::{Dialect, Spec};
@@ -88,8 +88,14 @@ fn lend(lender: &Lender, seconds: Option<f64>) -> Php<Zval> {
     lender.connection(lender.borrow(&pool, timeout, site())?)
 }
 
+/// Runs the signal handlers that are due before a connection is returned to PHP. If one throws just after a call, the
+/// engine forgets the call's result without freeing it, and the connection would stay taken until the request ends.
+fn after_signals(connection: Zval) -> Php<Zval> {
+    interrupt::serve().map(|()| connection)
+}
+
 fn get(arguments: &Arguments) -> Php<Zval> {
-    lend(lender(arguments)?, arguments.float_or_null(0)?)
+    after_signals(lend(lender(arguments)?, arguments.float_or_null(0)?)?)
 }
 
 fn put(arguments: &Arguments) -> Php<Zval> {
@@ -131,7 +137,7 @@ fn parallel(arguments: &Arguments) -> Php<Zval> {
 fn dedicated(arguments: &Arguments) -> Php<Zval> {
     let lender = lender(arguments)?;
     let pool = lender.dedicated_pool()?;
-    lender.connection(lender.borrow(&pool, pool.config().timeout, site())?)
+    after_signals(lender.connection(lender.borrow(&pool, pool.config().timeout, site())?)?)
 }
 
 fn warm(arguments: &Arguments) -> Php<Zval> {
