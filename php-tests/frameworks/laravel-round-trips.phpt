@@ -19,9 +19,16 @@ $code = 'require "' . __DIR__ . '/../support/frameworks.php";
     echo $db->table("users")->find(2)->id, $db->table("users")->count(), $db->table("users")->find(1)->id;';
 foreach ([0, 1] as $takeover) {
     $fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)], [], ['rustpool.takeover' => $takeover]);
-    same($fpm->run($code), '221');
-    $relay->commands();
-    same([$fpm->run($code), $relay->commands()], ['221', ['execute', 'execute', 'execute', 'ping']]);
+    same([$fpm->run($code), $fpm->run($code)], ['221', '221']);
+    // A request that comes over a second after the last has its connection set up again first.
+    eventually(function () use ($fpm, $relay, $code) {
+        usleep(50_000);
+        $relay->roundTrips();
+        same($fpm->run($code), '221');
+        usleep(50_000);
+        // The fourth is the return trip, which nobody waits for.
+        return $relay->roundTrips() === 4;
+    });
 }
 echo 'ok';
 ?>

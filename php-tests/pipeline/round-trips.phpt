@@ -19,7 +19,9 @@ $count = function (RustPool $pool, int $try) use ($relay, $reads, $values, $expe
     $pdo = $pool->get();
     $relay->roundTrips();
     same($values($pdo->pipeline($reads($try))), $expected);
-    return $relay->roundTrips();
+    // The pipeline's last closes have no reply, and so count together with this.
+    $pdo->exec('DO 0');
+    return $relay->roundTrips() - 1;
 };
 
 // MySQL has no name for a statement that it has yet to prepare, so there only kept ones spare the second wait.

@@ -14,7 +14,7 @@ $spellings = [
     ["mysql://$name:$password@127.0.0.1:$port/$name?serverVersion=8.0&charset=utf8mb4", []],
     ["mariadb://$name:" . str_replace('-', '%2D', $password) . "@127.0.0.1:$port/$name", []],
     ["mysql:host=127.0.0.1:$port;dbname=$name;user=other", ['user' => $name, 'password' => $password]],
-    [$account->dsn(), ['timeout' => '5', 'reset' => 'auto', 'ping_on_return' => true]],
+    [$account->dsn(), ['timeout' => '5', 'reset' => 'always', 'ping_on_return' => true]],
 ];
 foreach ($spellings as [$dsn, $options]) {
     same(id((new RustPool($dsn, options: $options))->get()), $id, $dsn);

@@ -102,6 +102,10 @@ fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -
     // The database that the connection will have entered since the reset, or as good as that.
     let mut entered = None;
     if is_checked {
+        // A USE of the present database keeps its old collation on MariaDB and on MySQL 5.7.
+        if goal.home.database.is_some() || goal.settings.database.is_some() {
+            steps.push(Step::Use("information_schema".into()));
+        }
         entered = goal.home.settings().database;
         steps.extend(entered.clone().map(Step::Use));
     } else if state.has_servers_collation && goal.home.is_plain {

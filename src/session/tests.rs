@@ -12,6 +12,8 @@ struct Model {
     database: Option<Arc<str>>,
     /// A reset takes it away, unless it is the server's anyway.
     has_databases_collation: bool,
+    /// The database has been altered since the connection came into it from another.
+    has_old_collation: bool,
     /// The database in which `init` has run, if it depends on that.
     init_database: Option<Arc<str>>,
     has_run_init: bool,
@@ -31,6 +33,7 @@ impl Model {
     }
 
     fn enter(&mut self, database: Option<Arc<str>>) {
+        self.has_old_collation &= self.database == database;
         self.database = database;
         self.has_databases_collation = true;
     }
@@ -46,8 +49,9 @@ impl Model {
             Step::Reset(_) => {
                 assert!(!self.in_transaction, "a refused reset would let a SET commit");
                 let has_databases_collation = self.has_servers_collation();
-                let database = self.database.take();
-                *self = Self { database, has_databases_collation, defaults: globals.clone(), ..Self::default() };
+                let Self { database, has_old_collation, .. } = std::mem::take(self);
+                let defaults = globals.clone();
+                *self = Self { database, has_databases_collation, has_old_collation, defaults, ..Self::default() };
             }
             Step::Start => {
                 if !home.is_plain && home.database.is_some() {
@@ -134,6 +138,7 @@ fn whatever_a_connection_has_run_the_plan_makes_it_a_new_one_that_has_run_the_bo
             let has_changed = rng.u8(..8) == 0;
             if has_changed {
                 globals = defaults(rng.u8(..2));
+                model.has_old_collation = model.database.is_some();
             }
             let goal = Goal {
                 defaults: own_defaults.as_ref(),
