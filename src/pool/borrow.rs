@@ -342,19 +342,6 @@ impl<B: Backend> Pool<B> {
         })
     }
 
-    /// Runs `work`, which must not wait, on an idle connection that `fits`. `fits` runs under the pool's lock.
-    pub fn with_idle(
-        &self,
-        fits: impl Fn(&B::Connection) -> bool,
-        work: impl FnOnce(&mut B::Connection) -> Result<(), Reason>,
-    ) {
-        // It counts as idle meanwhile, as it will be back before a login could finish.
-        let found = self.group.state.lock().idle.take_first(|entry| fits(&entry.connection));
-        let Some(mut entry) = found else { return };
-        let outcome = work(&mut entry.connection);
-        self.group.update(|state| state.take_back(entry, outcome, Instant::now()));
-    }
-
     /// Returns once `count` connections are open, or as many as the limits allow. Then the caller must `stop_warming`.
     pub fn warm(&self, caller: &Caller<B::Error>, count: usize) -> Result<(), BorrowError<B::Error>> {
         let config = self.config();

@@ -460,11 +460,11 @@ fn after_an_unused_replacement_there_is_none_until_borrowings_come_close_togethe
     let rig = Rig::new(1, Vec::new());
     put_unresettable(&rig, rig.get());
     eventually(|| rig.counts() == [1, 0, 0]);
-    let expire = |connection: &mut Connection| {
-        connection.expires = Some(Instant::now());
-        Ok(())
-    };
-    rig.pool.with_idle(|_| true, expire);
+    rig.pool.group.update(|state| {
+        let mut entry = state.idle.take_first(|_| true).unwrap();
+        entry.connection.expires = Some(Instant::now());
+        state.take_back(entry, Ok(()), Instant::now());
+    });
     assert_eq!(rig.events(), [Opening(1), Closed(1), Opening(2), Closed(2)]);
     // This borrowing has come after that replacement's end, and so would not have used one.
     put_unresettable(&rig, rig.get());
