@@ -94,7 +94,9 @@ foreach ([true, false] as $emulate) {
     $relay->commands();
     $relay->cutNextReply();
     throws(PDOException::class, '2006', fn () => $pdo->pipeline(['SELECT CONNECTION_ID()', 'SELECT CONNECTION_ID()']));
-    same(count(preg_grep('/^execute|^query SELECT CONNECTION_ID/', $relay->commands())), 2);
+    // On MySQL the reply that is cut is that to the prepares, which go first.
+    $sent = Server::isMySql() && !$options[PDO::ATTR_EMULATE_PREPARES] ? 0 : 2;
+    same(count(preg_grep('/^execute|^query SELECT CONNECTION_ID/', $relay->commands())), $sent);
     unset($pdo, $id, $text);
 }
 echo 'ok';

@@ -19,9 +19,7 @@ $count = function (RustPool $pool, int $try) use ($relay, $reads, $values, $expe
     $pdo = $pool->get();
     $relay->roundTrips();
     same($values($pdo->pipeline($reads($try))), $expected);
-    // The pipeline's last closes have no reply, and so count together with this.
-    $pdo->exec('DO 0');
-    return $relay->roundTrips() - 1;
+    return $relay->roundTrips();
 };
 
 // MySQL has no name for a statement that it has yet to prepare, so there only kept ones spare the second wait.

@@ -96,7 +96,8 @@ final class RelayLoop
             $this->muted[$id] = $this->muted[$peer] = true;
             return;
         } elseif ($facesClient) {
-            $awaited = array_diff($this->log($bytes), ['close', 'quit']);
+            $names = $this->log($bytes);
+            $awaited = array_diff($names, ['close', 'quit']);
             if ($this->playsProxySql) {
                 $isEarly = count($awaited) > (int) isset($this->answered[$id]);
                 $bytes = $isEarly ? '' : str_replace('@@version_comment', "'(ProxySQL)'     ", $bytes);
@@ -105,8 +106,11 @@ final class RelayLoop
                 // COM_PING stands in for COM_RESET_CONNECTION, and gets the same reply.
                 $bytes = str_replace("\1\0\0\0\x1f", "\1\0\0\0\x0e", $bytes);
             }
-            $this->roundTrips += (int) isset($this->answered[$id]);
-            unset($this->answered[$id]);
+            // A statement's close has no reply to wait for.
+            if (array_unique($names) !== ['close']) {
+                $this->roundTrips += (int) isset($this->answered[$id]);
+                unset($this->answered[$id]);
+            }
         } elseif (isset($this->ungreeted[$id])) {
             unset($this->ungreeted[$id]);
             // CLIENT_SESSION_TRACK is the top bit of this byte.

@@ -5,6 +5,8 @@ use crate::session::Defaults;
 
 /// Goes before a connection's first reset. The check behind it shows whether the variable has gone.
 pub const CANARY: &str = "SET @rustpool_canary = 1";
+/// A whole check takes a cold server as long as a small query, which a borrower should not wait for.
+pub const HAS_INIT_CONNECT: &str = "SELECT LENGTH(@@init_connect) > 0 a LIMIT 1";
 pub const READ_ONLY: &str = "SELECT @@read_only, @@innodb_read_only LIMIT 1";
 
 pub struct Check {

@@ -39,6 +39,8 @@ pub struct Refusal {
 #[derive(Default)]
 pub struct Findings {
     pub check: Option<Check>,
+    /// A check of either length has passed.
+    pub is_renewed: bool,
     pub is_read_only: Option<bool>,
 }
 
@@ -88,6 +90,7 @@ impl Flight {
                     continue;
                 }
                 Step::Check => query(Check::sql(server.has_old_names).as_bytes())?,
+                Step::ShortCheck => query(check::HAS_INIT_CONNECT.as_bytes())?,
                 Step::Restore(defaults) => query(defaults.to_sql().as_bytes())?,
                 Step::Use(name) => query(format!("USE {}", sql::identifier(name)).as_bytes())?,
                 Step::Set(sql) => query(sql)?,
@@ -157,7 +160,12 @@ impl Flight {
             Purpose::Canary => {}
             Purpose::Tracker => state.tracker = start::read_tracker(&reply),
             // It has not run under the connection's defaults.
-            Purpose::Step(Step::Check) if self.refusal.is_some() => {}
+            Purpose::Step(Step::Check | Step::ShortCheck) if self.refusal.is_some() => {}
+            Purpose::Step(Step::ShortCheck) if reply.cell(0) == Some("1") => return Err(Reason::Unresettable),
+            Purpose::Step(Step::ShortCheck) => {
+                state.apply(Step::ShortCheck, &self.home, reply.status);
+                findings.is_renewed = true;
+            }
             Purpose::Step(Step::Check) => {
                 let check = Check::read(&reply, server.has_old_names).ok_or(Reason::Unresettable)?;
                 let is_stray = self.home.database.is_none() && check.database != server.database;
@@ -165,6 +173,7 @@ impl Flight {
                 state.apply_check(&check.defaults, &self.home, stray_database, check.has_servers_collation);
                 findings.is_read_only = Some(check.is_read_only);
                 findings.check = Some(check);
+                findings.is_renewed = true;
             }
             // The next borrower could read it.
             Purpose::Step(Step::Set(_) | Step::Use(_)) if reply.status.warnings > 0 => {
@@ -203,7 +212,7 @@ impl Flight {
             Purpose::Step(Step::Ping | Step::InsertId(_)) | Purpose::InsertId | Purpose::ReadOnly => {
                 return Err(Reason::Broken);
             }
-            Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check) | Purpose::Canary => {
+            Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check | Step::ShortCheck) | Purpose::Canary => {
                 return Err(Reason::Unresettable);
             }
         };

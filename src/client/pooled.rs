@@ -105,7 +105,7 @@ impl PooledConnection {
             if let Some(refusal) = flight.refusal {
                 return Err(Setback::Refused(refusal));
             }
-            goal.needs_renewal = next_needs_renewal;
+            goal.needs_renewal = next_needs_renewal || self.state.has_outdated_defaults;
         }
         Err(Setback::Closes(Reason::Unresettable))
     }
@@ -174,14 +174,15 @@ impl PooledConnection {
 
     fn send_return_trip(&mut self, runs_ahead: bool, pings: bool) -> Result<(), Reason> {
         self.flights += 1;
-        let may_be_used = self.is_fresh(Instant::now() + fresh::LEAST_AFTER_RETURN);
+        let is_current = self.is_fresh(Instant::now() + fresh::LEAST_AFTER_RETURN) && self.state.defaults.are_read();
+        // A connection that has just been checked gains nothing by a second check.
+        let needs_renewal = !is_current && self.state.is_resettable && (self.state.is_used || pings);
         let preamble = if runs_ahead { self.memory.forecast.lock().next().cloned() } else { None };
         let wishes = Wishes {
             preamble: preamble.as_ref(),
-            // A connection that has just been checked gains nothing by a second check.
-            needs_renewal: !may_be_used && self.state.is_resettable && (self.state.is_used || pings),
+            needs_renewal,
             // A session that moves here has to know whether the defaults are still its own.
-            may_skip_check: !self.tenant.config.multiplex,
+            may_skip_check: !self.tenant.config.multiplex && !needs_renewal,
             pings,
         };
         match return_trip::steps(&self.state, wishes) {
@@ -230,6 +231,9 @@ impl PooledConnection {
         if let Some(check) = findings.check {
             self.accept_check(&check)?;
         }
+        if findings.is_renewed {
+            self.checked = self.sent;
+        }
         match std::mem::replace(&mut self.activity, Activity::None) {
             Activity::Flying(flight) if is_over => return Ok(Some(flight)),
             activity => self.activity = activity,
@@ -248,7 +252,6 @@ impl PooledConnection {
         // Only MariaDB's reply to a reset shows it, should that change.
         self.state.reset_keeps_autocommit = check.has_global_autocommit && self.server.is_mariadb();
         self.state.statements.room = setup::statement_room(&self.tenant.config, check);
-        self.checked = self.sent;
         Ok(())
     }
 

@@ -38,7 +38,7 @@ const FLAGS: StatusFlags = StatusFlags::SERVER_STATUS_IN_TRANS
 #[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Defaults {
     pub escaping: Escaping,
-    /// Empty if the server would not show them.
+    /// Empty if they have not been read.
     values: Vec<String>,
     has_old_names: bool,
     flags: u16,
@@ -70,6 +70,20 @@ impl Defaults {
         Self { escaping, flags: flags(status), ..Self::default() }
     }
 
+    /// After a reset that has shown only its flags.
+    pub(super) fn without_values(&self) -> Self {
+        Self { values: Vec::new(), ..*self }
+    }
+
+    pub fn are_read(&self) -> bool {
+        !self.values.is_empty()
+    }
+
+    /// Whether a session that has begun with these can go on with `other`.
+    pub(super) fn are_met_by(&self, other: &Self) -> bool {
+        if self.are_read() { self == other } else { self.escaping == other.escaping && self.flags == other.flags }
+    }
+
     /// The statement that gives a session these values.
     pub fn to_sql(&self) -> String {
         let mut assignments = Vec::new();
@@ -81,8 +95,8 @@ impl Defaults {
         format!("SET {}", assignments.join(", "))
     }
 
-    pub fn has_names_of(&self, other: &Self) -> bool {
-        self.values.get(1..4) == other.values.get(1..4)
+    pub(super) fn has_names_of(&self, other: &Self) -> bool {
+        !other.are_read() || self.values.get(1..4) == other.values.get(1..4)
     }
 
     /// Whether a reply's flags are those of a connection with these defaults.

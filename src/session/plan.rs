@@ -15,9 +15,9 @@ pub struct Goal<'a> {
     /// `None` for the server's present ones.
     pub defaults: Option<&'a Arc<Defaults>>,
     pub insert_id: u64,
-    /// The connection's view of the server is too old, so it needs a reset and a check.
+    /// The connection's view of the server is too old, so it needs a reset, and to enter its database anew.
     pub needs_renewal: bool,
-    /// A reset may go without a check, if no statement has called for one.
+    /// A reset may go without a check, and a renewal with a short one, if no statement has called for more.
     pub may_skip_check: bool,
     /// A borrower is expected to send the `USE` of the goal's database.
     pub needs_use_reply: bool,
@@ -46,6 +46,10 @@ pub fn plan(state: &ConnectionState, goal: &Goal) -> Option<Vec<Step>> {
     if goal.home.database.is_none() && goal.settings.database.is_none() && state.settings.database.is_some() {
         return None;
     }
+    // Defaults that were never read cannot be restored.
+    if goal.defaults.is_some_and(|defaults| !defaults.are_read() && !defaults.are_met_by(&state.defaults)) {
+        return None;
+    }
     let cause = reset_cause(state, goal);
     if cause.is_none() && !goal.needs_renewal {
         return Some(without_reset(state, goal));
@@ -63,7 +67,7 @@ pub fn plan(state: &ConnectionState, goal: &Goal) -> Option<Vec<Step>> {
 fn reset_cause(state: &ConnectionState, goal: &Goal) -> Option<ResetCause> {
     let reaches_home = state.home == *goal.home || state.home.is_plain && goal.home.is_plain;
     let has_defaults = match goal.defaults {
-        Some(defaults) => state.defaults == *defaults,
+        Some(defaults) => defaults.are_met_by(&state.defaults),
         None => !state.has_restored_defaults,
     };
     if state.traces.cause.is_none() && !(reaches_home && has_defaults && state.settings.leads_to(goal.settings)) {
@@ -89,9 +93,10 @@ fn without_reset(state: &ConnectionState, goal: &Goal) -> Vec<Step> {
 }
 
 fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -> Vec<Step> {
-    let is_in_doubt = state.traces.has_unknown || state.traces.saw_read_only || state.has_restored_defaults;
-    let is_routine = goal.may_skip_check && !goal.needs_renewal && state.is_reset_proven && state.home == *goal.home;
-    let is_checked = is_in_doubt || !is_routine;
+    let is_in_doubt = state.traces.has_unknown || state.traces.saw_read_only;
+    let has_other_defaults = state.has_restored_defaults || state.has_outdated_defaults;
+    let is_routine = goal.may_skip_check && state.is_reset_proven && state.home == *goal.home;
+    let is_checked = is_in_doubt || has_other_defaults || !is_routine;
 
     let mut steps = Vec::new();
     // If the server refused the reset, a SET behind it could commit the transaction.
@@ -101,7 +106,7 @@ fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -
     steps.push(Step::Reset(cause));
     // The database that the connection will have entered since the reset, or as good as that.
     let mut entered = None;
-    if is_checked {
+    if is_checked || goal.needs_renewal {
         // A USE of the present database keeps its old collation on MariaDB and on MySQL 5.7.
         if goal.home.database.is_some() || goal.settings.database.is_some() {
             steps.push(Step::Use("information_schema".into()));
@@ -114,8 +119,10 @@ fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -
     steps.push(Step::Start);
     if is_checked {
         steps.push(Step::Check);
+    } else if goal.needs_renewal {
+        steps.push(Step::ShortCheck);
     }
-    if let Some(defaults) = goal.defaults.filter(|defaults| state.defaults != **defaults) {
+    if let Some(defaults) = goal.defaults.filter(|defaults| !defaults.are_met_by(&state.defaults)) {
         steps.push(Step::Restore(defaults.clone()));
     }
     if entered != goal.settings.database {

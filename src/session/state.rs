@@ -96,6 +96,7 @@ impl ConnectionState {
                 self.insert_id = Some(id);
                 self.traces.has_run = false;
             }
+            Step::ShortCheck => self.defaults = self.defaults.without_values().into(),
             Step::Rollback => self.traces.may_be_in_transaction = false,
             Step::Reset(_) => self.reset(&reply),
             Step::Start => {

@@ -44,7 +44,7 @@ impl Model {
 
     fn run(&mut self, step: &Step, home: &Home, globals: &Defaults) {
         match step {
-            Step::Ping | Step::Check => {}
+            Step::Ping | Step::Check | Step::ShortCheck => {}
             Step::Rollback => self.in_transaction = false,
             Step::Reset(_) => {
                 assert!(!self.in_transaction, "a refused reset would let a SET commit");
@@ -144,7 +144,7 @@ fn whatever_a_connection_has_run_the_plan_makes_it_a_new_one_that_has_run_the_bo
                 defaults: own_defaults.as_ref(),
                 insert_id: rng.u64(..2),
                 needs_renewal: has_changed,
-                may_skip_check: rng.bool(),
+                may_skip_check: rng.bool() && own_defaults.is_none(),
                 ..Goal::new(home, &settings)
             };
             let flights = follow(&mut state, &mut model, goal, &globals);

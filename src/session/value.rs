@@ -166,7 +166,7 @@ impl Session {
 
     /// The kept reply to a setting, if the connection has run it ahead for a session like this one.
     pub fn kept_reply(&self, state: &ConnectionState, setting: &Setting, sql: &[u8]) -> Option<Status> {
-        if state.defaults != self.defaults {
+        if !self.defaults.are_met_by(&state.defaults) {
             return None;
         }
         state.reply_to(&self.settings, setting, sql).cloned()
