@@ -39,7 +39,8 @@ $inserts = 'foreach (range(6000, 6031) as $count) {
     $pool->get()->exec("DO 0");
     $pdo = (new RustPool(getenv("DSN")))->get();
     return (int) $pdo->query("SHOW GLOBAL STATUS LIKE \'Prepared_stmt_count\'")->fetchColumn(1);';
-same($grown($inserts, '[PDO::ATTR_EMULATE_PREPARES => false, "reset" => "auto"]', '128M'), [2, true], 'the two small ones');
+$keeping = '[PDO::ATTR_EMULATE_PREPARES => false, "reset" => "auto"]';
+same($grown($inserts, $keeping, '128M'), [2, true], 'the two small ones');
 echo 'ok';
 ?>
 --EXPECT--

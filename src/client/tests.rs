@@ -137,8 +137,8 @@ fn a_statement_whose_reply_is_cut_is_not_sent_again() {
         arm();
         assert_eq!(run(&lease, "SELECT 1").err(), is_cut.then_some(2006));
         assert_eq!(server.commands(), ["SELECT 1"]);
-        pool.drain();
-        lease.release();
+        // So that no return trip's replies are counted.
+        lease.with(&Blocking, |call| Err::<(), _>(call.fail(Fault::Lost, Error::gone_away()))).err().unwrap();
     });
 }
 
