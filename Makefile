@@ -71,7 +71,7 @@ deb: all packages-deb
 test-install: dist deb packages-test packages-root
 	@$(SANDBOX) php-tests/install.php
 
-test-upgrade: packages-test $(RELEASED)/modules/rustpool.so
+test-upgrade: $(RELEASED)/modules/rustpool.so packages-test
 	@$(SANDBOX) php-tests/upgrade.php $(RELEASED)
 
 # It shares the compiled dependencies, and leaves nothing that cargo could take for a build of this source.
