@@ -17,7 +17,7 @@ use crate::session::{Defaults, Goal, Settings};
 use crate::stats::meter::{Reason, Stat};
 use crate::sys::wait::{self, Interrupted, Wait};
 
-/// How long a caller waits for an idle connection's replies before it looks for another.
+/// How long a caller waits for a renewal or a tenant's switch before it takes another connection.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub type BorrowError = pool::BorrowError<Error>;

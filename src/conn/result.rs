@@ -102,11 +102,11 @@ impl ResultSet {
 
     /// Shows a cell of the current row. With `as_sent`, numbers that came as text stay text.
     #[inline(always)]
-    pub fn with_cell<R>(&self, index: usize, as_sent: bool, look: impl FnOnce(Cell) -> R) -> Option<R> {
+    pub fn with_cell<R>(&self, index: usize, as_sent: bool, read: impl FnOnce(Cell) -> R) -> Option<R> {
         let Slot { decoder, cell } = self.slots.get(index).filter(|_| self.has_row)?;
-        let Some(cell) = cell else { return Some(look(Cell::Null)) };
+        let Some(cell) = cell else { return Some(read(Cell::Null)) };
         let bytes = self.rows.get(self.row.start + cell.start as usize..self.row.start + cell.end as usize)?;
-        Some(decoder.decode(bytes, as_sent, look))
+        Some(decoder.decode(bytes, as_sent, read))
     }
 
     fn count(&mut self, bytes: usize) {

@@ -84,18 +84,18 @@ impl Decoder {
 
     /// `row::split` has checked the cell's length. With `as_sent`, numbers that came as text stay text.
     #[inline(always)]
-    pub(super) fn decode<R>(self, bytes: &[u8], as_sent: bool, look: impl FnOnce(Cell) -> R) -> R {
+    pub(super) fn decode<R>(self, bytes: &[u8], as_sent: bool, read: impl FnOnce(Cell) -> R) -> R {
         match self {
-            Self::Bytes => look(Cell::Text(bytes)),
-            _ => self.convert(bytes, as_sent, look),
+            Self::Bytes => read(Cell::Text(bytes)),
+            _ => self.convert(bytes, as_sent, read),
         }
     }
 
     /// Not inlined, so that a string does not pay for its registers.
     #[inline(never)]
-    fn convert<R>(self, bytes: &[u8], as_sent: bool, look: impl FnOnce(Cell) -> R) -> R {
+    fn convert<R>(self, bytes: &[u8], as_sent: bool, read: impl FnOnce(Cell) -> R) -> R {
         let (date_text, other_text);
-        look(match self {
+        read(match self {
             Self::IntegerText if !as_sent => btoi::btoi(bytes).map_or(Cell::Text(bytes), Cell::Int),
             Self::FloatText if !as_sent => parse(bytes).map_or(Cell::Text(bytes), Cell::Float),
             Self::Bytes | Self::IntegerText | Self::FloatText => Cell::Text(bytes),

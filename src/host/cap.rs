@@ -72,7 +72,7 @@ impl Cap {
     }
 
     /// A free permit, if nobody ahead could use it. Otherwise, with `waits`, takes or keeps a place in line:
-    /// call again when the doorbell is readable, and after `Queue::heartbeat`. `before_asking` runs before any holder
+    /// call again when the wake-up pipe is readable, and after `Queue::heartbeat`. `before_asking` runs before any holder
     /// is asked.
     pub fn take(self: &Arc<Self>, waits: bool, before_asking: impl FnOnce()) -> io::Result<Option<Permit>> {
         let queue = &self.queue;
@@ -245,8 +245,8 @@ pub mod tests {
     }
 
     fn was_woken(cap: &Cap) -> bool {
-        let woken = wait::poll(cap.queue.doorbell.fd(), Interest::Read, Some(Duration::ZERO));
-        cap.queue.doorbell.silence();
+        let woken = wait::poll(cap.queue.wake_pipe.fd(), Interest::Read, Some(Duration::ZERO));
+        cap.queue.wake_pipe.clear();
         woken
     }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use crate::sys::shared::{Directory, Doorbell, Locks, Words, clock};
+use crate::sys::shared::{Directory, Locks, WakePipe, Words, clock};
 
 /// How often a waiter shows that it is alive.
 pub const HEARTBEAT: Duration = Duration::from_millis(50);
@@ -54,7 +54,7 @@ pub struct Waiter {
 }
 
 pub struct Queue {
-    pub doorbell: Doorbell,
+    pub wake_pipe: WakePipe,
     pub directory: Directory,
     pub row: usize,
     name: String,
@@ -74,8 +74,8 @@ impl Queue {
         rows.allocate(0..(row + 1) * ROW_WORDS)?;
         let index = directory.words(&index_name, INDEX_WORDS)?;
         directory.locks(&index_name)?.allocate(0..INDEX_WORDS)?;
-        let doorbell = directory.doorbell(&format!("{name}.{row}"))?;
-        let queue = Self { doorbell, directory, row, name, words, index, _row_lock: rows };
+        let wake_pipe = directory.wake_pipe(&format!("{name}.{row}"))?;
+        let queue = Self { wake_pipe, directory, row, name, words, index, _row_lock: rows };
         (0..ROW_WORDS).for_each(|word| queue.mine(word).store(0, SeqCst));
         queue.mine(LIMIT).store(limit as u64, SeqCst);
         queue.words[ROWS_USED].fetch_max(row as u64, SeqCst);

@@ -25,7 +25,7 @@ pub struct Collector {
     caller: Caller,
     /// One that is not first in line could overtake when it wakes, so it begins late.
     first_pause: Duration,
-    next_look: Cell<Option<Instant>>,
+    next_check: Cell<Option<Instant>>,
 }
 
 impl Collector {
@@ -45,7 +45,7 @@ impl Collector {
     fn behind(waiting: usize, caller: Caller, timeout: Option<Duration>) -> Self {
         let first_pause =
             if waiting == 0 { PERIOD } else { timeout.map_or(LONGEST_PAUSE, |it| LONGEST_PAUSE.min(it / 2)) };
-        Self { caller, first_pause, next_look: Cell::default() }
+        Self { caller, first_pause, next_check: Cell::default() }
     }
 
     fn collect(&self) -> Php<()> {
@@ -66,12 +66,12 @@ impl Scheduler for Collector {
         if until.signal.is_none() || self.blocks() && !Lease::is_any_holding() {
             return self.caller.wait(until);
         }
-        let look = self.next_look.get().unwrap_or_else(|| Instant::now() + self.first_pause);
-        self.next_look.set(Some(look));
-        let deadline = earlier(until.deadline, Some(look));
+        let check = self.next_check.get().unwrap_or_else(|| Instant::now() + self.first_pause);
+        self.next_check.set(Some(check));
+        let deadline = earlier(until.deadline, Some(check));
         match self.caller.wait(Until { deadline, ..until }) {
             Err(Interrupted::TimedOut) if deadline != until.deadline => {
-                self.next_look.set(Some(Instant::now() + PERIOD));
+                self.next_check.set(Some(Instant::now() + PERIOD));
                 self.collect().map_err(|_| Interrupted::Cancelled)
             }
             outcome => outcome,

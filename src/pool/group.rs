@@ -243,14 +243,14 @@ impl<B: Backend> Group<B> {
                 let alarm = group.state.lock().contention.alarm().cloned();
                 // A timer that sleeps does not keep its group alive.
                 drop(group);
-                let fd = alarm.as_ref().map(|alarm| alarm.fd()).or(cap.as_ref().map(|cap| cap.queue.doorbell.fd()));
+                let fd = alarm.as_ref().map(|alarm| alarm.fd()).or(cap.as_ref().map(|cap| cap.queue.wake_pipe.fd()));
                 let socket = fd.map(|fd| (fd, Interest::Read));
-                // The kernel can refuse to watch the doorbell, and this job must still yield.
+                // The kernel can refuse to watch the wake-up pipe, and this job must still yield.
                 if scheduler.wait(Until { socket, signal: Some(&signal), deadline }) == Err(Interrupted::Cancelled) {
                     let _elapsed = scheduler.wait(Until::elapsed(HEARTBEAT));
                 }
                 if let Some(cap) = cap {
-                    cap.queue.doorbell.silence();
+                    cap.queue.wake_pipe.clear();
                 }
             }
         });
@@ -368,7 +368,7 @@ impl<B: Backend> Group<B> {
             return None;
         }
         let fingerprint = (*self.fingerprint.get_or_init(|| Fingerprint::of(&self.config, cap)))?;
-        let alarm = Alarm::beside(cap.queue.doorbell.fd()).ok()?;
+        let alarm = Alarm::beside(cap.queue.wake_pipe.fd()).ok()?;
         let hand_over = HandOver::open(cap, fingerprint).ok()?;
         Some(Moves::By(hand_over.into(), alarm.into()))
     }

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use scheduled_thread_pool::ScheduledThreadPool;
 
 use crate::sys::fork::{self, PerProcess};
-use crate::sys::reactor::{Bell, Event, Reactor, Token};
+use crate::sys::reactor::{Event, Notifier, Reactor, Token};
 use crate::sys::reminders::Reminders;
 use crate::sys::thread::{catch_quietly, without_signals};
 use crate::sys::wait::{Blocking, Interest, Interrupted, Scheduler, Signal, Until};
@@ -44,7 +44,7 @@ thread_local! {
 pub struct Housekeeper {
     pub thread: Arc<ScheduledThreadPool>,
     pub reminders: Reminders,
-    bell: Arc<Bell>,
+    notifier: Arc<Notifier>,
     inbox: Mutex<VecDeque<Job>>,
     /// Jobs that `finish_jobs` waits a short while for.
     awaited: Count,
@@ -98,7 +98,7 @@ impl Housekeeper {
         let keeper: &Self = Box::leak(Box::new(Self {
             thread: thread.into(),
             reminders,
-            bell: reactor.bell().clone(),
+            notifier: reactor.notifier().clone(),
             inbox: Mutex::default(),
             awaited: Count::default(),
             essential: Count::default(),
@@ -118,7 +118,7 @@ impl Housekeeper {
     /// Starts a job that may last as long as the process.
     pub fn spawn(&self, job: impl FnOnce(&dyn Scheduler) + Send + 'static) {
         self.inbox.lock().push_back(Box::new(job));
-        self.bell.ring();
+        self.notifier.notify();
     }
 
     /// Starts a job that `finish_jobs` waits for.

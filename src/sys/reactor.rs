@@ -20,51 +20,51 @@ use super::wait::{Interest, Interrupted, Until};
 pub type Token = u64;
 pub type Event = (Token, Result<(), Interrupted>);
 
-const BELL: Token = 0;
+const NOTIFIER: Token = 0;
 const ALARM: Token = Token::MAX;
 const MOST_EVENTS: usize = 128;
 
 /// Wakes a reactor from any thread.
-pub struct Bell {
+pub struct Notifier {
     fd: Private<OwnedFd>,
-    rung: Mutex<Option<Vec<Token>>>,
+    pending: Mutex<Option<Vec<Token>>>,
 }
 
-impl Bell {
-    pub fn ring(&self) {
-        self.ring_for(None);
+impl Notifier {
+    pub fn notify(&self) {
+        self.notify_for(None);
     }
 
-    fn ring_for(&self, token: Option<Token>) {
-        let mut rung = self.rung.lock();
-        let silent = rung.is_none();
-        rung.get_or_insert_default().extend(token);
-        drop(rung);
-        if silent {
+    fn notify_for(&self, token: Option<Token>) {
+        let mut pending = self.pending.lock();
+        let was_quiet = pending.is_none();
+        pending.get_or_insert_default().extend(token);
+        drop(pending);
+        if was_quiet {
             let _only_fails_when_full = rustix::io::write(&*self.fd, &1_u64.to_ne_bytes());
         }
     }
 
-    fn answer(&self) -> Vec<Token> {
+    fn take_tokens(&self) -> Vec<Token> {
         let _empty_is_fine = rustix::io::read(&*self.fd, &mut [0; 8]);
-        self.rung.lock().take().unwrap_or_default()
+        self.pending.lock().take().unwrap_or_default()
     }
 }
 
 /// Weak, as a fatal error can leave it in a signal that is never dropped, where it must keep no descriptor open.
-struct Ringer(Weak<Bell>, Token);
+struct TokenWaker(Weak<Notifier>, Token);
 
-impl Wake for Ringer {
+impl Wake for TokenWaker {
     fn wake(self: Arc<Self>) {
-        if let Some(bell) = self.0.upgrade() {
-            bell.ring_for(Some(self.1));
+        if let Some(notifier) = self.0.upgrade() {
+            notifier.notify_for(Some(self.1));
         }
     }
 }
 
 pub struct Reactor {
     epoll: Private<OwnedFd>,
-    bell: Arc<Bell>,
+    notifier: Arc<Notifier>,
     deadlines: BTreeSet<(Instant, Token)>,
     last_token: Token,
     alarm: Option<Private<OwnedFd>>,
@@ -75,9 +75,9 @@ impl Reactor {
     pub fn new() -> io::Result<Self> {
         let epoll = Private::new(epoll::create(epoll::CreateFlags::CLOEXEC)?);
         let fd = Private::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
-        epoll::add(&*epoll, &*fd, EventData::new_u64(BELL), EventFlags::IN)?;
-        let bell = Arc::new(Bell { fd, rung: Mutex::default() });
-        Ok(Self { epoll, bell, deadlines: BTreeSet::new(), last_token: BELL, alarm: None, alarm_due: None })
+        epoll::add(&*epoll, &*fd, EventData::new_u64(NOTIFIER), EventFlags::IN)?;
+        let notifier = Arc::new(Notifier { fd, pending: Mutex::default() });
+        Ok(Self { epoll, notifier, deadlines: BTreeSet::new(), last_token: NOTIFIER, alarm: None, alarm_due: None })
     }
 
     /// Readable when `collect` has something other than a deadline to report.
@@ -85,8 +85,8 @@ impl Reactor {
         self.epoll.as_fd()
     }
 
-    pub fn bell(&self) -> &Arc<Bell> {
-        &self.bell
+    pub fn notifier(&self) -> &Arc<Notifier> {
+        &self.notifier
     }
 
     pub fn begin(&mut self, until: Until) -> io::Result<Token> {
@@ -102,7 +102,7 @@ impl Reactor {
             epoll::modify(self.fd(), fd, data, events).or_else(|_| epoll::add(self.fd(), fd, data, events))?;
         }
         if let Some(signal) = until.signal {
-            signal.subscribe(Waker::from(Arc::new(Ringer(Arc::downgrade(&self.bell), token))));
+            signal.subscribe(Waker::from(Arc::new(TokenWaker(Arc::downgrade(&self.notifier), token))));
         }
         self.deadlines.extend(until.deadline.map(|deadline| (deadline, token)));
         Ok(token)
@@ -146,7 +146,7 @@ impl Reactor {
         let ready = epoll::wait(self.fd(), &mut room, timeout.as_ref()).map_or(&[][..], |(ready, _)| ready);
         for token in ready.iter().map(|event| { event.data }.u64()) {
             match token {
-                BELL => events.extend(self.bell.answer().into_iter().map(|token| (token, Ok(())))),
+                NOTIFIER => events.extend(self.notifier.take_tokens().into_iter().map(|token| (token, Ok(())))),
                 ALARM => {
                     self.alarm.iter().for_each(|alarm| _ = rustix::io::read(&**alarm, &mut [0; 8]));
                     self.alarm_due = None;

@@ -1,5 +1,5 @@
 //! Files that the processes of one user share: a private directory, locks that die with their
-//! holder, words in shared memory, and doorbells.
+//! holder, words in shared memory, and wake-up pipes.
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
@@ -87,18 +87,18 @@ impl Directory {
         Words::map(&file, count)
     }
 
-    pub fn doorbell(&self, name: &str) -> io::Result<Doorbell> {
+    pub fn wake_pipe(&self, name: &str) -> io::Result<WakePipe> {
         let _a_failure_shows_below = fs::mknodat(&self.0, name, FileType::Fifo, OWNER_ONLY, 0);
         let pipe = self.open_file(name, OFlags::RDWR)?;
         if !pipe.metadata()?.file_type().is_fifo() {
             return Err(io::Error::other(format!("{name} is not a pipe")));
         }
-        Ok(Doorbell(Private::new(pipe)))
+        Ok(WakePipe(Private::new(pipe)))
     }
 
-    /// False when the doorbell's owner is gone.
+    /// False when the wake-up pipe's owner is gone.
     pub fn wake(&self, name: &str) -> bool {
-        // A full pipe has been rung enough. PHP ignores SIGPIPE, and our threads block it.
+        // A full pipe has been written to enough. PHP ignores SIGPIPE, and our threads block it.
         self.open_file(name, OFlags::WRONLY).map(|mut pipe| drop(pipe.write(&[0]))).is_ok()
     }
 
@@ -205,14 +205,14 @@ impl Drop for Words {
 }
 
 /// The listening end of `Directory::wake`.
-pub struct Doorbell(Private<File>);
+pub struct WakePipe(Private<File>);
 
-impl Doorbell {
+impl WakePipe {
     pub fn fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 
-    pub fn silence(&self) {
+    pub fn clear(&self) {
         let _empty_is_fine = (&*self.0).read(&mut [0; 256]);
     }
 }

@@ -166,7 +166,7 @@ fn listen(me: Option<&Coroutine>, token: Token, in_order: bool, process: Process
             hub.polling_until = Some(deadline);
             // Polling first lets the coroutines that came before these events go on first.
             if !hub.events.is_empty() {
-                hub.reactor.bell().ring();
+                hub.reactor.notifier().notify();
             }
         });
         // Swoole resumes a coroutine twice, and crashes, if its event and its timeout fall into one turn of the loop.
@@ -208,7 +208,7 @@ impl Hub {
         self.parked.insert(token, Parked { coroutine: me.cloned(), outcome: None, is_asleep: false });
         self.native_waiters += usize::from(me.is_some_and(Coroutine::can_spawn));
         if self.polling_until.is_some_and(|due| earlier(due, until.deadline) != due) {
-            self.reactor.bell().ring();
+            self.reactor.notifier().notify();
         }
         Ok(token)
     }
@@ -248,7 +248,7 @@ impl Hub {
             // A caller that blocked the thread may have taken the listener's event, and a helper
             // that is left alone has to end.
             if self.polling_until.is_some() && (me.is_none() || self.native_waiters == 1) {
-                self.reactor.bell().ring();
+                self.reactor.notifier().notify();
             }
             return (mine, None);
         }

@@ -105,11 +105,11 @@ impl<'a> Pdo<'a> {
         unsafe { (*self.object.byte_sub(offset_of!(pdo_dbh_object_t, std)).cast::<pdo_dbh_object_t>()).inner }
     }
 
-    /// `look` must run no PHP code.
-    fn data<R>(self, look: impl FnOnce(&DriverData) -> R) -> Option<R> {
+    /// `read` must run no PHP code.
+    fn data<R>(self, read: impl FnOnce(&DriverData) -> R) -> Option<R> {
         // SAFETY: only `attach` sets our methods, together with the data.
         unsafe {
-            ptr::eq((*self.dbh()).methods, &raw const dbh::METHODS).then(|| look(&*(*self.dbh()).driver_data.cast()))
+            ptr::eq((*self.dbh()).methods, &raw const dbh::METHODS).then(|| read(&*(*self.dbh()).driver_data.cast()))
         }
     }
 
