@@ -6,7 +6,7 @@ use crate::session::Defaults;
 /// Goes before a connection's first reset. The check behind it shows whether the variable has gone.
 pub const CANARY: &str = "SET @rustpool_canary = 1";
 /// A whole check takes a cold server as long as a small query, which a borrower should not wait for.
-pub const HAS_INIT_CONNECT: &str = "SELECT LENGTH(@@init_connect) > 0 a LIMIT 1";
+pub const SHORT: &str = "SELECT IF(LENGTH(@@init_connect) > 0, 0, @@max_allowed_packet) a LIMIT 1";
 pub const READ_ONLY: &str = "SELECT @@read_only, @@innodb_read_only LIMIT 1";
 
 pub struct Check {
@@ -59,6 +59,11 @@ impl Check {
             defaults: Defaults::read(reply.cell(13)?, has_old_names, &reply.status)?,
         })
     }
+}
+
+/// For the reply to `SHORT`: whether the server still has no `init_connect`, and the login's limit on a packet.
+pub fn passes_short(reply: &Reply, max_packet: usize) -> bool {
+    reply.cell(0).and_then(|bytes| bytes.parse().ok()) == Some(max_packet)
 }
 
 /// For the reply to `READ_ONLY` or to a check.

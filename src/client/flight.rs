@@ -67,6 +67,7 @@ impl Flight {
     ) -> Result<Self> {
         let mut flight = Self { home: home.clone(), is_urgent: steps == [Step::Rollback], ..Self::default() };
         let is_checked = steps.contains(&Step::Check);
+        let probes_tracker = is_checked || steps.contains(&Step::ShortCheck);
         for step in steps {
             let mut query = |sql: &[u8]| connection.push(Command::Query(sql));
             match &step {
@@ -84,13 +85,13 @@ impl Flight {
                     for _ in 0..start::push(connection, config, &statements)? {
                         flight.purposes.push_back(Purpose::Step(Step::Start));
                     }
-                    if start::push_tracker(connection, config, server.peer, is_checked)? {
+                    if start::push_tracker(connection, config, server.peer, probes_tracker)? {
                         flight.purposes.push_back(Purpose::Tracker);
                     }
                     continue;
                 }
                 Step::Check => query(Check::sql(server.has_old_names).as_bytes())?,
-                Step::ShortCheck => query(check::HAS_INIT_CONNECT.as_bytes())?,
+                Step::ShortCheck => query(check::SHORT.as_bytes())?,
                 Step::Restore(defaults) => query(defaults.to_sql().as_bytes())?,
                 Step::Use(name) => query(format!("USE {}", sql::identifier(name)).as_bytes())?,
                 Step::Set(sql) => query(sql)?,
@@ -161,14 +162,20 @@ impl Flight {
             Purpose::Tracker => state.tracker = start::read_tracker(&reply),
             // It has not run under the connection's defaults.
             Purpose::Step(Step::Check | Step::ShortCheck) if self.refusal.is_some() => {}
-            Purpose::Step(Step::ShortCheck) if reply.cell(0) == Some("1") => return Err(Reason::Unresettable),
             Purpose::Step(Step::ShortCheck) => {
+                if !check::passes_short(&reply, server.max_packet) {
+                    return Err(Reason::Unresettable);
+                }
                 state.apply(Step::ShortCheck, &self.home, reply.status);
                 findings.is_renewed = true;
             }
             Purpose::Step(Step::Check) => {
                 let check = Check::read(&reply, server.has_old_names).ok_or(Reason::Unresettable)?;
                 let is_stray = self.home.database.is_none() && check.database != server.database;
+                // `init` has run in it.
+                if is_stray && !self.home.is_plain {
+                    return Err(Reason::Unresettable);
+                }
                 let stray_database = check.database.as_deref().filter(|_| is_stray).map(Into::into);
                 state.apply_check(&check.defaults, &self.home, stray_database, check.has_servers_collation);
                 findings.is_read_only = Some(check.is_read_only);

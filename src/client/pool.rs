@@ -152,9 +152,9 @@ impl Pool {
         // The preamble that was run ahead stays.
         let Settings { database, sets } = pooled.state.settings.clone();
         let settings = Settings { database: if is_at_home { database } else { home.settings().database }, sets };
-        // These options depend on what a whole check reads.
+        // These options depend on what a whole check reads. So does the reset for a borrower with another preamble.
         let config = self.config();
-        let may_skip_check = config.always_reset && !config.multiplex && !config.writable;
+        let may_skip_check = config.always_reset && !config.multiplex && !config.writable && settings.sets.is_empty();
         match pooled.reach(Goal { needs_renewal, may_skip_check, ..Goal::new(&home, &settings) }, &wait) {
             Err(Setback::Refused(refusal)) if !refusal.is_of_home => {
                 pooled.memory.forecast.lock().note_costly_miss();

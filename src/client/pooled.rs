@@ -249,6 +249,10 @@ impl PooledConnection {
         if check.has_canary || check.role != self.server.role || setup::loses_login_effects(&self.server, check) {
             return Err(Reason::Unresettable);
         }
+        // The server has taken this limit at the login.
+        if check.max_packet != self.server.max_packet {
+            return Err(Reason::Unresettable);
+        }
         // Only MariaDB's reply to a reset shows it, should that change.
         self.state.reset_keeps_autocommit = check.has_global_autocommit && self.server.is_mariadb();
         self.state.statements.room = setup::statement_room(&self.tenant.config, check);
@@ -395,7 +399,7 @@ impl Pooled for PooledConnection {
     }
 }
 
-pub(super) fn close_reason(fault: Fault) -> Reason {
+fn close_reason(fault: Fault) -> Reason {
     match fault {
         Fault::Lost => Reason::Broken,
         Fault::TimedOut => Reason::ReadTimeout,

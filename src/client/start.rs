@@ -46,6 +46,10 @@ pub fn after_reset(
         }
         first.push(format!("USE {}", sql::identifier(database)));
     }
+    // `init` enters the database, and has to come from another to get its present collation.
+    if home.database.is_none() && server.database.is_some() {
+        first.push("USE information_schema".into());
+    }
     let mut assignments = Vec::new();
     if !has_names {
         assignments.push(format!("NAMES {}", server.origin.names));
@@ -101,9 +105,9 @@ pub fn push(connection: &mut Connection, config: &Config, statements: &[Vec<u8>]
 }
 
 /// Queues what sets the session tracker up, or finds out what it does. False if there is no need.
-pub fn push_tracker(connection: &mut Connection, config: &Config, peer: Peer, is_checked: bool) -> Result<bool> {
+pub fn push_tracker(connection: &mut Connection, config: &Config, peer: Peer, probes: bool) -> Result<bool> {
     let needs_all = !config.always_reset || config.multiplex;
-    if !connection.codec.features().session_tracker || peer == Peer::ProxySql || !needs_all && !is_checked {
+    if !connection.codec.features().session_tracker || peer == Peer::ProxySql || !needs_all && !probes {
         return Ok(false);
     }
     connection.push(Command::Query(if needs_all { TRACK_ALL } else { PROBE_TRACKER }.as_bytes()))?;

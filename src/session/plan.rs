@@ -57,6 +57,10 @@ pub fn plan(state: &ConnectionState, goal: &Goal) -> Option<Vec<Step>> {
     if !state.is_resettable || state.traces.outlasts_reset {
         return None;
     }
+    // At a login, `init` has run in no database.
+    if goal.home.database.is_none() && !goal.home.is_plain && state.settings.database.is_some() {
+        return None;
+    }
     // On MariaDB a reset loses a prepared XA transaction, and a close keeps it. Its ROLLBACK fails, which tells.
     if state.traces.may_be_in_transaction && state.traces.has_unknown {
         return Some(vec![Step::Rollback]);
@@ -95,7 +99,8 @@ fn without_reset(state: &ConnectionState, goal: &Goal) -> Vec<Step> {
 fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -> Vec<Step> {
     let is_in_doubt = state.traces.has_unknown || state.traces.saw_read_only;
     let has_other_defaults = state.has_restored_defaults || state.has_outdated_defaults;
-    let is_routine = goal.may_skip_check && state.is_reset_proven && state.home == *goal.home;
+    // An `init` that is not plain may give other defaults each time.
+    let is_routine = goal.may_skip_check && state.is_reset_proven && state.home == *goal.home && goal.home.is_plain;
     let is_checked = is_in_doubt || has_other_defaults || !is_routine;
 
     let mut steps = Vec::new();
@@ -108,12 +113,12 @@ fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -
     let mut entered = None;
     if is_checked || goal.needs_renewal {
         // A USE of the present database keeps its old collation on MariaDB and on MySQL 5.7.
-        if goal.home.database.is_some() || goal.settings.database.is_some() {
+        if goal.home.database.is_some() || state.settings.database.is_some() {
             steps.push(Step::Use("information_schema".into()));
         }
         entered = goal.home.settings().database;
         steps.extend(entered.clone().map(Step::Use));
-    } else if state.has_servers_collation && goal.home.is_plain {
+    } else if state.has_servers_collation {
         entered = state.settings.database.clone();
     }
     steps.push(Step::Start);

@@ -91,7 +91,8 @@ impl ConnectionState {
             Step::Ping | Step::InsertId(_) if !reply.changes.is_empty() => {
                 self.traces.add_cause(ResetCause::SessionState)
             }
-            Step::Ping | Step::Check => self.traces.has_run = false,
+            Step::Ping => self.traces.has_run = false,
+            Step::Check => {}
             Step::InsertId(id) => {
                 self.insert_id = Some(id);
                 self.traces.has_run = false;

@@ -18,7 +18,7 @@ pub enum Step {
     Start,
     /// Reads the defaults, the role and the database.
     Check,
-    /// Reads only whether the server has been given an `init_connect`. The defaults count as unread afterwards.
+    /// Reads only what would call for another login. The defaults count as unread afterwards.
     ShortCheck,
     /// Gives the connection the defaults that a session has begun with.
     Restore(Arc<Defaults>),

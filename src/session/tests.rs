@@ -56,7 +56,9 @@ impl Model {
             Step::Start => {
                 if !home.is_plain && home.database.is_some() {
                     self.enter(home.database.clone());
-                    self.init_database = home.database.clone();
+                }
+                if !home.is_plain {
+                    self.init_database = self.database.clone();
                 }
                 self.has_run_init = true;
             }
@@ -150,7 +152,7 @@ fn whatever_a_connection_has_run_the_plan_makes_it_a_new_one_that_has_run_the_bo
             let flights = follow(&mut state, &mut model, goal, &globals);
             *outcomes.entry(flights).or_default() += 1;
             if flights.is_none() {
-                let has_stray_database = settings.database.is_none() && model.database.is_some();
+                let has_stray_database = (settings.database.is_none() || !is_plain) && model.database.is_some();
                 assert!(!state.is_resettable || home.database.is_none() && has_stray_database, "a needless login");
                 break;
             }
