@@ -50,7 +50,7 @@ case $1 in
     test)
         need_servers
         need_packages ca-certificates libnss-wrapper
-        need_packages php-illuminate-database php-illuminate-events php-illuminate-queue php-doctrine-dbal
+        need_packages php-laravel-framework php-doctrine-dbal
         need_command promtool prometheus
         need_command strace strace
         # Only the library that mariadbd loads: it has no service.

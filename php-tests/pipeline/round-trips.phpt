@@ -19,7 +19,9 @@ $count = function (RustPool $pool, int $try) use ($relay, $reads, $values, $expe
     $pdo = $pool->get();
     $relay->roundTrips();
     same($values($pdo->pipeline($reads($try))), $expected);
-    return $relay->roundTrips();
+    // Under TLS the relay cannot tell that the last closes have no reply. With this they count as one.
+    $pdo->exec('DO 0');
+    return $relay->roundTrips() - 1;
 };
 
 // MySQL has no name for a statement that it has yet to prepare, so there only kept ones spare the second wait.

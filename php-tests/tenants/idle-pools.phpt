@@ -44,7 +44,7 @@ $admin->exec("SET GLOBAL init_connect = 'DO 1'");
 array_map(fn ($account) => $account->pool()->drain(), $accounts);
 ini_set('rustpool.idle_pools', '2');
 $databases = array_map($a->addDatabase(...), range(1, 4));
-array_map(fn ($name) => (new RustPool($a->dsn(database: $name)))->with(id(...)), $databases);
+array_map(fn ($name) => (new RustPool($a->dsn(database: $name), 10, ['reset' => 'auto']))->with(id(...)), $databases);
 becomes($open, [$d->name, ...array_slice($databases, -2)]);
 
 foreach (['0', 'many', '-1', '1.5'] as $bad) {

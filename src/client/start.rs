@@ -10,8 +10,9 @@ use crate::sql;
 /// A tracker that works reports that it was turned on.
 const TRACK_ALL: &str = "SET session_track_system_variables = 'character_set_client,sql_mode,session_track_state_change', \
     session_track_state_change = 1, session_track_transaction_info = 'OFF'";
-/// It changes nothing, and shows whether the server reports a change of the character set unasked.
-const PROBE_TRACKER: &str = "SET character_set_client = @@character_set_client";
+/// It changes nothing, and shows whether the server reports a change of the character sets unasked. To set
+/// `character_set_client` to itself would change the collation of parameters on MariaDB.
+const PROBE_TRACKER: &str = "SET character_set_results = @@character_set_results";
 
 /// What follows `SET NAMES` for a forced character set.
 pub fn forced_names(config: &Config, is_mariadb: bool) -> Option<String> {
@@ -121,7 +122,7 @@ pub fn read_tracker(reply: &Reply) -> Tracker {
         |wanted: &[u8]| changes.iter().any(|change| matches!(change, Change::Variable { name, .. } if name == wanted));
     if reports(b"session_track_state_change") && changes.contains(&Change::Other) {
         Tracker::All
-    } else if reports(b"character_set_client") {
+    } else if reports(b"character_set_results") {
         Tracker::Charset
     } else {
         Tracker::Nothing

@@ -92,6 +92,12 @@ impl Defaults {
             let quote = if is_number || value == "NULL" { "" } else { "'" };
             assignments.push(format!("{name} = {quote}{value}{quote}"));
         }
+        // Only NAMES gives the client's character set a collation, which MariaDB gives to parameters.
+        if let [_, charset, _, collation, ..] = &self.values[..]
+            && collation.starts_with(&format!("{charset}_"))
+        {
+            assignments[1] = format!("NAMES '{charset}' COLLATE '{collation}'");
+        }
         format!("SET {}", assignments.join(", "))
     }
 
