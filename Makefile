@@ -37,7 +37,8 @@ phpt: library
 	@$(SANDBOX) php-tests/run.php $(TESTS)
 
 test-matrix: packages-test packages-root $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql-8.4/bin/mysqld $(TOOLS)/mysql-5.7/bin/mysqld
-	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-5.7/bin/mysqld TESTS="php-tests/faults/logins.phpt php-tests/driver php-tests/pool/round-trips.phpt"
+	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-5.7/bin/mysqld TESTS="php-tests/faults/logins.phpt php-tests/driver php-tests/pool/round-trips.phpt \
+		php-tests/multiplex/defaults.phpt"
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld
 	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config PROFILE=dev SWOOLE= SWOW=
 	scripts/test-trixie.sh $(TOOLS)/debian-trixie $(TESTS)

@@ -88,9 +88,12 @@ impl Defaults {
     pub fn to_sql(&self) -> String {
         let mut assignments = Vec::new();
         for (name, value) in names(self.has_old_names).zip(&self.values) {
-            let is_number = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit());
-            let quote = if is_number || value == "NULL" { "" } else { "'" };
-            assignments.push(format!("{name} = {quote}{value}{quote}"));
+            assignments.push(match value.parse::<i128>() {
+                // MySQL 5.7 shows the largest values as negative ones.
+                Ok(number) => format!("{name} = {}", number as u64),
+                Err(_) if value == "NULL" => format!("{name} = NULL"),
+                Err(_) => format!("{name} = '{value}'"),
+            });
         }
         // Only NAMES gives the client's character set a collation, which MariaDB gives to parameters.
         if let [_, charset, _, collation, ..] = &self.values[..]
