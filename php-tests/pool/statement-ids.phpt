@@ -2,6 +2,8 @@
 A statement runs once, though a routine uses up a statement id or signals that one is unknown
 --FILE--
 <?php
+use RustPool\Testing\Server;
+
 require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
@@ -41,6 +43,17 @@ foreach ([[], ['reset' => 'auto']] as $options) {
         }
     }
 }
+
+// An id that is missed would replace the error that the borrower is about to read.
+$warnings = function (PDO $pdo) {
+    $held = run($pdo, 'SELECT 1');
+    attempt(fn () => run($pdo, 'SELECT nope'));
+    run($pdo, 'SELECT 1');
+    $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
+    return run($pdo, 'SHOW WARNINGS')->fetchAll(PDO::FETCH_COLUMN, 1);
+};
+$pool = $account->pool(1, [PDO::ATTR_EMULATE_PREPARES => false]);
+same([$pool->with($warnings), $pool->with($warnings)], array_fill(0, 2, Server::isMySql() ? [] : [1054]));
 echo 'ok';
 ?>
 --EXPECT--

@@ -144,6 +144,10 @@ fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values
     if !statement.intent.has_silent_prepare() || !call.fits(&execution) {
         return Ok(false);
     }
+    // A wrong id gives an error, which would take the place of the session's own.
+    if id != LAST_PREPARED && call.session.earlier.has_warnings() {
+        return Ok(false);
+    }
     call.push(Command::Prepare(&statement.sql))?;
     call.push(execution).map_err(|error| call.fail(Fault::Lost, error))?;
     let reply = match call.receive_prepared(statement.intent) {
