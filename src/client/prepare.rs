@@ -132,9 +132,9 @@ pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value
     Ok(())
 }
 
-/// Whether the server takes `LAST_PREPARED` for an id. Proxies that would not do not pass on this feature either.
+/// Whether an execution can follow its prepare at once, with `LAST_PREPARED` for an id.
 pub fn takes_last_prepared(call: &Call) -> bool {
-    call.pooled.connection.codec.features().cached_columns && call.pooled.server.peer.takes_pipelining()
+    call.pooled.connection.codec.features().last_prepared && call.pooled.server.peer.takes_pipelining()
 }
 
 /// Sends both in one flight. False if nothing has been executed.

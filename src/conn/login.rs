@@ -68,6 +68,8 @@ pub fn log_in(
         Charset::Asked(name) => response.set_collation(default_collation(name).ok_or_else(Error::unknown_charset)?),
         Charset::Servers => response.set_collation(greeting.collation),
     }
+    // MariaDB does not notice that cached columns are out of date after a change of `character_set_results` alone.
+    let features = response.settle_features(!config.always_reset);
     let privacy = match (&tls, address) {
         (Some(_), _) => Privacy::Encrypted,
         (None, Address::Unix(_)) => Privacy::Local,
@@ -92,7 +94,7 @@ pub fn log_in(
     if connection.codec.has_surplus() {
         return Err(Error::gone_away());
     }
-    connection.codec.agree(response.features());
+    connection.codec.agree(features);
     connection.id = greeting.connection_id;
     connection.opened = Instant::now();
     Ok((connection, greeting))

@@ -27,6 +27,8 @@ pub struct Features {
     pub session_tracker: bool,
     /// MariaDB leaves out a prepared statement's columns while they stay the same.
     pub cached_columns: bool,
+    /// It takes `LAST_PREPARED` for an id. Proxies that would not do not offer cached columns either.
+    pub last_prepared: bool,
 }
 
 /// A statement that the server has prepared.

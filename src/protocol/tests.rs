@@ -10,7 +10,8 @@ use super::replies::*;
 use super::row::{self, Format};
 use super::*;
 
-const TRACKED: Features = Features { compression: false, session_tracker: true, cached_columns: false };
+const TRACKED: Features =
+    Features { compression: false, session_tracker: true, cached_columns: false, last_prepared: false };
 const KINDS: [ColumnType; 5] =
     [MYSQL_TYPE_TINY, MYSQL_TYPE_LONGLONG, MYSQL_TYPE_DATETIME, MYSQL_TYPE_TIME, MYSQL_TYPE_BLOB];
 

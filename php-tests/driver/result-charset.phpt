@@ -1,0 +1,19 @@
+--TEST--
+A native statement's columns follow a character_set_results that is set after its prepare
+--FILE--
+<?php
+require __DIR__ . '/../support/bootstrap.php';
+
+$pool = account()->pool(1, [PDO::ATTR_EMULATE_PREPARES => false]);
+foreach ([1, 2] as $borrower) {
+    $pdo = $pool->get();
+    $statement = $pdo->prepare("SELECT 'é' AS `é`");
+    $pdo->exec('SET character_set_results = latin1');
+    $statement->execute();
+    same([$statement->fetch(PDO::FETCH_ASSOC), $statement->getColumnMeta(0)['len']], [["\xe9" => "\xe9"], 1]);
+    $pool->put($pdo);
+}
+echo 'ok';
+?>
+--EXPECT--
+ok
