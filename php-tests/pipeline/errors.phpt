@@ -36,6 +36,12 @@ foreach ([true, false] as $emulate) {
     $rival = deadlock_rival($account, 't');
     throws(PDOException::class, '1213', fn () => $pdo->pipeline([$wrong, $second, 'SELECT 1']));
     same([$pdo->rollBack(), $rival->wait(), one($pdo, 'SELECT SUM(n) = 0 FROM t')], [true, 0, 1]);
+
+    // A failed statement has ended the transaction, which only the first read's reply shows.
+    $pdo->beginTransaction();
+    throws(PDOException::class, '1146', fn () => $pdo->exec('LOCK TABLES nope READ'));
+    throws(PDOException::class, '1054', fn () => $pdo->pipeline(['SELECT 1', $wrong]));
+    same($pdo->inTransaction(), false);
     $pool->put($pdo);
 
     // After a deadlock that the work swallows, nothing of it is committed.

@@ -148,7 +148,6 @@ impl Plan {
             }
             Err(error) if call.is_broken() => return Err(error),
             Err(error) => {
-                errors.note_effect(&error, call.session);
                 if error.code == Error::TOO_MANY_PREPARED {
                     self.steps.truncate(position.max(1));
                 }
@@ -156,6 +155,7 @@ impl Plan {
                 if error.is_repeatable() {
                     return Ok(());
                 }
+                errors.note_effect(&error, call.session);
                 Step::Refused(error)
             }
         };
