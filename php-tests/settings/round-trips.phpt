@@ -51,7 +51,7 @@ $laravel = '$pdo->exec(' . $list . '[0]); $pdo->prepare(' . $list . '[1])->execu
     $pdo->prepare(' . $list . '[2])->execute();';
 same($cost(false, $laravel), [3, 3]);
 same($cost(true, '$pdo->query("SET time_zone = \'+0:0\'"); $pdo->query("SET NAMES latin1");'), [3, 3]);
-$dirt = '$pdo->exec("CREATE TABLE t" . uniqid() . " (id INT)"); $pdo->exec("DO @a := 1");';
+$dirt = '$pdo->exec("CREATE TABLE t" . uniqid() . " (id INT)"); $pdo->exec("SET @a = 1");';
 same($cost(false, $dirt), [5, 5]);
 same($cost(false, $laravel . $dirt), [5, 5]);
 same($cost(false, '$pdo->exec("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"); $pdo->exec("SET @a = 1");'), [5, 5]);
