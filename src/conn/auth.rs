@@ -143,8 +143,12 @@ impl<'a> Authenticator<'a> {
             if_listening.upgrade().map(|listener| rustix::net::shutdown(listener, Shutdown::Both));
             let mut written = Vec::with_capacity(1024);
             let served = serving.join().map_err(|_| io::ErrorKind::Other)?;
-            // Then whoever was served is a stranger, or our shutdown has ended the `accept`.
-            if let Some(mysql::Error::DriverError(cause @ CouldNotConnect(_))) = &outcome {
+            // A failed `accept` closes the listener, so that the crate's error only follows from it. The exception is
+            // the EINVAL of our own shutdown.
+            let has_accept_failed = served.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::InvalidInput);
+            if let Some(mysql::Error::DriverError(cause @ CouldNotConnect(_))) = &outcome
+                && !has_accept_failed
+            {
                 return Err(io::Error::other(cause.to_string()));
             }
             let mut stream = File::from(served?);
