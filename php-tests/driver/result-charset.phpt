@@ -4,8 +4,9 @@ A native statement's columns follow a character_set_results that is set after it
 <?php
 require __DIR__ . '/../support/bootstrap.php';
 
-$pool = account()->pool(1, [PDO::ATTR_EMULATE_PREPARES => false]);
-foreach ([1, 2] as $borrower) {
+$account = account();
+foreach (['always', 'always', 'auto', 'auto'] as $reset) {
+    $pool = $account->pool(1, [PDO::ATTR_EMULATE_PREPARES => false, 'reset' => $reset]);
     $pdo = $pool->get();
     $statement = $pdo->prepare("SELECT 'é' AS `é`");
     $pdo->exec('SET character_set_results = latin1');

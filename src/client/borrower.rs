@@ -152,7 +152,7 @@ impl Borrower {
 
     fn take_entry(&mut self) -> Option<Entry> {
         let mut entry = self.entry.take()?;
-        self.is_bound_to_server |= self.session.running().is_some();
+        self.is_bound_to_server |= self.session.has_run_statement();
         self.session.leave_traces(&mut entry.connection.state);
         Some(entry)
     }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::fresh;
 use super::pooled::{Activity, PooledConnection};
 use crate::conn::{Error, Fault, Limit, Result, ResultSet, buffered_bytes, infile};
-use crate::protocol::row::Format;
 use crate::protocol::{self, Bytes, Column, Command, Event, Status};
-use crate::session::{Intent, Key, Session};
+use crate::session::{Intent, Session};
 use crate::stats::meter::Reason;
 use crate::sys::wait::Wait;
 
@@ -162,10 +161,10 @@ impl<'a> Call<'a> {
         self.pooled.connection.fail(fault, error)
     }
 
-    /// The next reply is to this statement. A prepared one has a key.
-    pub(super) fn expect_reply(&mut self, intent: Intent, key: Option<Key>) {
+    /// The next reply is to this statement.
+    pub(super) fn expect_reply(&mut self, intent: Intent) {
         self.session.will_run(intent);
-        self.pooled.activity = Activity::Replying(intent, key);
+        self.pooled.activity = Activity::Replying(intent);
         // Now too, as the reply may never be read.
         if intent.may_change_server {
             fresh::note_change();
@@ -197,14 +196,8 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(super) fn begin_result(&mut self, columns: Arc<[Column]>, status: &Status) -> ResultSet {
-        let Activity::Replying(_, Some(key)) = self.pooled.activity else {
-            return ResultSet::with_columns(columns, Format::Text, status);
-        };
-        if let Some(prepared) = self.pooled.state.statements.get(key) {
-            prepared.columns = columns.clone();
-        }
-        ResultSet::with_columns(columns, Format::Binary, status)
+    pub(super) fn begin_result(&self, columns: Arc<[Column]>, status: &Status) -> ResultSet {
+        ResultSet::with_columns(columns, self.pooled.connection.codec.row_format(), status)
     }
 
     #[inline]
@@ -218,7 +211,7 @@ impl<'a> Call<'a> {
     }
 
     fn note_end(&mut self) {
-        if let Activity::Replying(intent, _) = self.pooled.activity
+        if let Activity::Replying(intent) = self.pooled.activity
             && self.pooled.connection.codec.unanswered() == 0
         {
             self.pooled.activity = Activity::None;

@@ -47,7 +47,7 @@ pub fn start(call: &mut Call, request: Request) -> Result<()> {
         _ => {
             attach::before_statement(call, intent, None)?;
             call.push(Command::Query(sql))?;
-            call.expect_reply(intent, None);
+            call.expect_reply(intent);
             Ok(())
         }
     }
@@ -100,7 +100,7 @@ pub fn prepare(call: &mut Call, sql: &[u8]) -> Result<Preparation> {
     if intent.is_setting {
         call.pooled.state.statements.to_close.push(reply.id);
     } else {
-        prepare::add(call, held.key, held.statement.scope, description, reply);
+        prepare::add(call, held.key, held.statement.scope, description, &reply);
     }
     Ok(Preparation { held: Some(held), warnings })
 }
@@ -185,7 +185,7 @@ fn run_setting(call: &mut Call, setting: &Setting, sql: &[u8], intent: Intent) -
             call.pooled.state.add_setting(setting, sql, reply.clone());
         }
         Ok(Event::Done(_)) | Err(_) => {
-            call.expect_reply(intent, None);
+            call.expect_reply(intent);
             call.observe(event.as_ref());
         }
         Ok(_) => return Err(call.fail(Fault::Lost, Error::gone_away())),

@@ -23,7 +23,15 @@ enum Purpose {
     Step(Step),
     Canary,
     Tracker,
+    Question(Question),
+}
+
+/// What is asked outside a plan.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub enum Question {
+    /// `LAST_INSERT_ID()`.
     InsertId,
+    /// Whether the server is read-only.
     ReadOnly,
 }
 
@@ -102,19 +110,15 @@ impl Flight {
         Ok(flight)
     }
 
-    /// Queues the query for `LAST_INSERT_ID()`.
-    pub fn for_insert_id(connection: &mut Connection, state: &ConnectionState) -> Result<Self> {
-        Self::for_query(connection, state, READ_INSERT_ID, Purpose::InsertId)
-    }
-
-    /// Queues the query for whether the server is read-only.
-    pub fn for_read_only(connection: &mut Connection, state: &ConnectionState) -> Result<Self> {
-        Self::for_query(connection, state, check::READ_ONLY, Purpose::ReadOnly)
-    }
-
-    fn for_query(connection: &mut Connection, state: &ConnectionState, sql: &str, purpose: Purpose) -> Result<Self> {
+    /// Queues the question's query.
+    pub fn of_question(question: Question, connection: &mut Connection, state: &ConnectionState) -> Result<Self> {
+        let sql = match question {
+            Question::InsertId => READ_INSERT_ID,
+            Question::ReadOnly => check::READ_ONLY,
+        };
         connection.push(Command::Query(sql.as_bytes()))?;
-        Ok(Self { purposes: [purpose].into(), home: state.home.clone(), is_urgent: true, refusal: None })
+        let purposes = [Purpose::Question(question)].into();
+        Ok(Self { purposes, home: state.home.clone(), is_urgent: true, refusal: None })
     }
 
     pub fn is_over(&self) -> bool {
@@ -187,11 +191,12 @@ impl Flight {
                 return self.refuse(purpose, Error::gone_away(), state);
             }
             Purpose::Step(step) => state.apply(step, &self.home, reply.status),
-            Purpose::InsertId | Purpose::ReadOnly => {
-                if matches!(purpose, Purpose::InsertId) {
-                    state.insert_id = Some(reply.cell(0).and_then(|id| id.parse().ok()).ok_or(Reason::Broken)?);
-                } else {
-                    findings.is_read_only = Some(check::is_read_only(&reply));
+            Purpose::Question(question) => {
+                match question {
+                    Question::InsertId => {
+                        state.insert_id = Some(reply.cell(0).and_then(|id| id.parse().ok()).ok_or(Reason::Broken)?)
+                    }
+                    Question::ReadOnly => findings.is_read_only = Some(check::is_read_only(&reply)),
                 }
                 // MySQL may report the last borrower's change with any later reply.
                 if !reply.status.changes.is_empty() {
@@ -216,9 +221,7 @@ impl Flight {
             Purpose::Step(Step::Start) => true,
             Purpose::Step(Step::Use(name)) => self.home.database == Some(name),
             Purpose::Step(Step::Set(_) | Step::Restore(_)) => false,
-            Purpose::Step(Step::Ping | Step::InsertId(_)) | Purpose::InsertId | Purpose::ReadOnly => {
-                return Err(Reason::Broken);
-            }
+            Purpose::Step(Step::Ping | Step::InsertId(_)) | Purpose::Question(_) => return Err(Reason::Broken),
             Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check | Step::ShortCheck) | Purpose::Canary => {
                 return Err(Reason::Unresettable);
             }

@@ -2,6 +2,7 @@
 
 mod attach;
 mod backend;
+mod batch;
 mod borrower;
 mod call;
 mod check;

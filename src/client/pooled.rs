@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::check::Check;
-use super::flight::{Flight, Refusal};
+use super::flight::{Flight, Question, Refusal};
 use super::memory::Memory;
 use super::packing::{self, Extras};
 use super::parking::Parking;
@@ -16,7 +16,7 @@ use super::{fresh, setup};
 use crate::conn::{self, Connection, Fault, Limit, Trace};
 use crate::pool::{Mobility, Pooled, Progress, Status, Tenant};
 use crate::protocol::{Command, Event};
-use crate::session::{ConnectionState, Goal, Home, Intent, Key, ResetCause, Step, plan};
+use crate::session::{ConnectionState, Goal, Home, Intent, ResetCause, Step, plan};
 use crate::sql::Effect;
 use crate::stats::meter::{Caused, Reason, Stat};
 use crate::sys::wait::{Interrupted, Wait};
@@ -31,8 +31,8 @@ const MOST_FLIGHTS: u8 = 4;
 /// Whose replies are still to be read.
 pub(super) enum Activity {
     None,
-    /// The borrower's. A prepared statement's has that statement's key.
-    Replying(Intent, Option<Key>),
+    /// The borrower's.
+    Replying(Intent),
     /// The last borrower's, to be thrown away before a reset.
     Draining(Intent),
     Flying(Box<Flight>),
@@ -119,7 +119,7 @@ impl PooledConnection {
         self.state.statements.release_all();
         let config = &self.tenant.config;
         let traces = &mut self.state.traces;
-        if let Activity::Replying(intent, _) = self.activity {
+        if let Activity::Replying(intent) = self.activity {
             self.activity = Activity::Draining(intent);
             traces.cause = Some(ResetCause::UnreadResult);
             traces.may_be_in_transaction = true;
@@ -169,7 +169,7 @@ impl PooledConnection {
 
     /// Whether the unread rest of a reply belongs to more than a plain read, and so must be read to its end.
     pub(super) fn has_work_running(&self) -> bool {
-        matches!(self.activity, Activity::Replying(intent, _) | Activity::Draining(intent) if intent.effect != Effect::PlainRead)
+        matches!(self.activity, Activity::Replying(intent) | Activity::Draining(intent) if intent.effect != Effect::PlainRead)
     }
 
     fn send_return_trip(&mut self, runs_ahead: bool, pings: bool) -> Result<(), Reason> {
@@ -188,7 +188,7 @@ impl PooledConnection {
         match return_trip::steps(&self.state, wishes) {
             Some(steps) if self.flights <= MOST_FLIGHTS => self.send(steps, &self.state.home.clone()),
             // The pool has to learn that before the connection closes.
-            None if self.state.traces.saw_read_only => self.ask(Flight::for_read_only),
+            None if self.state.traces.saw_read_only => self.ask(Question::ReadOnly),
             _ => Err(Reason::Unresettable),
         }
     }
@@ -211,8 +211,8 @@ impl PooledConnection {
         Ok(())
     }
 
-    fn ask(&mut self, queue: fn(&mut Connection, &ConnectionState) -> conn::Result<Flight>) -> Result<(), Reason> {
-        let flight = queue(&mut self.connection, &self.state).map_err(|_| Reason::Broken)?;
+    fn ask(&mut self, question: Question) -> Result<(), Reason> {
+        let flight = Flight::of_question(question, &mut self.connection, &self.state).map_err(|_| Reason::Broken)?;
         self.activity = Activity::Flying(flight.into());
         Ok(())
     }
@@ -263,7 +263,7 @@ impl PooledConnection {
     fn unpark(&mut self) -> Result<(), Reason> {
         match (&self.activity, self.state.insert_id) {
             (Activity::None, Some(insert_id)) => self.parking.take().expect("it is parked").end(insert_id),
-            (Activity::None, None) => self.ask(Flight::for_insert_id)?,
+            (Activity::None, None) => self.ask(Question::InsertId)?,
             _ => {}
         }
         self.connection.try_flush().map(drop).map_err(|_| Reason::Broken)
@@ -368,7 +368,7 @@ impl Pooled for PooledConnection {
         self.flights = 0;
         match self.activity {
             Activity::None if self.parking.is_some() => self.step().map(drop),
-            Activity::None if self.tenant.config.writable => self.ask(Flight::for_read_only),
+            Activity::None if self.tenant.config.writable => self.ask(Question::ReadOnly),
             Activity::None => self.send(vec![Step::Ping], &self.state.home.clone()),
             _ => Ok(()),
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::batch;
 use super::call::Call;
 use crate::conn::{Error, Fault, Result};
 use crate::protocol::{self, Command, LAST_PREPARED, Value};
@@ -11,8 +12,6 @@ use crate::sql::{self, Dialect};
 /// A larger statement is neither remembered nor kept.
 const MOST_SQL_BYTES: usize = 16 << 10;
 const MOST_PARAMETERS_AND_COLUMNS: usize = 512;
-/// Bounds what waits in the send buffer.
-const MOST_IN_FLIGHT: usize = 256;
 /// MariaDB clears its errors only for a statement that uses a table.
 const CLEAR_ERRORS: &str = "DO (SELECT 1 FROM (SELECT 1) t)";
 
@@ -40,7 +39,7 @@ pub fn ask_server(call: &mut Call, sql: &[u8], intent: Intent) -> Result<protoco
 }
 
 /// Takes in a statement that the server has just prepared for the holder of `key`.
-pub fn add(call: &mut Call, key: Key, scope: Scope, description: Description, reply: protocol::Statement) {
+pub fn add(call: &mut Call, key: Key, scope: Scope, description: Description, reply: &protocol::Statement) {
     let Description { sql, intent, .. } = &description;
     let is_small =
         sql.len() <= MOST_SQL_BYTES && reply.parameters.len() + reply.columns.len() <= MOST_PARAMETERS_AND_COLUMNS;
@@ -72,23 +71,21 @@ pub fn send_all(call: &mut Call, keys: &[Key]) -> Result<()> {
     }
     let was_in_transaction = call.session.transaction.may_be_open();
     let mut suspect = None;
-    for part in missing.chunks(MOST_IN_FLIGHT) {
-        for (_, statement) in part {
-            call.push(Command::Prepare(&statement.sql))?;
-        }
-        for (key, statement) in part {
-            match call.receive_prepared(statement.intent) {
-                Ok(reply) => add_again(call, *key, statement, reply),
-                Err(error) if call.is_broken() => return Err(error),
-                Err(error) => {
-                    forget(call, statement);
-                    if was_in_transaction && error.may_undo_transaction() {
-                        suspect.get_or_insert(error);
-                    }
+    let push = |call: &mut Call, at: usize| call.push(Command::Prepare(&missing[at].1.sql));
+    batch::run(call, missing.len(), push, |call, at| {
+        let (key, statement) = &missing[at];
+        match call.receive_prepared(statement.intent) {
+            Ok(reply) => add_again(call, *key, statement, &reply),
+            Err(error) if call.is_broken() => return Err(error),
+            Err(error) => {
+                forget(call, statement.scope, &statement.sql);
+                if was_in_transaction && error.may_undo_transaction() {
+                    suspect.get_or_insert(error);
                 }
             }
         }
-    }
+        Ok(())
+    })?;
     let Some(error) = suspect else { return Ok(()) };
     if error.code != Error::DEADLOCK {
         // An error's packet does not say whether the transaction is still open.
@@ -112,7 +109,7 @@ pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value
         }
         if !call.pooled.state.statements.has(key) {
             let reply = ask_server(call, &statement.sql, statement.intent)?;
-            add_again(call, key, statement, reply);
+            add_again(call, key, statement, &reply);
         }
     }
     let prepared = call.pooled.state.statements.get(key).expect("prepared above");
@@ -121,14 +118,14 @@ pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value
         prepared.name = None;
     }
     prepared.note_execution(values);
-    let (id, columns) = (prepared.id, prepared.columns.clone());
-    let command = |strings_sent| Command::Execute { id, values, columns: &columns, strings_sent };
+    let id = prepared.id;
+    let command = |strings_sent| Command::Execute { id, values, strings_sent };
     if call.fits(&command(false)) {
         call.push(command(false))?;
     } else {
         send_strings_first(call, id, values, command(true))?;
     }
-    call.expect_reply(statement.intent, Some(key));
+    call.expect_reply(statement.intent);
     Ok(())
 }
 
@@ -140,7 +137,7 @@ pub fn takes_last_prepared(call: &Call) -> bool {
 /// Sends both in one flight. False if nothing has been executed.
 fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values: &[Value]) -> Result<bool> {
     let Some(id) = next_id(call) else { return Ok(false) };
-    let execution = Command::Execute { id, values, columns: &Arc::default(), strings_sent: false };
+    let execution = Command::Execute { id, values, strings_sent: false };
     if !statement.intent.has_silent_prepare() || !call.fits(&execution) {
         return Ok(false);
     }
@@ -154,15 +151,14 @@ fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values
         Ok(reply) => reply,
         Err(error) => {
             let missed = call.receive_missed();
-            forget(call, statement);
+            forget(call, statement.scope, &statement.sql);
             // Asked again, so that the server shows its own error afterwards, and not that of the execution.
             return if missed.is_ok() && error.is_repeatable() { Ok(false) } else { Err(error) };
         }
     };
     // Only the id shows that nothing has run. A routine can write, and then give the error for an unknown id.
     let has_run = id == LAST_PREPARED || id == reply.id;
-    let columns = reply.columns.clone();
-    add_again(call, key, statement, reply);
+    add_again(call, key, statement, &reply);
     if !has_run {
         call.receive_missed()?;
         if call.pooled.server.is_mariadb() {
@@ -170,9 +166,8 @@ fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values
         }
         return Ok(false);
     }
-    call.pooled.connection.codec.assume_columns(columns);
     call.pooled.state.statements.get(key).expect("added above").note_execution(values);
-    call.expect_reply(statement.intent, Some(key));
+    call.expect_reply(statement.intent);
     Ok(true)
 }
 
@@ -193,7 +188,7 @@ fn next_id(call: &Call) -> Option<u32> {
     }
 }
 
-fn add_again(call: &mut Call, key: Key, statement: &Statement, reply: protocol::Statement) {
+fn add_again(call: &mut Call, key: Key, statement: &Statement, reply: &protocol::Statement) {
     let description =
         Description { sql: statement.sql.clone(), intent: statement.intent, parameter_count: reply.parameters.len() };
     let has_scope = statement.scope == call.session.scope();
@@ -204,8 +199,9 @@ fn add_again(call: &mut Call, key: Key, statement: &Statement, reply: protocol::
     }
 }
 
-fn forget(call: &mut Call, statement: &Statement) {
-    call.pooled.memory.descriptions.lock().forget(statement.scope, &statement.sql);
+/// For a statement that the server has refused, so that its next `prepare()` asks.
+pub fn forget(call: &Call, scope: Scope, sql: &Arc<[u8]>) {
+    call.pooled.memory.descriptions.lock().forget(scope, sql);
 }
 
 /// For strings that fit in `max_allowed_packet`, but not with the rest of the packet.

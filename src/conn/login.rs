@@ -68,8 +68,7 @@ pub fn log_in(
         Charset::Asked(name) => response.set_collation(default_collation(name).ok_or_else(Error::unknown_charset)?),
         Charset::Servers => response.set_collation(greeting.collation),
     }
-    // MariaDB does not notice that cached columns are out of date after a change of `character_set_results` alone.
-    let features = response.settle_features(!config.always_reset);
+    let features = response.settle_features();
     let privacy = match (&tls, address) {
         (Some(_), _) => Privacy::Encrypted,
         (None, Address::Unix(_)) => Privacy::Local,

@@ -25,9 +25,7 @@ const LONG_ROW: usize = 64 << 10;
 pub struct Features {
     pub compression: bool,
     pub session_tracker: bool,
-    /// MariaDB leaves out a prepared statement's columns while they stay the same.
-    pub cached_columns: bool,
-    /// It takes `LAST_PREPARED` for an id. Proxies that would not do not offer cached columns either.
+    /// The server takes `LAST_PREPARED` for an id.
     pub last_prepared: bool,
 }
 
@@ -61,11 +59,16 @@ pub enum Event {
 /// The kind of reply that a command has.
 enum Reply {
     Text,
-    /// With the statement's columns as last received.
-    Binary(Arc<[Column]>),
+    Binary,
     Prepared,
     Status,
     Packet,
+}
+
+impl Reply {
+    fn format(&self) -> Format {
+        if matches!(self, Self::Text) { Format::Text } else { Format::Binary }
+    }
 }
 
 struct Expected {
@@ -97,8 +100,6 @@ enum Stage {
 /// What a run of column definitions is for.
 enum List {
     Result,
-    /// MariaDB has left them out.
-    KnownResult(Arc<[Column]>),
     Parameters(StmtPacket),
     StatementColumns(StmtPacket, Vec<ColumnType>),
 }
@@ -148,7 +149,7 @@ impl Codec {
         self.outbox.push(&mut sequence, command.length(), |payload| command.write(payload))?;
         let reply = match command {
             Command::Query(_) => Reply::Text,
-            Command::Execute { columns, .. } => Reply::Binary(columns.clone()),
+            Command::Execute { .. } => Reply::Binary,
             Command::Prepare(_) => Reply::Prepared,
             Command::Ping | Command::Reset | Command::MultiStatements(_) => Reply::Status,
             Command::Statistics => Reply::Packet,
@@ -195,11 +196,9 @@ impl Codec {
         self.expected.push_back(Expected { reply, number, command_end: self.outbox.end() });
     }
 
-    /// Tells the columns that were last received for the statement whose execution is answered next.
-    pub fn assume_columns(&mut self, columns: Arc<[Column]>) {
-        if let Some(Expected { reply: Reply::Binary(known), .. }) = self.expected.front_mut() {
-            *known = columns;
-        }
+    /// That of the rows of the reply that is being read.
+    pub fn row_format(&self) -> Format {
+        self.expected.front().expect("a reply is being read").reply.format()
     }
 
     /// The replies that have not been read to their end.
@@ -337,7 +336,6 @@ impl Codec {
         let (columns, _) = std::mem::take(&mut self.definitions);
         match list {
             List::Result => Some(Event::Columns(columns.into(), status)),
-            List::KnownResult(columns) => Some(Event::Columns(columns, status)),
             List::Parameters(head) => {
                 after_parameters(head, columns.iter().map(|column| column.kind).collect(), &mut self.stage)
             }
@@ -356,10 +354,7 @@ impl Codec {
             Event::Row | Event::LocalFile(_) => {}
             Event::Done(status) | Event::EndOfRows(status)
                 if status.flags.contains(StatusFlags::SERVER_MORE_RESULTS_EXISTS)
-                    && matches!(
-                        self.expected.front(),
-                        Some(Expected { reply: Reply::Text | Reply::Binary(_), .. })
-                    ) =>
+                    && matches!(self.expected.front(), Some(Expected { reply: Reply::Text | Reply::Binary, .. })) =>
             {
                 self.stage = Stage::Start
             }
@@ -379,8 +374,7 @@ impl Codec {
 /// No EOF or error passes for one.
 #[inline(always)]
 fn is_row(payload: &[u8], columns: &[Column], reply: &Reply) -> bool {
-    let format = if matches!(reply, Reply::Text) { Format::Text } else { Format::Binary };
-    row::split(payload, columns, format, |_, _| {}) == Some(payload.len())
+    row::split(payload, columns, reply.format(), |_, _| {}) == Some(payload.len())
 }
 
 /// Reads the first packet of a result.
@@ -400,22 +394,17 @@ fn start(payload: &[u8], reply: &Reply, features: Features, stage: &mut Stage) -
         (_, [OK, ..]) => Some(Event::Done(done()?)),
         (_, [LOCAL_FILE, name @ ..]) => Some(Event::LocalFile(name.into())),
         _ => {
-            *stage = result_head(payload, reply, features).ok_or(Malformed("a result has no count of columns"))?;
+            let count = column_count(payload).ok_or(Malformed("a result has no count of columns"))?;
+            *stage = Stage::Definitions(count.into(), List::Result);
             None
         }
     })
 }
 
-fn result_head(payload: &[u8], reply: &Reply, features: Features) -> Option<Stage> {
+fn column_count(payload: &[u8]) -> Option<u16> {
     let mut fields = ParseBuf(payload);
-    let count = usize::from(u16::try_from(packets::integer(&mut fields)?).ok().filter(|count| *count > 0)?);
-    match (features.cached_columns, fields.0, reply) {
-        (false, [], _) | (true, [1], _) => Some(Stage::Definitions(count, List::Result)),
-        (true, [0], Reply::Binary(known)) if known.len() == count => {
-            Some(Stage::Definitions(0, List::KnownResult(known.clone())))
-        }
-        _ => None,
-    }
+    let count = u16::try_from(packets::integer(&mut fields)?).ok()?;
+    if count > 0 && fields.is_empty() { Some(count) } else { None }
 }
 
 fn after_parameters(head: StmtPacket, parameters: Vec<ColumnType>, stage: &mut Stage) -> Option<Event> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use mysql_common::constants::{ColumnFlags, ColumnType};
-use mysql_common::io::{BufMutExt, ParseBuf};
+use mysql_common::io::ParseBuf;
 
 use super::packets;
 
@@ -56,14 +56,4 @@ impl Column {
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.payload.len()
     }
-}
-
-/// For `read_columns`.
-pub fn write_columns(columns: &[Column], bytes: &mut Vec<u8>) {
-    columns.iter().for_each(|column| bytes.put_lenenc_str(&column.payload));
-}
-
-pub fn read_columns(bytes: &[u8]) -> Option<Vec<Column>> {
-    let mut rest = ParseBuf(bytes);
-    std::iter::from_fn(|| (!rest.is_empty()).then(|| Column::parse(packets::string(&mut rest)?))).collect()
 }

@@ -1,12 +1,8 @@
 //! The commands that a client sends, and their payloads.
 
-use std::sync::Arc;
-
 use mysql_common::constants::{ColumnType, Command as Code};
 use mysql_common::io::BufMutExt;
 use mysql_common::misc::lenenc_str_len;
-
-use super::column::Column;
 
 /// To MariaDB, the id of whichever statement it has prepared last.
 pub const LAST_PREPARED: u32 = u32::MAX;
@@ -28,8 +24,6 @@ pub enum Command<'a> {
     Execute {
         id: u32,
         values: &'a [Value<'a>],
-        /// The statement's columns as last received, which MariaDB does not repeat.
-        columns: &'a Arc<[Column]>,
         /// Every string value has gone ahead as `LongData`.
         strings_sent: bool,
     },
@@ -78,7 +72,7 @@ impl Command<'_> {
         match *self {
             Self::Query(sql) => put(Code::COM_QUERY, &[sql]),
             Self::Prepare(sql) => put(Code::COM_STMT_PREPARE, &[sql]),
-            Self::Execute { id, values, strings_sent, .. } => {
+            Self::Execute { id, values, strings_sent } => {
                 // No cursor, and one iteration.
                 put(Code::COM_STMT_EXECUTE, &[&id.to_le_bytes(), &[0], &1_u32.to_le_bytes()]);
                 write_values(payload, values, strings_sent);

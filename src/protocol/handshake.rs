@@ -78,19 +78,18 @@ impl Response {
         self.credentials.put_lenenc_str(&pairs);
     }
 
-    /// Gives what is agreed. Unless `caches_columns`, MariaDB is asked to send a statement's columns with each result.
-    pub fn settle_features(&mut self, caches_columns: bool) -> Features {
+    /// Gives what is agreed.
+    pub fn settle_features(&mut self) -> Features {
         let [.., a, b, c, d] = self.head;
         let mut mariadb = MariadbCapabilities::from_bits_retain(u32::from_le_bytes([a, b, c, d]));
+        // Proxies that do not take that id do not offer cached columns either.
         let last_prepared = mariadb.contains(MariadbCapabilities::MARIADB_CLIENT_CACHE_METADATA);
-        if !caches_columns {
-            mariadb.remove(MariadbCapabilities::MARIADB_CLIENT_CACHE_METADATA);
-            self.head[RESPONSE_HEAD - 4..].copy_from_slice(&mariadb.bits().to_le_bytes());
-        }
+        // The server does not notice that cached columns are out of date after a change of `character_set_results`.
+        mariadb.remove(MariadbCapabilities::MARIADB_CLIENT_CACHE_METADATA);
+        self.head[RESPONSE_HEAD - 4..].copy_from_slice(&mariadb.bits().to_le_bytes());
         Features {
             compression: self.capabilities().contains(CapabilityFlags::CLIENT_COMPRESS),
             session_tracker: self.capabilities().contains(CapabilityFlags::CLIENT_SESSION_TRACK),
-            cached_columns: mariadb.contains(MariadbCapabilities::MARIADB_CLIENT_CACHE_METADATA),
             last_prepared,
         }
     }

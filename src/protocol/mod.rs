@@ -13,7 +13,7 @@ pub mod row;
 
 pub use bytes::Bytes;
 pub use codec::{Awaited, Codec, Event, Features, Statement};
-pub use column::{Column, read_columns, write_columns};
+pub use column::Column;
 pub use command::{Command, LAST_PREPARED, Value};
 pub use error::Violation;
 pub use inbox::LARGEST_PAYLOAD;

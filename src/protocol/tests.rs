@@ -10,8 +10,7 @@ use super::replies::*;
 use super::row::{self, Format};
 use super::*;
 
-const TRACKED: Features =
-    Features { compression: false, session_tracker: true, cached_columns: false, last_prepared: false };
+const TRACKED: Features = Features { compression: false, session_tracker: true, last_prepared: false };
 const KINDS: [ColumnType; 5] =
     [MYSQL_TYPE_TINY, MYSQL_TYPE_LONGLONG, MYSQL_TYPE_DATETIME, MYSQL_TYPE_TIME, MYSQL_TYPE_BLOB];
 
@@ -127,12 +126,12 @@ fn random_results(rng: &mut Rng, format: Format, seen: &mut Vec<Seen>) -> Payloa
 
 /// A client with several commands in flight, the bytes of their replies, and what it should see.
 fn random_pipeline(rng: &mut Rng) -> (Client, Vec<u8>, Vec<Seen>) {
-    let (columns, mut commands, mut bytes, mut seen) = (Arc::default(), Vec::new(), Vec::new(), Vec::new());
+    let (mut commands, mut bytes, mut seen) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..rng.usize(1..5) {
         let (command, payloads) = match rng.u8(..4) {
             0 => (Command::Query(b"q"), random_results(rng, Format::Text, &mut seen)),
             1 => {
-                let command = Command::Execute { id: 1, values: &[], columns: &columns, strings_sent: false };
+                let command = Command::Execute { id: 1, values: &[], strings_sent: false };
                 (command, random_results(rng, Format::Binary, &mut seen))
             }
             2 => {
@@ -260,29 +259,15 @@ fn compressed_commands_unpack_to_the_plain_ones_and_never_grow() {
 
 #[test]
 fn an_execute_carries_its_nulls_types_and_values() {
-    let (values, columns) = ([Value::Int(-2), Value::Null, Value::Bytes(b"ab"), Value::Double(1.0)], Arc::default());
+    let values = [Value::Int(-2), Value::Null, Value::Bytes(b"ab"), Value::Double(1.0)];
     let sent = |strings_sent| {
-        let command = Command::Execute { id: 7, values: &values, columns: &columns, strings_sent };
+        let command = Command::Execute { id: 7, values: &values, strings_sent };
         Client::new(TRACKED, &[command]).codec.unsent()[4..].to_vec()
     };
     let head =
         [&[0x17, 7, 0, 0, 0, 0, 1, 0, 0, 0, 0b10, 1, 8, 0, 6, 0, 0xfd, 0, 5, 0][..], &(-2_i64).to_le_bytes()].concat();
     assert_eq!(sent(false), [&head[..], b"\x02ab", &1_f64.to_le_bytes()].concat());
     assert_eq!(sent(true), [&head[..], &1_f64.to_le_bytes()].concat());
-}
-
-#[test]
-fn columns_that_mariadb_leaves_out_are_those_last_received() {
-    let columns: Arc<[Column]> = [Column::parse(&column(MYSQL_TYPE_TINY)).unwrap()].into();
-    let command = Command::Execute { id: 1, values: &[], columns: &columns, strings_sent: false };
-    let read = |payloads: &[Vec<u8>]| {
-        let mut client = Client::new(Features { cached_columns: true, ..TRACKED }, &[command]);
-        client.feed(&framed(1, payloads), 1000).map(|()| client.seen)
-    };
-    let row = |cell: &[u8]| Ok(vec![Seen::Rows(vec![vec![Some(cell.into())]])]);
-    assert_eq!(read(&[vec![1, 0], eof(USUAL), vec![0, 0, 9], eof(USUAL)]), row(&[9]));
-    assert_eq!(read(&[vec![1, 1], column(MYSQL_TYPE_BLOB), eof(USUAL), vec![0, 0, 1, 9], eof(USUAL)]), row(&[9]));
-    assert!(read(&[vec![2, 0]]).is_err());
 }
 
 #[test]

@@ -9,6 +9,29 @@ use crate::protocol::Value;
 /// An integer of this many digits fits in 64 bits.
 const MOST_DIGITS: usize = 18;
 
+/// What the type that the prepare has given to a parameter takes.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub enum Expected {
+    Date,
+    Time,
+    YearOrBits,
+    Number,
+    Text,
+}
+
+impl Expected {
+    pub fn of(column_type: ColumnType) -> Self {
+        use ColumnType::*;
+        match column_type {
+            MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => Self::Date,
+            MYSQL_TYPE_TIME => Self::Time,
+            MYSQL_TYPE_YEAR | MYSQL_TYPE_BIT => Self::YearOrBits,
+            _ if column_type.is_numeric_type() => Self::Number,
+            _ => Self::Text,
+        }
+    }
+}
+
 /// Values of one kind have the same effect on a statement's types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Kind {
@@ -53,18 +76,17 @@ impl Types {
 }
 
 /// `None` if a value is not plainly one of its parameter's type.
-pub fn kinds(values: &[Value], expected: &[ColumnType]) -> Option<Vec<Kind>> {
-    use ColumnType::*;
-    let kind = |(value, expected): (&Value, &ColumnType)| match (value, expected) {
+pub fn kinds(values: &[Value], expected: &[Expected]) -> Option<Vec<Kind>> {
+    let kind = |(value, expected): (&Value, &Expected)| match (value, expected) {
         (Value::Null, _) => Some(Kind::Null),
-        (Value::Bytes(text), MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP) => date(text),
-        (_, MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP | MYSQL_TYPE_TIME) => None,
+        (Value::Bytes(text), Expected::Date) => date(text),
+        (_, Expected::Date | Expected::Time) => None,
         (Value::Bool(_), _) => Some(Kind::Bool),
         (Value::Int(_), _) => Some(Kind::Integer),
         (Value::Double(_), _) => Some(Kind::Double),
-        (Value::Bytes(_), MYSQL_TYPE_YEAR | MYSQL_TYPE_BIT) => None,
-        (Value::Bytes(text), _) if expected.is_numeric_type() => numeral(text),
-        (Value::Bytes(_), _) => Some(Kind::Text),
+        (Value::Bytes(_), Expected::YearOrBits) => None,
+        (Value::Bytes(text), Expected::Number) => numeral(text),
+        (Value::Bytes(_), Expected::Text) => Some(Kind::Text),
     };
     values.iter().zip(expected).map(kind).collect()
 }
@@ -117,6 +139,7 @@ mod tests {
             (DATE, vec![text("2024-01-31 23:59:59.5")], text("2024-01-31"), false),
             (DATE, vec![], text("2024-04-31"), false),
         ] {
+            let expected = Expected::of(expected);
             let mut types = Types::default();
             earlier.chunks(1).for_each(|values| types.note(kinds(values, &[expected])));
             assert_eq!(types.suit(kinds(&[value], &[expected]).as_deref()), suits, "{earlier:?}");

@@ -7,32 +7,32 @@ use std::sync::Arc;
 use borsh::{BorshDeserialize, BorshSerialize};
 use foldhash::fast::RandomState;
 use hashlink::LinkedHashMap;
-use mysql_common::constants::ColumnType;
 
-use super::parameters::{self, Types};
+use super::parameters::{self, Expected, Types};
 use super::settings::Scope;
 use super::statements::Key;
-use crate::protocol::{self, Column, LAST_PREPARED, Value};
+use crate::protocol::{self, LAST_PREPARED, Value};
 
 type Name = (Scope, Arc<[u8]>);
 
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 pub struct Prepared {
     pub id: u32,
     pub parameter_count: usize,
-    /// As last received. MariaDB leaves them out of a result while they stay the same.
-    pub columns: Arc<[Column]>,
     /// What it may be kept under. `None` if it is to be closed with its holder.
     pub name: Option<Name>,
     /// The types that MySQL has given the parameters at the prepare, and what has become of them. MariaDB has none.
-    parameters: Vec<ColumnType>,
+    parameters: Vec<Expected>,
     types: Types,
 }
 
 impl Prepared {
-    pub fn new(reply: protocol::Statement, name: Option<Name>, has_lasting_types: bool) -> Self {
-        let parameter_count = reply.parameters.len();
-        let parameters = if has_lasting_types && name.is_some() { reply.parameters } else { Vec::new() };
-        Self { id: reply.id, parameter_count, columns: reply.columns, name, parameters, types: Types::default() }
+    pub fn new(reply: &protocol::Statement, name: Option<Name>, has_lasting_types: bool) -> Self {
+        let mut parameters = Vec::new();
+        if has_lasting_types && name.is_some() {
+            parameters.extend(reply.parameters.iter().copied().map(Expected::of));
+        }
+        Self { id: reply.id, parameter_count: reply.parameters.len(), name, parameters, types: Types::default() }
     }
 
     /// Whether it answers as a newly prepared one would: for these values, or with none given, for any.
@@ -158,24 +158,13 @@ impl ServerStatements {
         let mut packed =
             Packed { kept: Vec::new(), to_close: self.to_close.clone(), last_id: self.last_id, room: self.room };
         bytes = bytes.saturating_sub(size_of::<u32>() * (5 + self.to_close.len() + self.kept.len()));
-        for (name, kept) in self.kept.iter().rev() {
-            let mut columns = Vec::new();
-            protocol::write_columns(&kept.columns, &mut columns);
-            let parameters = kept.parameters.iter().map(|kind| *kind as u8).collect();
-            let one = PackedOne {
-                name: name.clone(),
-                id: kept.id,
-                parameter_count: kept.parameter_count,
-                columns,
-                parameters,
-                types: kept.types.clone(),
-            };
-            match borsh::object_length(&one).ok().and_then(|length| bytes.checked_sub(length)) {
-                Some(left) => {
-                    bytes = left;
-                    packed.kept.push(one);
-                }
-                None => packed.to_close.push(kept.id),
+        for kept in self.kept.values().rev() {
+            let length = borsh::object_length(kept).unwrap_or(usize::MAX);
+            if length <= bytes {
+                bytes -= length;
+                packed.kept.push(kept.clone());
+            } else {
+                packed.to_close.push(kept.id);
             }
         }
         packed
@@ -184,11 +173,8 @@ impl ServerStatements {
     pub fn unpack(packed: Packed, most_kept: usize) -> Option<Self> {
         let room = packed.room.min(most_kept);
         let mut all = Self { room, to_close: packed.to_close, last_id: packed.last_id, ..Self::default() };
-        for PackedOne { name, id, parameter_count, columns, parameters, types } in packed.kept.into_iter().rev() {
-            let columns = protocol::read_columns(&columns)?.into();
-            let parameters = parameters.into_iter().map(|kind| kind.try_into().ok()).collect::<Option<_>>()?;
-            all.kept
-                .insert(name.clone(), Prepared { id, parameter_count, columns, name: Some(name), parameters, types });
+        for kept in packed.kept.into_iter().rev() {
+            all.kept.insert(kept.name.clone()?, kept);
         }
         all.keep_at_most(room);
         Some(all)
@@ -198,18 +184,8 @@ impl ServerStatements {
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Packed {
     /// Most recently used first.
-    kept: Vec<PackedOne>,
+    kept: Vec<Prepared>,
     to_close: Vec<u32>,
     last_id: u32,
     room: usize,
-}
-
-#[derive(BorshSerialize, BorshDeserialize)]
-struct PackedOne {
-    name: Name,
-    id: u32,
-    parameter_count: usize,
-    columns: Vec<u8>,
-    parameters: Vec<u8>,
-    types: Types,
 }

@@ -225,9 +225,8 @@ impl Session {
         }
     }
 
-    /// The statement whose reply comes or came last.
-    pub fn running(&self) -> Option<Intent> {
-        self.running
+    pub fn has_run_statement(&self) -> bool {
+        self.running.is_some()
     }
 
     /// A part of the reply to the running statement.

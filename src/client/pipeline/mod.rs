@@ -1,20 +1,17 @@
 //! Runs many plain reads for one wait, with the answers that they would get one by one.
 
 mod errors;
-mod flight;
 mod plan;
-
-use std::sync::Arc;
 
 use self::errors::Errors;
 pub use self::plan::Read;
 use self::plan::{Plan, Step};
 use super::call::Call;
 use super::commands::{self, Request};
-use super::{attach, prepare};
+use super::{attach, batch, prepare};
 use crate::conn::{Error, Fault, Limit, Result, ResultSet};
 use crate::protocol::{Command, Event, LAST_PREPARED};
-use crate::session::{Intent, Key};
+use crate::session::Intent;
 use crate::sql::Effect;
 
 /// Bounds what is planned at a time.
@@ -130,7 +127,7 @@ impl Run<'_, '_> {
     fn run_together(&mut self, call: &mut Call, first: usize, steps: &[Step]) -> Result<()> {
         let reads = &self.reads[first..];
         let push = |call: &mut Call, at: usize| push_read(call, &reads[at], &steps[at]);
-        flight::fly(call, steps.len(), push, |call, at| {
+        batch::run(call, steps.len(), push, |call, at| {
             let outcome = self.receive(call, first + at, &steps[at]);
             self.conclude(call, first + at, outcome)
         })
@@ -138,23 +135,14 @@ impl Run<'_, '_> {
 
     fn receive(&mut self, call: &mut Call, position: usize, step: &Step) -> Result<()> {
         let intent = self.intents[position];
-        let (key, columns) = match step {
-            // An earlier execution of this flight may have brought other columns.
-            Step::Execute(key) => (Some(*key), call.pooled.state.statements.get(*key).map(|it| it.columns.clone())),
-            Step::Whole => match call.receive_prepared(intent) {
-                Ok(reply) => (Some(Key::MAX), Some(reply.columns)),
-                Err(error) => {
-                    let scope = call.session.scope();
-                    call.pooled.memory.descriptions.lock().forget(scope, &self.reads[position].sql.into());
-                    return call.receive_missed().and(Err(error));
-                }
-            },
-            _ => (None, None),
-        };
-        if let Some(columns) = columns {
-            call.pooled.connection.codec.assume_columns(columns);
+        if matches!(step, Step::Whole)
+            && let Err(error) = call.receive_prepared(intent)
+        {
+            let scope = call.session.scope();
+            prepare::forget(call, scope, &self.reads[position].sql.into());
+            return call.receive_missed().and(Err(error));
         }
-        call.expect_reply(intent, key);
+        call.expect_reply(intent);
         self.read_result(call)
     }
 
@@ -188,9 +176,7 @@ impl Run<'_, '_> {
 
 fn push_read(call: &mut Call, read: &Read, step: &Step) -> Result<()> {
     let values = read.values.as_deref().unwrap_or_default();
-    // `receive` tells the codec the columns, once they are known.
-    let columns = Arc::default();
-    let execution = |id| Command::Execute { id, values, columns: &columns, strings_sent: false };
+    let execution = |id| Command::Execute { id, values, strings_sent: false };
     match step {
         Step::Execute(key) => {
             let id = call.pooled.state.statements.get(*key).expect("it is planned").id;

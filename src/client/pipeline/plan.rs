@@ -1,14 +1,12 @@
 //! Decides how each read of a pipeline reaches the server, and prepares together those that have to be prepared first.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 
 use super::super::call::Call;
-use super::super::prepare;
+use super::super::{batch, prepare};
 use super::errors::Errors;
-use super::flight;
 use crate::conn::{Error, Result};
 use crate::protocol::{Command, Value};
 use crate::session::{Description, Intent, Key};
@@ -56,7 +54,7 @@ impl Plan {
         let mut plan = Self::default();
         let missing = plan.assign(call, reads);
         let push = |call: &mut Call, at: usize| call.push(Command::Prepare(reads[missing[at]].sql));
-        flight::fly(call, missing.len(), push, |call, at| {
+        batch::run(call, missing.len(), push, |call, at| {
             let position = missing[at];
             plan.receive(call, position, &reads[position], intents[position], errors)
         })?;
@@ -137,7 +135,7 @@ impl Plan {
                 let flies = reply.warnings == 0 && reply.parameters.len() == values.len();
                 let description = Description { sql: read.sql.into(), intent, parameter_count: reply.parameters.len() };
                 let scope = call.session.scope();
-                prepare::add(call, key, scope, description, reply);
+                prepare::add(call, key, scope, description, &reply);
                 self.keys.push(key);
                 if !flies {
                     return Ok(());
@@ -167,7 +165,7 @@ impl Plan {
 }
 
 fn fits(call: &Call, sql: &[u8], values: &[Value]) -> bool {
-    let execution = Command::Execute { id: 0, values, columns: &Arc::default(), strings_sent: false };
+    let execution = Command::Execute { id: 0, values, strings_sent: false };
     call.fits(&Command::Prepare(sql)) && call.fits(&execution)
 }
 

@@ -1,13 +1,13 @@
 //! Writes many commands and reads their replies at the same time, so that neither side waits for the other to read.
 
-use super::super::call::Call;
+use super::call::Call;
 use crate::conn::{Fault, Result};
 
 /// No further command is queued while this much is unsent.
 const MOST_UNSENT: usize = 1 << 20;
 
 /// `push` queues the commands for a position, and `receive` reads their replies. That may fail only with the connection.
-pub fn fly(
+pub fn run(
     call: &mut Call,
     count: usize,
     push: impl Fn(&mut Call, usize) -> Result<()>,
