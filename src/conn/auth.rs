@@ -4,6 +4,7 @@
 //! private socket, is sent all that the server has said so far, and runs until it wants more.
 //! It never waits for the network, and its 8 MiB of buffers last for a moment.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
@@ -33,7 +34,7 @@ use crate::protocol::{LARGEST_PAYLOAD, Violation};
 
 /// Reached only if the socket's other end fails.
 const CRATE_TIMEOUT: Option<Duration> = Some(Duration::from_secs(5));
-const STACK_BYTES: usize = 128 << 10;
+const STACK_BYTES: usize = 512 << 10;
 /// caching_sha2_password's request for the password itself.
 const SHA2_WANTS_PASSWORD: u8 = 4;
 
@@ -126,39 +127,37 @@ impl<'a> Authenticator<'a> {
 
     /// What the crate wrote, and why it stopped.
     fn replay(&self) -> Result<(Vec<u8>, Option<mysql::Error>)> {
+        let cannot_run =
+            |cause: &dyn Display| Error::client(Error::CANNOT_CONNECT, format!("Cannot run the login: {cause}"));
         let (listener, route) = self.listen()?;
-        // The crate would abort the process if it could not have its two buffers.
-        let mut room = [Vec::<u8>::new(), Vec::new()];
-        room.iter_mut().try_for_each(|room| room.try_reserve(DEFAULT_MAX_ALLOWED_PACKET)).map_err(Violation::from)?;
-        drop(std::hint::black_box(room));
-        let manager = MySqlConnectionManager::new(route.options(self.options.clone()));
         let listener = Arc::new(listener);
         let if_listening = Arc::downgrade(&listener);
-        let exchange = thread::scope(|scope| {
-            let serving =
-                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.serve(listener, &route))?;
-            // It panics on some malformed packets.
-            let outcome = catch_unwind(AssertUnwindSafe(|| manager.connect().err())).unwrap_or_default();
-            // Ends the `accept` if the crate could not connect.
-            if_listening.upgrade().map(|listener| rustix::net::shutdown(listener, Shutdown::Both));
-            let mut written = Vec::with_capacity(1024);
-            let served = serving.join().map_err(|_| io::ErrorKind::Other)?;
-            // A failed `accept` closes the listener, so that the crate's error only follows from it. The exception is
-            // the EINVAL of our own shutdown.
-            let has_accept_failed = served.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::InvalidInput);
-            if let Some(mysql::Error::DriverError(cause @ CouldNotConnect(_))) = &outcome
-                && !has_accept_failed
-            {
-                return Err(io::Error::other(cause.to_string()));
+        let options = route.options(self.options.clone());
+        // The crate gets the new thread, and so a heap of its own. Among the connections' memory, its buffers would
+        // leave touched pages behind at each login.
+        let client = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+            let outcome = run_crate(options);
+            // Ends the `accept` if the crate has not connected.
+            if let Some(listener) = if_listening.upgrade() {
+                let _best_effort = rustix::net::shutdown(listener, Shutdown::Both);
             }
-            let mut stream = File::from(served?);
-            match stream.read_to_end(&mut written) {
-                // The crate has stopped before the end of the packets.
-                Err(error) if error.kind() != io::ErrorKind::ConnectionReset => Err(error),
-                _ => Ok((written, outcome)),
-            }
+            outcome
         });
-        exchange.map_err(|error| Error::client(Error::CANNOT_CONNECT, format!("Cannot run the login: {error}")))
+        let client = client.map_err(|error| cannot_run(&error))?;
+        let served = self.serve(listener, &route);
+        let outcome = client.join().expect("it catches its panics")?;
+        let mut stream = match (served, &outcome) {
+            // After any failure but the EINVAL of our own shutdown, the crate has only found the listener closed.
+            (Err(error), _) if error.kind() != io::ErrorKind::InvalidInput => return Err(cannot_run(&error)),
+            (_, Some(mysql::Error::DriverError(cause @ CouldNotConnect(_)))) => return Err(cannot_run(cause)),
+            (served, _) => File::from(served.map_err(|error| cannot_run(&error))?),
+        };
+        let mut written = Vec::with_capacity(1024);
+        match stream.read_to_end(&mut written) {
+            // A reset only shows that the crate has stopped before the end of the packets.
+            Err(error) if error.kind() != io::ErrorKind::ConnectionReset => Err(cannot_run(&error)),
+            _ => Ok((written, outcome)),
+        }
     }
 
     /// It owns the listener, whose close ends the crate's wait if `accept` fails.
@@ -202,6 +201,19 @@ impl<'a> Authenticator<'a> {
             Error::client(Error::CANNOT_CONNECT, message)
         })
     }
+}
+
+/// Gives the error at which the crate has stopped.
+fn run_crate(options: OptsBuilder) -> std::result::Result<Option<mysql::Error>, Violation> {
+    // The crate would abort the process if it could not have its two buffers.
+    let mut room = [Vec::<u8>::new(), Vec::new()];
+    for buffer in &mut room {
+        buffer.try_reserve(DEFAULT_MAX_ALLOWED_PACKET)?;
+    }
+    drop(std::hint::black_box(room));
+    // It panics on some malformed packets.
+    let connect = || MySqlConnectionManager::new(options).connect().err();
+    Ok(catch_unwind(AssertUnwindSafe(connect)).unwrap_or_default())
 }
 
 fn listen_on_loopback() -> io::Result<(OwnedFd, Route)> {
