@@ -25,10 +25,13 @@ if (in_array('--valgrind', $argv)) {
     putenv('RUSTPOOL_VALGRIND=1');
 }
 $config = fn (string $flag) => trim(Process::output([getenv('PHP_CONFIG'), $flag]));
-[$runner] = [
+[$stockRunner] = [
     ...glob($config('--extension-dir') . '/build/run-tests.php'),
     ...glob(PHP_PREFIX . '/lib/php/build/run-tests.php'),
 ];
+// It runs some tests again after a failure, and then does not show what went wrong the first time.
+$runner = sandbox() . '/run-tests.php';
+file_put_contents($runner, str_replace('goto retry;', '', file_get_contents($stockRunner)));
 
 // For the tests whose thousands of pools would slow down all others' metrics.
 mkdir(sandbox() . '/crowded');

@@ -143,7 +143,9 @@ final class Server
                 ? ['--initialize-insecure', '--loose-auto-generate-certs=OFF']
                 : ['--auth-root-authentication-method=normal', '--skip-test-db', '--skip-name-resolve'];
             $program = getenv('MYSQLD') ?: 'mariadb-install-db';
-            Process::output([$program, ...self::commonFlags(), "--datadir=$data", ...$install]);
+            // A server that starts deletes the temporary tables in its tmpdir, also those of other servers.
+            $folders = ["--datadir=$data", '--tmpdir=' . temp_dir()];
+            Process::output([$program, ...self::commonFlags(), ...$folders, ...$install]);
         }
         return $data;
     }
