@@ -30,6 +30,8 @@ pub struct Arrival {
     pub state: Vec<u8>,
     /// Since it was sent.
     pub took: Duration,
+    /// This process has sent it, and nobody has collected it.
+    pub is_taken_back: bool,
 }
 
 pub enum Unsent {
@@ -123,7 +125,8 @@ impl HandOver {
         let (sent, state) = rest.split_first_chunk()?;
         let took = Duration::from_micros(clock().saturating_sub(u64::from_ne_bytes(*sent)));
         let index = Some(usize::from_ne_bytes(*index)).filter(|index| *index < self.cap.limit)?;
-        Some(Arrival { permit: self.cap.own(index, Locks::from(lock)), socket, state: state.into(), took })
+        let permit = self.cap.own(index, Locks::from(lock));
+        Some(Arrival { permit, socket, state: state.into(), took, is_taken_back: false })
     }
 
     /// When to call `take_back`. No system call.
@@ -137,7 +140,7 @@ impl HandOver {
         for sent in std::iter::from_fn(|| self.sent.lock().pop_front_if(|sent| sent.due <= now)) {
             if let Some(arrival) = self.unwrap(&sent.envelope.reader) {
                 self.cap.queue.pass_over(sent.to);
-                arrivals.push(arrival);
+                arrivals.push(Arrival { is_taken_back: true, ..arrival });
             }
         }
         arrivals
@@ -191,6 +194,7 @@ mod tests {
             let take_back = || from.take_back(Instant::now() + COLLECTION).pop();
             let [first, second] = if is_collected { [collect(), take_back()] } else { [take_back(), collect()] };
             let arrival = first.unwrap();
+            assert_eq!(arrival.is_taken_back, !is_collected);
             let mut word = [0; 2];
             far.write_all(b"hi").unwrap();
             UnixStream::from(arrival.socket.try_clone().unwrap()).read_exact(&mut word).unwrap();

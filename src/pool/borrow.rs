@@ -129,10 +129,7 @@ impl<B: Backend> Pool<B> {
 
     /// When `acquire` gives up. A timeout of zero waits for no other borrower, but for the server.
     pub fn deadline(&self, started: Instant, timeout: Option<Duration>) -> Option<Instant> {
-        let limit = match timeout {
-            Some(Duration::ZERO) => self.config().connect_timeout.map(|limit| limit * 2 + GRACE),
-            _ => timeout,
-        };
+        let limit = if timeout == Some(Duration::ZERO) { self.longest_login() } else { timeout };
         limit.map(|limit| started + limit)
     }
 
@@ -352,7 +349,7 @@ impl<B: Backend> Pool<B> {
             (share.warmers.join(caller.waiter), share.counts.open())
         });
         // The limit is on a pause in progress, not on the whole.
-        let timeout = config.connect_timeout.map(|limit| limit + GRACE);
+        let timeout = self.longest_login();
         let mut deadline = wait::deadline(timeout);
         loop {
             self.supply_password(caller)?;
@@ -384,6 +381,11 @@ impl<B: Backend> Pool<B> {
             }
             std::mem::take(&mut share.has_adopted)
         })
+    }
+
+    /// By then a login has brought a connection or its own error, also if a second one had to stop a statement first.
+    fn longest_login(&self) -> Option<Duration> {
+        self.config().connect_timeout.map(|limit| limit * 2 + GRACE)
     }
 
     fn timed_out(&self, state: &mut State<B>) -> BorrowError<B::Error> {

@@ -448,7 +448,7 @@ impl<B: Backend> Group<B> {
 
     fn take_in(self: &Arc<Self>, arrival: Arrival) {
         let now = Instant::now();
-        let took = arrival.took;
+        let Arrival { took, is_taken_back, .. } = arrival;
         let asking = self.asking.lock();
         let state = self.state.lock();
         let tenant = state.demand(now).map(|(tenant, _)| tenant).or(state.contention.last_tenant.as_ref()).cloned();
@@ -462,7 +462,9 @@ impl<B: Backend> Group<B> {
         if let Some(cap) = cap {
             cap.withdraw();
         }
-        entry.tenant.meter.add(Stat::HandOvers, 1);
+        if !is_taken_back {
+            entry.tenant.meter.add(Stat::HandOvers, 1);
+        }
         let placed = self.update(|state| {
             state.contention.is_full = false;
             state.contention.turns.note_move(took);
