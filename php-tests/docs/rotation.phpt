@@ -27,13 +27,16 @@ foreach ([1, 0] as $closure) {
         fn () => $account->admin()->exec($endOld),
     ];
     $fpm = new Fpm(3, ['DSN' => $account->dsn(), 'SECRET' => $secret]);
-    [$sent, $query] = [0, ['closure' => $closure]];
-    $next = function () use (&$sent, $steps, $query) {
-        usleep(1000);
-        ++$sent % 100 === 0 && $sent < 400 && $steps[$sent / 100 - 1]();
-        return $sent < 400 ? $query : null;
-    };
-    $fpm->load($fpm->script($code), 3, $next, fn ($body) => same($body, '1'));
+    // Each step comes amid requests, and those end before the next step.
+    foreach ($steps as $step) {
+        $sent = 0;
+        $next = function () use (&$sent, $step, $closure) {
+            usleep(1000);
+            ++$sent === 50 && $step();
+            return $sent < 130 ? ['closure' => $closure] : null;
+        };
+        $fpm->load($fpm->script($code), 3, $next, fn ($body) => same($body, '1'));
+    }
     throws(PDOException::class, '1045', $account->pool()->get(...));
 }
 echo 'ok';

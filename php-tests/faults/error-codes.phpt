@@ -25,7 +25,8 @@ foreach ($statements as [$sql, $code]) {
         same(in_array(id($pdo), $ids), true);
     });
 }
-$pool->with(id(...));
+// These wait for all return trips.
+array_map(id(...), [$pool->get(), $pool->get(), $pool->get()]);
 same([$account->connections(), $pool->stats()['created']], [$ids, 3]);
 
 $resets = $pool->stats()['resets'];

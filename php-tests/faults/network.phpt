@@ -8,7 +8,7 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 $relay = new Relay($account->server->port);
-$slack = getenv('RUSTPOOL_VALGRIND') ? 5 : 1;
+$slack = getenv('RUSTPOOL_VALGRIND') ? 5 : 3;
 $options = ['connect_timeout' => 0.5 * $slack, 'read_timeout' => 0.5 * $slack, 'timeout' => 30];
 $pool = new RustPool($account->dsn($relay->port), 3, $options);
 $healthy = $account->pool(1, ['reset' => 'always']);

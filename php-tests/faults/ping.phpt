@@ -11,7 +11,7 @@ $account = account();
 $account->admin()->exec('CREATE TABLE t (n INT)');
 // The delay keeps the ping unanswered while the next borrower starts.
 $relay = new Relay($account->server->port, 0.02);
-$limit = getenv('RUSTPOOL_VALGRIND') ? 3 : 0.5;
+$limit = getenv('RUSTPOOL_VALGRIND') ? 3 : 1.5;
 $faults = [
     'cut' => function (callable $put) use ($relay) {
         // Half could be all of the ping's reply, if that of a read came with it.

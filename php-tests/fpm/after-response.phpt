@@ -18,7 +18,8 @@ $fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)]);
 $code = '$late = new class ((new RustPool(getenv("DSN"), 1, ["ping_on_return" => false, "reset" => "auto"]))->get()) {
         public function __construct(private PDO $other) {}
         public function __destruct() {
-            usleep(10000);
+            // By its reply, the relay has seen what was written before.
+            $this->other->exec("DO 0");
             $this->other->exec("DO \'marker\'");
             isset($_GET["again"]) && print($GLOBALS["pool"]->get(0)->query("SELECT \'again\'")->fetchColumn());
         }
@@ -31,9 +32,12 @@ $code = '$late = new class ((new RustPool(getenv("DSN"), 1, ["ping_on_return" =>
 $order = function (string $sql, array $options = [], array $more = []) use ($fpm, $relay, $code) {
     $response = $fpm->run($code, ['sql' => $sql, 'options' => json_encode($options)] + $more);
     same($response, isset($more['again']) ? 'again' : '');
-    $seen = [];
-    eventually(function () use ($relay, &$seen) {
-        $seen = [...$seen, ...preg_grep('/^(ping|reset)$|marker/', $relay->commands())];
+    // What went before the statement belongs to an earlier return, or to a renewal.
+    $commands = $relay->commands();
+    $commands = array_slice($commands, array_search("query $sql", $commands));
+    eventually(function () use ($relay, &$commands, &$seen) {
+        $commands = [...$commands, ...$relay->commands()];
+        $seen = preg_grep('/^(ping|reset)$|marker/', $commands);
         return count($seen) >= 2;
     });
     return str_replace("query DO 'marker'", 'marker', implode(' ', array_slice($seen, 0, 2)));

@@ -14,7 +14,7 @@ require __DIR__ . '/../support/bootstrap.php';
 $account = account();
 $relay = new Relay($account->server->port);
 $fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)], ['pm.max_requests = 3']);
-$script = $fpm->script('echo (new RustPool(getenv("DSN")))->get()->query("SELECT CONNECTION_ID()")->fetchColumn();');
+$script = $fpm->script('echo (new RustPool(getenv("DSN"), 1))->get()->query("SELECT CONNECTION_ID()")->fetchColumn();');
 $request = fn () => (int) $fpm->connect()->request($script);
 $saysGoodbye = function () use ($account, $relay) {
     eventually(fn () => !$account->connections());

@@ -15,7 +15,7 @@ $account = account();
 $relay = new Relay($account->server->port);
 $fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)]);
 $code = '$options = [PDO::ATTR_EMULATE_PREPARES => false, "reset" => "auto"];
-    $pdo = (new RustPool(getenv("DSN"), 10, $options))->get();
+    $pdo = (new RustPool(getenv("DSN"), 1, $options))->get();
     foreach ([1, 2, 3] as $query) {
         $statement = $pdo->prepare("SELECT CONNECTION_ID(), ?");
         $statement->execute([$_GET["token"]]);

@@ -11,24 +11,23 @@ use RustPool\Testing\Fpm;
 
 require __DIR__ . '/../support/bootstrap.php';
 
-$account = account();
-$fpm = new Fpm(4, ['DSN' => $account->dsn()]);
-$script = $fpm->script(
-    'echo (new RustPool(getenv("DSN"), 10))->get()->query("SELECT CONNECTION_ID()")->fetchColumn();',
-);
-[$left, $ids] = [400, []];
-$fpm->load(
-    $script,
-    4,
-    function () use (&$left) {
+// A worker rightly opens a second connection if a return trip takes 100 ms, as on a machine that stalls.
+becomes(function () {
+    $account = account();
+    $fpm = new Fpm(4, ['DSN' => $account->dsn()]);
+    $script = $fpm->script(
+        'echo (new RustPool(getenv("DSN"), 10))->get()->query("SELECT CONNECTION_ID()")->fetchColumn();',
+    );
+    [$left, $ids] = [400, []];
+    $next = function () use (&$left) {
         return $left-- > 0 ? [] : null;
-    },
-    function ($id) use (&$ids) {
+    };
+    $fpm->load($script, 4, $next, function ($id) use (&$ids) {
         $ids[(int) $id] = true;
-    },
-);
-ksort($ids);
-same([count($ids), array_keys($ids)], [4, $account->connections()]);
+    });
+    ksort($ids);
+    return [count($ids), array_keys($ids) === $account->connections()];
+}, [4, true]);
 echo 'ok';
 ?>
 --EXPECT--

@@ -8,7 +8,7 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 $parent = new Worker($account, 1, ['host_max' => 1, 'timeout' => 0.3]);
-$parent->run('id($held = $pool->get())');
+$parent->run('id($held = $pool->get(30))');
 $inChild = '($child = pcntl_fork())
     ?: [print(json_encode(attempt($pool->get(...))->getMessage()) . "\n"), sleep(60), exit]';
 $answers = [$parent->run($inChild), $parent->result()];

@@ -32,7 +32,11 @@ foreach ($changes as $change) {
 same($fresh() < $ask([], ';charset=latin1'), true);
 same($fresh() < $ask([], ';ssl_mode=required'), true);
 
+// The holder opens its mailbox when it has to ask for a permit.
+$other = new Worker($account, 1, $options, $ini);
+$other->run('id($pool->get())');
 $id = $fresh();
+unset($other);
 $paths = glob("$dir/*/*");
 foreach ($paths as $path) {
     lacks($path . (is_file($path) ? file_get_contents($path, length: 1 << 20) : ''), Account::PASSWORD);

@@ -9,8 +9,9 @@ require __DIR__ . '/../support/bootstrap.php';
 $server = Server::launch();
 $server->admin()->exec("SET GLOBAL init_connect = 'SET @greeting = 7'");
 $request = function (PDO $pdo) {
-    same([one($pdo, 'SELECT @greeting'), one($pdo, 'SELECT IS_FREE_LOCK("job")')], [7, 1]);
-    one($pdo, 'SELECT GET_LOCK("job", 0)');
+    same([one($pdo, 'SELECT @greeting'), one($pdo, 'SELECT IS_USED_LOCK("job") <=> CONNECTION_ID()')], [7, 0]);
+    // The server frees a closed connection's locks only after it has hung up.
+    same(one($pdo, 'SELECT GET_LOCK("job", 10)'), 1);
 };
 
 // The account has no room for a replacement beside the connection that it replaces.
@@ -28,7 +29,9 @@ foreach ([[], ['host_max' => 1]] as $options) {
 $account = $server->account();
 $pool = $account->pool(3, ['idle_timeout' => 0.2]);
 $pool->with($request);
-stats_become($pool, ['open' => 0, 'created' => 2]);
+stats_become($pool, ['created' => 2]);
+becomes($account->connections(...), []);
+stats_become($pool, ['open' => 0]);
 $pool->with($request);
 becomes($account->connections(...), []);
 usleep(100_000);

@@ -7,7 +7,7 @@ require __DIR__ . '/../support/bootstrap.php';
 $account = account();
 $pools = array_map(fn ($n) => $account->pool(4, ['name' => "pool $n"]), range(1, 10));
 array_map(fn ($pool) => $pool->warm(4), $pools);
-same(footprint()['threads'], 2);
+becomes(fn () => footprint()['threads'], 2);
 
 [$thread] = array_values(array_diff(scandir('/proc/self/task'), ['.', '..', getmypid()]));
 $status = function (string $field) use ($thread) {

@@ -9,7 +9,9 @@ require __DIR__ . '/../support/bootstrap.php';
 $account = account();
 $name = "a \"b\"\\\n$account->name";
 $options = ['name' => $name, 'leak_after' => 1, 'reset' => 'auto', PDO::ATTR_EMULATE_PREPARES => false];
-$workers = array_map(fn () => new Worker($account, 2, $options, ['error_log' => '/dev/null']), range(0, 2));
+$workers = array_map(fn ($max) => new Worker($account, $max, $options, ['error_log' => '/dev/null']), [1, 1, 2]);
+// With no room to spare, a late return trip opens no further connection.
+$workers[2]->run('$first = $pool->get()');
 foreach ($workers as $worker) {
     $worker->run('array_map(fn () => $pool->with(fn ($pdo) => one($pdo, "SELECT 1")), range(1, 5))');
 }
@@ -18,7 +20,7 @@ $workers[0]->run(
 );
 $account->kill($workers[1]->run('$pool->with(id(...))'));
 $workers[1]->run('$pool->put($pool->get())');
-$workers[2]->run('$held = [$pool->get(), $pool->get()]');
+$workers[2]->run('$second = $pool->get()');
 contains($workers[2]->run('$pool->get(0.01)'), 'no connection within');
 $workers[2]->run('stats_become($pool, ["leaks" => 2])');
 $workers[2]->start('$pool->get(INF)');
@@ -56,13 +58,13 @@ $gauges = fn (...$values) => array_combine([
     'waiters',
     'max_connections',
 ], $values);
-$expect($counters + $gauges(1, 2, 1, 6));
+$expect($counters + $gauges(1, 2, 1, 4));
 
 unset($worker, $workers[2]);
-$expect($counters + $gauges(1, 0, 0, 4));
+$expect($counters + $gauges(1, 0, 0, 2));
 $successor = new Worker($account, 2, $options);
 same($successor->run('[$pool->put($pool->get()), $pool->stats()["acquired"]]'), [null, 1]);
-$expect(['acquired_total' => 21] + $gauges(2, 0, 0, 6));
+$expect(['acquired_total' => 21] + $gauges(2, 0, 0, 4));
 echo 'ok';
 ?>
 --EXPECT--

@@ -35,8 +35,10 @@ $fpm->load($script, 30, function () use (&$left) {
 same(count($ids) <= 8, true, count($ids) . ' connections in all');
 
 $options = ['host_max' => 1, 'multiplex' => true, 'timeout' => 0.3];
-$holder = new Worker($account = account(), 1, $options);
-$pdo = $account->pool(1, $options)->get();
+$holder = new Worker($account = account(), 1, ['timeout' => 60] + $options);
+$pool = $account->pool(1, $options);
+$pool->warm(1);
+$pdo = $pool->get();
 $holder->run('($held = $pool->get())->beginTransaction()');
 throws(RustPool\TimeoutException::class, 'host_max taken; pinned by a transaction; held by', fn () => id($pdo));
 $holder->run('$held->commit()');

@@ -8,11 +8,11 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 $account->admin()->exec('CREATE TABLE t (id SERIAL, n INT)');
-$options = ['multiplex' => true, 'timeout' => 0.05, 'name' => 'shop', PDO::ATTR_EMULATE_PREPARES => false];
+$options = ['multiplex' => true, 'timeout' => 60, 'name' => 'shop', PDO::ATTR_EMULATE_PREPARES => false];
 $pool = $account->pool(4, $options);
 $pool->warm(4);
 
-$all = array_map(fn () => $pool->get(), range(0, 499));
+$all = array_map(fn ($n) => $pool->get($n === 9 ? 2 : null), range(0, 499));
 $statements = array_map(fn ($pdo) => $pdo->prepare('INSERT INTO t (n) VALUES (?)'), $all);
 array_map(fn ($statement, $n) => $statement->execute([$n]), $statements, array_keys($all));
 same(array_map(fn ($pdo) => one($pdo, 'SELECT n FROM t WHERE id = LAST_INSERT_ID()'), $all), range(0, 499));
@@ -28,7 +28,7 @@ same($questions($all[0]) - $before, 11, 'nothing between its own statements');
 array_map(fn ($pdo) => $pdo->beginTransaction(), array_slice($all, 0, 3));
 $all[3]->exec('SET @a = 1');
 $all[9]->setAttribute(PDO::ATTR_ERRMODE, PDO::ERRMODE_SILENT);
-$message = 'shop: no connection within 0.05 s (4 of 4 in use, 1 waiting; pinned by a transaction (3 times), a variable';
+$message = 'shop: no connection within 2 s (4 of 4 in use, 1 waiting; pinned by a transaction (3 times), a variable';
 throws(RustPool\TimeoutException::class, $message, fn () => $statements[9]->execute([-1]));
 same([$pool->get()->quote("'"), $pool->get()->inTransaction()], ["'\\''", false]);
 same($pool->get()->getAttribute(PDO::ATTR_SERVER_VERSION), one($account->admin(), 'SELECT VERSION()'));

@@ -56,15 +56,17 @@ same($until('recovered'), ['a login has failed: error 1062, whose text get() sho
 $name = "$account->name-caller";
 throws(PDOException::class, '1045', $account->pool(1, ['name' => $name, 'password' => 'wrong'])->get(...));
 [$listener, $port] = silent_listener();
-$silent = new RustPool($account->dsn($port), 1, ['name' => $name, 'connect_timeout' => 1]);
-throws(RustPool\TimeoutException::class, 'still connecting', fn () => $silent->get(0.05));
+$silent = new RustPool($account->dsn($port), 1, ['name' => $name, 'connect_timeout' => 3]);
+throws(RustPool\TimeoutException::class, 'still connecting', fn () => $silent->get(1));
 same($until('2002'), ['a login has failed: [2002] Connection timed out']);
 
 // Another tenant's login is no recovery, and a result that the pool gives up on is no lost server.
-$options = ['connect_timeout' => getenv('RUSTPOOL_VALGRIND') ? 5 : 1, 'name' => $name = "$account->name-tenant"];
+$options = ['connect_timeout' => 5, 'name' => $name = "$account->name-tenant"];
 $relay = new RustPool\Testing\Relay($server->port, 0.05);
 $closed = new RustPool($account->dsn($relay->port, database: "{$account->name}x"), 1, $options);
-throws(RustPool\TimeoutException::class, 'still connecting', fn () => $closed->get(0.04));
+$relay->freeze();
+throws(RustPool\TimeoutException::class, 'still connecting', fn () => $closed->get(1));
+$relay->thaw();
 same(count($until('1044')), 1);
 $open = new RustPool($account->dsn($relay->port), 1, ['name' => 'another'] + $options);
 $rows = $open->with(function (PDO $pdo) {

@@ -5,7 +5,7 @@ A site is the application's own line, not that of a library in between
 require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
-$pool = $account->pool(2, ['name' => $account->name]);
+$pool = $account->pool(1, ['name' => $account->name]);
 mkdir($vendor = temp_dir() . '/vendor');
 file_put_contents("$vendor/library.php", '<?php function connect($it) { return array_map(fn () => $it->get(), [1]); }
     function rows($pool) { yield connect($pool); }

@@ -37,8 +37,9 @@ $rows->fetchAll();
 same($logged(__LINE__ - 2), ['SELECT REPEAT(?, ?), ? UNION ALL SELECT ?, SLEEP(?)']);
 
 $own = RustPool\Testing\Server::launch()->account();
+$own->admin()->exec('CREATE TABLE t (a INT)');
 $blocked = $own->pool(1, $options + ['read_timeout' => $limit])->get();
-$blocked->exec('CREATE TABLE t (a INT); BEGIN; INSERT INTO t VALUES (1)');
+$blocked->exec('BEGIN; INSERT INTO t VALUES (1)');
 $own->admin()->exec('FLUSH TABLES WITH READ LOCK');
 $log();
 throws(PDOException::class, '3024', fn () => $blocked->commit());
@@ -50,7 +51,7 @@ same($logged(__LINE__ - 1), ['START TRANSACTION', 'COMMIT']);
 
 // The wait for a connection is not the statement's.
 $pool = $account->pool(1, $options + ['multiplex' => true, 'timeout' => $limit]);
-[$holder, $waiter] = [$pool->get(), $pool->get()];
+[$holder, $waiter] = [$pool->get(60), $pool->get()];
 $holder->beginTransaction();
 throws(RustPool\TimeoutException::class, '', fn () => $waiter->exec('DO 1'));
 same($log(), []);

@@ -8,7 +8,7 @@ require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
 [$name, $port, $password] = [$account->name, $account->server->port, Account::PASSWORD];
-$id = id($account->pool()->get());
+$id = id($account->pool(1)->get());
 $spellings = [
     [" mysql: HOST = 127.0.0.1 ; Port=$port;dbname=$name;User=$name;password=$password;\n", []],
     ["mysql://$name:$password@127.0.0.1:$port/$name?serverVersion=8.0&charset=utf8mb4", []],
@@ -17,7 +17,7 @@ $spellings = [
     [$account->dsn(), ['timeout' => '5', 'reset' => 'always', 'ping_on_return' => true]],
 ];
 foreach ($spellings as [$dsn, $options]) {
-    same(id((new RustPool($dsn, options: $options))->get()), $id, $dsn);
+    same(id((new RustPool($dsn, 1, $options))->get()), $id, $dsn);
 }
 
 $local = (new RustPool("mysql:unix_socket={$account->server->socket()};user=$name;password=$password"))->get();

@@ -5,8 +5,8 @@ get() lends a real PDO, and the next borrower meets the same connection
 require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
-$pool = $account->pool();
-stats_become($pool, ['max' => 10, 'open' => 0, 'created' => 0]);
+stats_become(new RustPool($account->dsn()), ['max' => 10, 'open' => 0, 'created' => 0]);
+$pool = $account->pool(1);
 $pdo = $pool->get();
 same([$pdo::class, $pdo instanceof PDO], [RustPool\Connection::class, true]);
 same($pdo->getAttribute(PDO::ATTR_DRIVER_NAME), 'mysql');
@@ -15,7 +15,7 @@ stats_become($pool, ['open' => 1, 'idle' => 0, 'in_use' => 1]);
 $pool->put($pdo);
 unset($pool, $pdo);
 
-$pool = $account->pool();
+$pool = $account->pool(1);
 same(id($pool->get()), $id, 'a new handle');
 same($pool->with(id(...)), $id, 'after the PDO was freed');
 throws(LogicException::class, 'mine', fn () => $pool->with(fn () => throw new LogicException('mine')));

@@ -12,6 +12,7 @@ $account->admin()->exec('CREATE TABLE t (id INT PRIMARY KEY AUTO_INCREMENT)');
 $proxy = new Relay($account->server->port, 0.002);
 $proxy->playProxySql();
 ini_set('rustpool.takeover', '1');
+ini_set('rustpool.max', '1');
 ini_set('rustpool.init', 'SET @b = 2');
 $view = 'SELECT CONNECTION_ID(), @@character_set_client, (SELECT COUNT(*) FROM t), LAST_INSERT_ID()';
 $seen = [];

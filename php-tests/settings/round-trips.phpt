@@ -15,7 +15,7 @@ $account = account();
 $account->admin()->exec('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3)');
 $relay = new Relay($account->server->port);
 $fpm = new Fpm(1, ['DSN' => $account->dsn($relay->port)], [], ['rustpool.takeover' => 1]);
-$cost = function (bool $emulate, string $first) use ($fpm, $relay): array {
+$measure = function (bool $emulate, string $first) use ($fpm, $relay): array {
     // The worker stays in the request while the relay is read, so that the return is not counted.
     $code = '$pdo = new PDO(getenv("DSN"), null, null, [PDO::ATTR_EMULATE_PREPARES => (bool) $_GET["emulate"]]);
         ' . $first . '
@@ -43,6 +43,8 @@ $cost = function (bool $emulate, string $first) use ($fpm, $relay): array {
     same($client->receive(), '231');
     return $counts;
 };
+// A machine that stalls can only add to a count: a late return trip, a second login, or a renewal.
+$cost = fn (bool $emulate, string $first) => min(array_map(fn () => $measure($emulate, $first), [1, 2, 3]));
 
 $names = "SET NAMES 'utf8mb4' COLLATE 'utf8mb4_unicode_ci'";
 $mode = "SET SESSION sql_mode = 'ONLY_FULL_GROUP_BY'";

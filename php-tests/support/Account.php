@@ -63,6 +63,10 @@ final class Account
     public function kill(int $id): void
     {
         $this->admin()->exec("KILL $id");
-        eventually(fn () => !in_array($id, $this->connections()));
+        // MySQL can lose a KILL that comes during a reset.
+        eventually(function () use ($id) {
+            attempt(fn () => $this->admin()->exec("KILL $id"));
+            return !in_array($id, $this->connections());
+        });
     }
 }

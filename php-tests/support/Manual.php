@@ -78,8 +78,13 @@ final class Manual
     {
         $ini = $runtime === 'revolt' ? ['auto_prepend_file' => __DIR__ . '/revolt.php'] : Runtime::ini($runtime);
         $script = ['builtin' => 'parallel', 'custom' => 'scheduler'][$runtime] ?? $runtime;
-        $output = $this->runExample($script, $ini, ['DSN' => account()->dsn()]);
-        same(preg_match_all('/^task \d: connection (\d+)$/m', $output, $found), 8, $output);
-        same(count(array_unique($found[1])), 4);
+        // If one login is late, three connections finish all tasks.
+        eventually(function () use ($script, $ini) {
+            $output = $this->runExample($script, $ini, ['DSN' => account()->dsn()]);
+            same(preg_match_all('/^task \d: connection (\d+)$/m', $output, $found), 8, $output);
+            $connections = count(array_unique($found[1]));
+            same($connections <= 4, true, $output);
+            return $connections === 4;
+        });
     }
 }

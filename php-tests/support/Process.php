@@ -85,6 +85,10 @@ final class Process
     public function signal(int $signal): void
     {
         proc_terminate($this->handle, $signal);
+        // Its other threads run on until the main one has taken the signal.
+        if ($signal === SIGSTOP) {
+            eventually(fn () => str_contains(file_get_contents("/proc/$this->pid/stat"), ') T '));
+        }
     }
 
     public function wait(): int

@@ -23,10 +23,15 @@ final class Relay
         $this->process->ask('silent');
     }
 
-    /** Stops reading for good, so that a large send cannot finish. */
+    /** Stops reading until `thaw`, so that a large send cannot finish. */
     public function freeze(): void
     {
         $this->process->signal(SIGSTOP);
+    }
+
+    public function thaw(): void
+    {
+        $this->process->signal(SIGCONT);
     }
 
     /** Connections that lost bytes stay silent. */

@@ -52,8 +52,9 @@ function eventually(callable $holds, int $seconds = 20): void
 /** Like `eventually`, but a failure shows the last value. */
 function becomes(callable $read, mixed $expected): void
 {
-    attempt(fn () => eventually(fn () => $read() === $expected));
-    same($read(), $expected);
+    if (attempt(fn () => eventually(fn () => $read() === $expected)) instanceof Throwable) {
+        same($read(), $expected);
+    }
 }
 
 /** Compares the named statistics, once they have settled. */

@@ -12,7 +12,8 @@ use RustPool\Testing\Fpm;
 require __DIR__ . '/../support/bootstrap.php';
 
 $account = account();
-$fpm = new Fpm(1, ['DSN' => $account->dsn()], ['php_admin_value[rustpool.takeover] = 1']);
+$settings = ['php_admin_value[rustpool.takeover] = 1', 'php_admin_value[rustpool.max] = 1'];
+$fpm = new Fpm(1, ['DSN' => $account->dsn()], $settings);
 $ids = array_map(
     fn () => (int) $fpm->run('echo (new PDO(getenv("DSN")))->query("SELECT CONNECTION_ID()")->fetchColumn();'),
     [1, 2, 3],

@@ -14,6 +14,7 @@ $admin = $account->admin();
 $admin->exec("GRANT ALL ON `tenant%`.* TO $account->name");
 $count = getenv('RUSTPOOL_VALGRIND') ? 30 : 10000;
 ini_set('rustpool.takeover', '1');
+ini_set('rustpool.max', '1');
 ini_set('rustpool.host_max', '4');
 $seen = [];
 foreach (range(1, $count) as $number) {

@@ -12,6 +12,9 @@ $admin = $server->admin();
 $open = fn () => run($admin, "SELECT db FROM information_schema.processlist WHERE user LIKE 't%' ORDER BY id")
     ->fetchAll(PDO::FETCH_COLUMN);
 $names = fn (array $accounts) => array_column($accounts, 'name');
+// The connections that have made the accounts close in the background.
+becomes(fn () => one($admin, "SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'root'"), 1);
+usleep(100_000);
 $descriptors = footprint()['fds'];
 
 foreach ([[], ['host_max' => 2]] as $options) {

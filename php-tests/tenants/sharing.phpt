@@ -15,11 +15,12 @@ $logins = fn () => (int) run($admin, "SHOW GLOBAL STATUS LIKE 'Connections'")->f
 $relay = new Relay($server->port);
 $dsn = fn (string $name) => $account->dsn($relay->port, database: $name) . ';charset=utf8mb4';
 $native = [PDO::ATTR_EMULATE_PREPARES => false];
-$pool = fn (string $name, int $max = 2, array $options = []) => new RustPool($dsn($name), $max, $options + $native);
+$pool = fn (string $name, int $max = 1, array $options = []) => new RustPool($dsn($name), $max, $options + $native);
 $where = fn (PDO $pdo) => one($pdo, 'SELECT v FROM t');
 [$a, $b] = $names;
 
 ini_set('rustpool.takeover', '1');
+ini_set('rustpool.max', '1');
 $laravel = function (string $name) use ($dsn, $native) {
     $pdo = new PDO($dsn($name), null, null, $native);
     array_map($pdo->exec(...), ["use `$name`;", "SET time_zone = '+01:00'"]);
@@ -54,11 +55,11 @@ $before = $logins();
 $describe = fn (PDOException $error) => [$error->getCode(), $error->getMessage(), $error->errorInfo];
 foreach ([['mysql', 1044], [$b, 1044], ["{$a}gone", 1049], ["$a` -- '", 1044]] as [$name, $code]) {
     foreach ([[], ['init' => 'SET @home = DATABASE()']] as $options) {
-        $pool($a, 2, $options)->with($where);
-        $atLogin = throws(PDOException::class, "[$code]", $pool($name, 2, $options)->dedicated(...));
-        same($describe(throws(PDOException::class, '', $pool($name, 2, $options)->get(...))), $describe($atLogin));
-        stats_become($pool($name, 2, $options), ['open' => 0, 'in_use' => 0]);
-        same($pool($a, 2, $options)->with($where), $a);
+        $pool($a, 1, $options)->with($where);
+        $atLogin = throws(PDOException::class, "[$code]", $pool($name, 1, $options)->dedicated(...));
+        same($describe(throws(PDOException::class, '', $pool($name, 1, $options)->get(...))), $describe($atLogin));
+        stats_become($pool($name, 1, $options), ['open' => 0, 'in_use' => 0]);
+        same($pool($a, 1, $options)->with($where), $a);
     }
     throws(PDOException::class, "SQLSTATE[HY000] [$code]", fn () => new PDO($dsn($name), null, null, $native));
 }

@@ -56,7 +56,12 @@ final class Borrowers
     /** A pool finishes in the background what a borrower has left unread. The next borrower waits for that. */
     public function awaitPool(): void
     {
-        same((int) one(($this->get)($this->tenant, 0), 'SELECT 1'), 1);
+        // With a timeout of zero, a hand-over that is late counts as another process's use.
+        eventually(function () use (&$got) {
+            $got = attempt(fn () => (int) one(($this->get)($this->tenant, 0), 'SELECT 1'));
+            return !$got instanceof \RustPool\TimeoutException;
+        });
+        same($got, 1);
     }
 
     private static function call(Step $step, array &$objects): ?array
