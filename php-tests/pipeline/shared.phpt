@@ -24,7 +24,8 @@ foreach ([true, false] as $emulate) {
     same($pool->stats()['in_use'], 1, 'an error pins');
 
     $log();
-    $east->pipeline(['SELECT 1', ['SELECT SLEEP(?), 2', [$limit]], 'SELECT 3']);
+    // The sleep begins before the first result has been read, so the caller waits for only a part of it.
+    $east->pipeline(['SELECT 1', ['SELECT SLEEP(?), 2', [$limit * 3]], 'SELECT 3']);
     $lines = preg_replace('/.*slow statement: [\d.]+ s at /', '', $log());
     same($lines, [__FILE__ . ':' . (__LINE__ - 2) . ': SELECT SLEEP(?), ?']);
     unset($east, $west, $both);
