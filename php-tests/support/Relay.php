@@ -79,6 +79,16 @@ final class Relay
     /** The commands since the last call, such as "ping" or "query SELECT 1". */
     public function commands(): array
     {
+        return $this->commandsAndTrips()[0];
+    }
+
+    /**
+     * The same commands, and for each what `roundTrips` would have given just after it.
+     *
+     * @return array{list<string>, list<int>}
+     */
+    public function commandsAndTrips(): array
+    {
         return json_decode($this->process->ask('commands'));
     }
 }

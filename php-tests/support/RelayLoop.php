@@ -16,6 +16,8 @@ final class RelayLoop
     private array $ends = [];
     private array $muted = [];
     private array $commands = [];
+    /** For each of the commands, the number of its round trip. */
+    private array $trips = [];
     private \SplQueue $inFlight;
     /** The ends that have been sent something since they last spoke. */
     private array $answered = [];
@@ -60,8 +62,9 @@ final class RelayLoop
 
     private function obey(string $order): void
     {
-        $answer = $order === 'commands' ? array_splice($this->commands, 0) : $this->roundTrips;
+        $answer = $order === 'commands' ? [$this->commands, $this->trips] : $this->roundTrips;
         match (strtok($order, ' ')) {
+            'commands' => $this->commands = $this->trips = [],
             'silent', 'heal' => $this->isSilent = $order === 'silent',
             'trips' => $this->roundTrips = 0,
             'proxysql' => $this->playsProxySql = true,
@@ -111,6 +114,7 @@ final class RelayLoop
                 $this->roundTrips += (int) isset($this->answered[$id]);
                 unset($this->answered[$id]);
             }
+            $this->trips = array_pad($this->trips, count($this->commands), $this->roundTrips);
         } elseif (isset($this->ungreeted[$id])) {
             unset($this->ungreeted[$id]);
             // CLIENT_SESSION_TRACK is the top bit of this byte.
