@@ -9,7 +9,13 @@ use RustPool\Testing\Server;
 
 require __DIR__ . '/../php-tests/support/bootstrap.php';
 require __DIR__ . '/../php-tests/support/frameworks.php';
-array_map(static fn (string $path) => require $path, (array) glob(__DIR__ . '/src/*.php'));
+
+spl_autoload_register(static function (string $class): void {
+    $prefix = 'RustPool\\Bench\\';
+    if (str_starts_with($class, $prefix)) {
+        require __DIR__ . '/src/' . strtr(substr($class, strlen($prefix)), '\\', '/') . '.php';
+    }
+});
 
 ini_set('memory_limit', '2G');
 $server = Server::launch();

@@ -60,7 +60,7 @@ case $1 in
     bench)
         need_servers
         need_packages php-laravel-framework php-intl php-mbstring php-xml
-        need_debs tt-rss php-php-gettext roundcube-core php-pear
+        need_debs tt-rss php-php-gettext roundcube-core php-pear postfixadmin
         ;;
     lint)
         need_packages php-illuminate-database php-illuminate-events php-doctrine-dbal

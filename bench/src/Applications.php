@@ -4,12 +4,18 @@ declare(strict_types=1);
 
 namespace RustPool\Bench;
 
-use RustPool\Testing\Account;
+use RustPool\Bench\Apps\{App, Capsule, Laravel, PostfixAdmin, Roundcube, TinyTinyRss};
+use RustPool\Testing\{Account, Relay};
 
 /** Whole requests of applications that know nothing of the pool, over the 1 ms link. */
 final class Applications
 {
-    private const CONTENDERS = ['stock' => 'new PDO', 'persistent' => 'persistent PDO', 'takeover' => 'takeover'];
+    private const CONTENDERS = [
+        'stock' => 'new PDO',
+        'persistent' => 'persistent PDO',
+        'takeover' => 'takeover',
+        'multiplex' => 'takeover with multiplex',
+    ];
 
     public function __construct(private Account $account, private Report $report)
     {
@@ -18,34 +24,73 @@ final class Applications
     public function all(): void
     {
         $server = $this->account->server;
-        $this->measure('Capsule, 5 queries', 'capsule', $this->account, Installer::capsule(...), 25);
-        $this->measure('Laravel, 5 queries', 'laravel', $this->account, Installer::laravel(...), 25);
-        $this->measure('Tiny Tiny RSS, headlines', 'tt-rss', $server->account(), Installer::tinyTinyRss(...), 15);
-        $this->measure('Roundcube, contacts', 'roundcube', $server->account(), Installer::roundcube(...), 25);
+        $this->measure('Capsule, 5 queries', 'capsule', $this->account, new Capsule(), 25);
+        $this->measure('Laravel, 5 queries', 'laravel', $this->account, new Laravel(), 25);
+        $this->measure('Tiny Tiny RSS, headlines', 'tt-rss', $server->account(), new TinyTinyRss(), 15);
+        $this->measure('Roundcube, contacts', 'roundcube', $server->account(), new Roundcube(), 25);
+        $this->measure('PostfixAdmin, mailboxes', 'postfixadmin', $server->account(), new PostfixAdmin(), 5);
     }
 
-    /** @param callable(Site): \Closure $install */
-    private function measure(string $workload, string $file, Account $account, callable $install, int $turns): void
+    public function measure(string $workload, string $file, Account $account, App $app, int $turns): void
     {
         $admin = $account->admin();
-        $logins = static fn (): int => (int) run($admin, "SHOW GLOBAL STATUS LIKE 'Connections'")->fetchColumn(1);
-        [$before, $sites] = [$logins(), []];
+        $before = server_status($admin, 'Connections');
+        [$sites, $requests] = [[], []];
         foreach (array_keys(self::CONTENDERS) as $name) {
-            $sites[$name] = new Site($account, $name);
+            $sites[$name] = new Site($account, $name, new Relay($account->server->port, 0.001));
+            $requests[$name] = $app->install($sites[$name]);
         }
-        $requests = array_map($install, $sites);
+        $overLink = new Holding($sites['multiplex'], $requests['multiplex']);
+        $this->compareTimes($workload, $requests, $turns);
+        self::checkLogins(server_status($admin, 'Connections') - $before, $sites);
+        $this->countRoundTrips($workload, $file, $sites, $requests);
+
+        $direct = new Site($account, 'multiplex', null);
+        $overLoopback = new Holding($direct, $app->install($direct));
+        $this->report->note("$workload, connection held with multiplex, 1 ms link", $overLink->summary());
+        $this->report->note("$workload, connection held with multiplex, loopback", $overLoopback->summary());
+    }
+
+    /** @param array<string, \Closure> $requests */
+    private function compareTimes(string $workload, array $requests, int $turns): void
+    {
+        unset($requests['multiplex']);
         $turn = static fn (\Closure $request): \Closure => static function () use ($request): float {
             usleep(2000);
             return Series::time($request);
         };
         $times = Series::alternate(array_map($turn, $requests), 11, $turns);
-        same($logins() - $before, $sites['stock']->requests + 2, 'A login for each stock request and each other site');
         foreach (['stock', 'persistent'] as $name) {
             $label = "1 ms link, takeover, $workload";
             $this->report->compare($label, self::CONTENDERS[$name], $times[$name], $times['takeover']);
         }
+    }
 
-        $work = null;
+    /**
+     * One for each stock request and each other site, and at most one for each connection that grew too old.
+     *
+     * @param array<string, Site> $sites
+     */
+    private static function checkLogins(int $logins, array $sites): void
+    {
+        $least = $sites['stock']->requests + count($sites) - 1;
+        $most = $least;
+        foreach ($sites as $site) {
+            preg_match_all('/^rustpool_closed_total\{.*reason="max_lifetime".*\} (\d+)$/m', $site->metrics(), $found);
+            $most += array_sum($found[1]);
+        }
+        if ($logins < $least || $logins > $most) {
+            throw new \AssertionError("Expected $least to $most logins, got $logins");
+        }
+    }
+
+    /**
+     * @param array<string, Site> $sites with `stock` first, whose statements are the application's own
+     * @param array<string, \Closure> $requests
+     */
+    private function countRoundTrips(string $workload, string $file, array $sites, array $requests): void
+    {
+        [$work, $counts] = [null, []];
         foreach ($sites as $name => $site) {
             $trace = Trace::typical($site, $requests[$name]);
             file_put_contents("dist/commands-$file-$name.log", $trace->text());
@@ -54,6 +99,8 @@ final class Applications
             // Not equality: a query that the pool adds shows in the summary.
             same(array_values(array_intersect($trace->work(), $work)), $work, "Statements of $name");
             $this->report->note("$workload, " . self::CONTENDERS[$name], $trace->summary($work));
+            $counts[] = self::CONTENDERS[$name] . ' ' . $trace->roundTrips($work);
         }
+        $this->report->note("$workload, round trips", implode(', ', $counts) . '; own statements ' . count($work));
     }
 }

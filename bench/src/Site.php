@@ -6,10 +6,18 @@ namespace RustPool\Bench;
 
 use RustPool\Testing\{Account, FastCgi, Fpm, Process, Relay};
 
-/** One contender's FPM worker and 1 ms link, and a browser that keeps its cookies. */
+/** One contender's FPM worker and link to the server, and a browser that keeps its cookies. */
 final class Site
 {
-    public readonly Relay $relay;
+    private const INI = [
+        'stock' => [],
+        'persistent' => [],
+        'takeover' => ['rustpool.takeover' => 1],
+        'multiplex' => ['rustpool.takeover' => 1, 'rustpool.multiplex' => 1],
+    ];
+
+    /** Where the application finds its server. */
+    public readonly int $port;
     public int $requests = 0;
     private Fpm $fpm;
     private FastCgi $client;
@@ -17,9 +25,13 @@ final class Site
     /** @var array<string, string> */
     private array $cookies = [];
 
-    public function __construct(public readonly Account $account, public readonly string $contender)
-    {
-        $this->relay = new Relay($account->server->port, 0.001);
+    /** Without a relay, the application connects straight to the server. */
+    public function __construct(
+        public readonly Account $account,
+        public readonly string $contender,
+        public readonly ?Relay $relay,
+    ) {
+        $this->port = $relay->port ?? $account->server->port;
     }
 
     /**
@@ -40,11 +52,10 @@ final class Site
             chmod(sandbox(), 0710);
         }
         // The divisor is that of Debian's php.ini.
-        $ini = ['session.gc_divisor' => 1000, 'rustpool.shared_dir' => $dir];
-        $ini += $this->contender === 'takeover' ? ['rustpool.takeover' => 1] : [];
-        $env += ['DSN' => $this->account->dsn($this->relay->port), 'PHP_INI_SCAN_DIR' => $dir];
+        $ini = ['session.gc_divisor' => 1000, 'session.save_path' => $dir, 'rustpool.shared_dir' => $dir];
+        $ini += self::INI[$this->contender];
+        $env += ['DSN' => $this->account->dsn($this->port), 'PHP_INI_SCAN_DIR' => $dir];
         $this->fpm = new Fpm(1, $env, $settings, $ini);
-        $this->client = $this->fpm->connect();
     }
 
     /**
@@ -64,14 +75,27 @@ final class Site
             'HTTP_ACCEPT_CHARSET' => 'utf-8',
             'HTTP_COOKIE' => implode('; ', $this->cookies),
         ];
-        $body = $this->client->request($script, $query, $server, $form);
+        $body = $this->client()->request($script, $query, $server, $form);
         preg_match_all('/^Set-Cookie: ((\w+)=[^;\r]*)/mi', $this->client->headers, $found);
         $this->cookies = array_combine($found[2], $found[1]) + $this->cookies;
+        return $body ?? throw new \RuntimeException($this->fpm->log());
+    }
+
+    /** The pool's metrics, as this site's worker gives them. */
+    public function metrics(): string
+    {
+        $body = $this->client()->request($this->fpm->script('echo RustPool::metrics();'));
         return $body ?? throw new \RuntimeException($this->fpm->log());
     }
 
     public function cookie(string $name): string
     {
         return substr($this->cookies[$name], strlen("$name="));
+    }
+
+    /** Not made in `start`, because FPM hangs up on a connection whose first request takes 5 s to come. */
+    private function client(): FastCgi
+    {
+        return $this->client ??= $this->fpm->connect();
     }
 }
