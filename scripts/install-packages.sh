@@ -6,7 +6,9 @@ set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 missing=()
 downloads=()
-debs=${TOOLS:-$HOME/.cache/rustpool}/debs
+from_unstable=()
+tools=${TOOLS:-$HOME/.cache/rustpool}
+debs=$tools/debs
 
 need_command() {
     command -v "$1" >/dev/null || missing+=("$2")
@@ -18,21 +20,75 @@ need_packages() {
     done
 }
 
+has_deb() {
+    compgen -G "$debs/${1}_*.deb" >/dev/null
+}
+
 # For packages that would set up a web server, a database service or cron jobs if they were installed.
 need_debs() {
     for package; do
-        compgen -G "$debs/${package}_*.deb" >/dev/null || downloads+=("$package")
+        has_deb "$package" || downloads+=("$package")
     done
+}
+
+# For a package that only Debian unstable has.
+need_unstable_deb() {
+    has_deb "$1" && return
+    need_packages debian-archive-keyring
+    from_unstable+=("$1")
+}
+
+php_version() {
+    php-config --version | cut -d. -f1,2
 }
 
 need_servers() {
     local version
-    version=$(php-config --version | cut -d. -f1,2)
+    version=$(php_version)
     need_packages "php$version-fpm" "php$version-mysql" "php$version-opcache"
     # The core packages have the programs and no service.
     need_command mariadbd mariadb-server-core
     need_command my_print_defaults mariadb-client-core
     need_command openssl openssl
+}
+
+need_kanboard() {
+    local list libraries
+    list=$(dirname "$0")/../bench/kanboard-libraries.txt
+    mapfile -t libraries < <(grep -v '^#' "$list")
+    need_packages "php$(php_version)-gd"
+    need_debs "${libraries[@]}"
+    need_unstable_deb kanboard
+}
+
+# Prints nothing if apt has no package lists, or none of Debian's.
+debian_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
+# With sources and lists of its own, so that the machine's apt never sees unstable.
+download_from_unstable() {
+    local dir=$tools/apt-unstable keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
+    [[ $(debian_mirror) ]] || "${as_root[@]}" apt-get update -qq
+    mirror=$(debian_mirror)
+    if [[ ! $mirror ]]; then
+        echo "apt has no Debian mirror. Put the .deb from Debian unstable into $debs: $*" >&2
+        exit 1
+    fi
+    mkdir -p "$dir/lists/partial" "$debs"
+    echo "deb [signed-by=$keyring target=Packages] $mirror unstable main" >"$dir/sources.list"
+    cat >"$dir/apt.conf" <<END
+Dir::Etc::SourceList "$dir/sources.list";
+Dir::Etc::SourceParts "/dev/null";
+Dir::State::Lists "$dir/lists";
+Dir::Cache "$dir";
+// The machine's hooks would refresh its own caches.
+#clear APT::Update;
+END
+    apt-get -c "$dir/apt.conf" update -qq --error-on=any
+    cd "$debs"
+    apt-get -c "$dir/apt.conf" download -qq "$@"
 }
 
 # Elsewhere the build says what it lacks.
@@ -61,6 +117,7 @@ case $1 in
         need_servers
         need_packages php-laravel-framework php-intl php-mbstring php-xml
         need_debs tt-rss php-php-gettext roundcube-core php-pear postfixadmin
+        need_kanboard
         ;;
     lint)
         need_packages php-illuminate-database php-illuminate-events php-doctrine-dbal
@@ -91,15 +148,22 @@ if ((${#downloads[@]})); then
         { "${as_root[@]}" apt-get update -qq && apt-get download -qq "${downloads[@]}"; }
 fi
 
-((${#missing[@]})) || exit 0
-echo "Installing with apt-get: ${missing[*]}"
-# Keeps the packages from starting their own servers now.
-policy=/usr/sbin/policy-rc.d
-if [[ ! -e $policy ]]; then
-    trap '"${as_root[@]}" rm -f "$policy"' EXIT
-    printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install /dev/stdin "$policy"
+if ((${#missing[@]})); then
+    echo "Installing with apt-get: ${missing[*]}"
+    # Keeps the packages from starting their own servers now.
+    policy=/usr/sbin/policy-rc.d
+    if [[ ! -e $policy ]]; then
+        trap '"${as_root[@]}" rm -f "$policy"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install /dev/stdin "$policy"
+    fi
+    "${as_root[@]}" apt-get update -qq
+    # --no-remove: never at the cost of a database server that is already there.
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-remove --no-install-recommends \
+        -o DPkg::Lock::Timeout=300 "${missing[@]}"
 fi
-"${as_root[@]}" apt-get update -qq
-# --no-remove: never at the cost of a database server that is already there.
-"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-remove --no-install-recommends \
-    -o DPkg::Lock::Timeout=300 "${missing[@]}"
+
+# Last, because it needs the keyring.
+if ((${#from_unstable[@]})); then
+    echo "Downloading from Debian unstable to $debs: ${from_unstable[*]}"
+    download_from_unstable "${from_unstable[@]}"
+fi

@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace RustPool\Bench;
 
-use RustPool\Bench\Apps\{App, Capsule, Laravel, PostfixAdmin, Roundcube, TinyTinyRss};
+use RustPool\Bench\Apps\{App, Capsule, Kanboard, Laravel, PostfixAdmin, Roundcube, TinyTinyRss};
 use RustPool\Testing\{Account, Relay};
 
 /** Whole requests of applications that know nothing of the pool, over the 1 ms link. */
@@ -29,6 +29,7 @@ final class Applications
         $this->measure('Tiny Tiny RSS, headlines', 'tt-rss', $server->account(), new TinyTinyRss(), 15);
         $this->measure('Roundcube, contacts', 'roundcube', $server->account(), new Roundcube(), 25);
         $this->measure('PostfixAdmin, mailboxes', 'postfixadmin', $server->account(), new PostfixAdmin(), 5);
+        $this->measure('Kanboard, board', 'kanboard', $server->account(), new Kanboard(), 10);
     }
 
     public function measure(string $workload, string $file, Account $account, App $app, int $turns): void

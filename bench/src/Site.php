@@ -38,12 +38,14 @@ final class Site
      * If we are root, the worker of an application that owns a `$root` runs as nobody: Tiny Tiny RSS insists.
      *
      * @param array<string, string> $env
+     * @param list<string> $extensions besides those that every site loads
+     * @param array<string, int|string> $ini
      */
-    public function start(?string $root = null, array $env = []): void
+    public function start(?string $root = null, array $env = [], array $extensions = [], array $ini = []): void
     {
         [$dir, $settings] = [temp_dir(), []];
         // Tiny Tiny RSS checks that mysqli is loaded, but queries through PDO.
-        $extensions = ['dom', 'fileinfo', 'intl', 'mysqli', 'xml'];
+        $extensions = ['dom', 'fileinfo', 'intl', 'mysqli', 'xml', ...$extensions];
         file_put_contents("$dir/extensions.ini", 'extension=' . implode("\nextension=", $extensions));
         if ($root !== null && posix_geteuid() === 0) {
             $settings = ['user = nobody', 'group = nogroup'];
@@ -52,7 +54,7 @@ final class Site
             chmod(sandbox(), 0710);
         }
         // The divisor is that of Debian's php.ini.
-        $ini = ['session.gc_divisor' => 1000, 'session.save_path' => $dir, 'rustpool.shared_dir' => $dir];
+        $ini += ['session.gc_divisor' => 1000, 'session.save_path' => $dir, 'rustpool.shared_dir' => $dir];
         $ini += self::INI[$this->contender];
         $env += ['DSN' => $this->account->dsn($this->port), 'PHP_INI_SCAN_DIR' => $dir];
         $this->fpm = new Fpm(1, $env, $settings, $ini);

@@ -1,0 +1,83 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Bench\Apps;
+
+use RustPool\Bench\{Installer, Site};
+use RustPool\Testing\Account;
+
+/** The board of a project with 20 tasks. */
+final class Kanboard implements App
+{
+    private const PROJECT = '1';
+    private const TASKS = 20;
+
+    public function install(Site $site): \Closure
+    {
+        $root = Installer::unpack('kanboard', ...self::libraries());
+        $www = "$root/usr/share/kanboard";
+        [$mailServer, $mailPort] = silent_listener();
+        self::configure($site, $root, $mailPort);
+        $site->start(extensions: ['gd', 'simplexml'], ini: ['include_path' => "$root/usr/share/php"]);
+        if (Installer::isEmpty($site->account)) {
+            same($site->request(dirname(__DIR__, 2) . '/scripts/kanboard-seed.php', ['www' => $www]), self::PROJECT);
+        }
+        self::logIn($site, $www);
+        $query = ['controller' => 'BoardViewController', 'action' => 'show', 'project_id' => self::PROJECT];
+        return static function () use ($site, $www, $query, $mailServer): void {
+            $page = $site->request("$www/index.php", $query);
+            contains($page, 'Task 119');
+            same(substr_count($page, 'class="task-board-title"'), self::TASKS, 'Tasks on the board');
+            Installer::checkNoMail($mailServer);
+        };
+    }
+
+    /** @return list<string> the packages' names */
+    private static function libraries(): array
+    {
+        $lines = file(dirname(__DIR__, 2) . '/kanboard-libraries.txt', FILE_IGNORE_NEW_LINES);
+        return array_values(preg_grep('/^[^#]/', $lines));
+    }
+
+    private static function configure(Site $site, string $root, int $mailPort): void
+    {
+        $www = "$root/usr/share/kanboard";
+        // Debian's autoloader names the libraries by absolute paths.
+        Installer::replace("$www/vendor/autoload.php", ["'/usr/share/php/" => "'$root/usr/share/php/"]);
+        $config = "$root/etc/kanboard/config.php";
+        Installer::replace($config, [
+            "'/var/" => "'$root/var/",
+            "'MAIL_TRANSPORT', 'sendmail'" => "'MAIL_TRANSPORT', 'smtp'",
+        ]);
+        $settings = [
+            'DB_DRIVER' => 'mysql',
+            'DB_HOSTNAME' => '127.0.0.1',
+            'DB_PORT' => $site->port,
+            'DB_NAME' => $site->account->name,
+            'DB_USERNAME' => $site->account->name,
+            'DB_PASSWORD' => Account::PASSWORD,
+            'MAIL_SMTP_HOSTNAME' => '127.0.0.1',
+            'MAIL_SMTP_PORT' => $mailPort,
+            // Its default is the directory of plugins on the internet.
+            'PLUGIN_API_URL' => "http://127.0.0.1:$mailPort/",
+        ];
+        foreach ($settings as $name => $value) {
+            file_put_contents($config, "\ndefine('$name', " . var_export($value, true) . ');', FILE_APPEND);
+        }
+        if ($site->contender === 'persistent') {
+            // Its database library has this option, but it has no setting for it.
+            Installer::replace("$www/app/ServiceProvider/DatabaseProvider.php", [
+                "=> 'utf8mb4'," => "=> 'utf8mb4', 'persistent' => true,",
+            ]);
+        }
+    }
+
+    private static function logIn(Site $site, string $www): void
+    {
+        $page = $site->request("$www/index.php", ['controller' => 'AuthController', 'action' => 'login']);
+        same(preg_match('/name="csrf_token" value="(\w+)"/', $page, $token), 1, "A token in $page");
+        $form = ['username' => 'admin', 'password' => 'admin', 'csrf_token' => $token[1]];
+        same($site->request("$www/index.php", ['controller' => 'AuthController', 'action' => 'check'], $form), '');
+    }
+}
