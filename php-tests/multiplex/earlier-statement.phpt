@@ -26,7 +26,19 @@ foreach ([true, false] as $emulate) {
     same([$warnings(), $pdo->exec('UPDATE t SET id = -id WHERE ABS(id) < 3')], [[], 2]);
     same([$count->execute(), $count->fetchAll()[0][0]], [true, 2], 'on its own connection');
     $intrude();
-    $refused('SELECT ROW_COUNT()');
+    same(one($pdo, 'SELECT ROW_COUNT() + 0'), -1, 'after a result');
+    $lone = [fn () => one($pdo, 'select row_count() AS n;'), fn () => [$count->execute(), $count->fetchColumn()][1]];
+    foreach ($lone as $read) {
+        foreach ([true, false] as $isBuffered) {
+            $pdo->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, $isBuffered);
+            [$pdo->exec('UPDATE t SET id = -id'), $intrude()];
+            $refused('SELECT ROW_COUNT() + 0');
+            same($read(), 3, 'on its own, after a move');
+            $count->closeCursor();
+        }
+    }
+    $pdo->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, true);
+    $intrude();
     $refused('SELECT FOUND_ROWS()');
     $pdo->exec('UPDATE t SET id = -id WHERE ABS(id) < 2');
     same([$count->execute(), $count->fetchAll()[0][0]], [true, 1], 'after a move');
@@ -37,7 +49,8 @@ foreach ([true, false] as $emulate) {
     same([one($pdo, 'SELECT 1 FROM t LIMIT 2'), one($pdo, 'SELECT FOUND_ROWS()')], [1, 2]);
 
     [$pdo->exec("DO CAST('x' AS SIGNED)"), $pdo->exec('DO 0'), $intrude()];
-    throws(PDOException::class, 'asks for the warnings of an earlier one', $warnings);
+    // On MySQL the second statement has cleared them.
+    Server::isMySql() ? same($warnings(), []) : throws(PDOException::class, 'the warnings of an earlier', $warnings);
     [$pdo->exec('DELETE FROM t WHERE id = 9'), $intrude()];
     same($warnings(), []);
 }
@@ -49,11 +62,12 @@ same([$both->nextRowset(), $both->fetchColumn()], [true, 3]);
 unset($both, $pdo);
 $pdo = $pool->get();
 
+// The prepare alone creates the variable.
+$pdo->prepare('SELECT @a := ?');
+same($pool->stats()['in_use'], 1);
+$pdo = $pool->get();
+
 if (!Server::isMySql()) {
-    // The prepare alone creates the variable.
-    $pdo->prepare('SELECT @a := ?');
-    same($pool->stats()['in_use'], 1);
-    $pdo = $pool->get();
     $account->admin()->exec('CREATE SEQUENCE s; CREATE TABLE u (id INT DEFAULT NEXTVAL(s))');
     $pdo->exec('INSERT INTO u () VALUES ()');
     same(one($pdo, 'SELECT LASTVAL(s)'), 1);

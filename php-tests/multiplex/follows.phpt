@@ -15,12 +15,12 @@ foreach ([true, false] as $emulate) {
         $options = ['multiplex' => true, 'timeout' => 30, 'host_max' => $cap, PDO::ATTR_EMULATE_PREPARES => $emulate];
         $pool = $account->pool(1, $options);
         $intrusion = '[($it = $pool->get())->exec("SET time_zone = \'-09:00\'"),
-            $it->exec("INSERT INTO t () VALUES ()"), id($it)][2]';
+            $it->exec("INSERT INTO t () VALUES ()"), present_id($it)][2]';
         $worker = $cap ? new Worker($account, 1, $options) : null;
         $intrude = $worker ? fn () => $worker->run($intrusion) : eval("return fn () => $intrusion;");
 
         $pdo = $pool->get();
-        $id = id($pdo);
+        $id = present_id($pdo);
         [$earliest] = [$pdo->prepare('SELECT name FROM w'), $pdo->exec("USE $second")];
         $early = $pdo->prepare('SELECT CONCAT("name", ?) FROM w');
         $pdo->exec("SET sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES,TRADITIONAL'");
@@ -43,9 +43,10 @@ foreach ([true, false] as $emulate) {
             same(array_map(strval(...), $state), [$first, '+02:00', $second]);
         }
         same(one($pool->get(), 'SELECT CONCAT(LAST_INSERT_ID(), @@time_zone, name) FROM w'), '0SYSTEMfirst');
-        array_map($pdo->exec(...), ['SET character_set_connection = utf16', 'DO LAST_INSERT_ID(42)']);
+        array_map($pdo->exec(...), ['SET character_set_results = utf16', 'DO LAST_INSERT_ID(42)']);
         $pool->drain();
-        same([id($pdo) > $id, one($pdo, 'SELECT LAST_INSERT_ID()')], [true, 42], 'after a drain');
+        $pdo->exec('SET character_set_results = NULL');
+        same([present_id($pdo) > $id, one($pdo, 'SELECT LAST_INSERT_ID()')], [true, 42], 'after a drain');
         same([$earliest->execute(), $earliest->fetchColumn()], [true, $emulate ? 'second' : 'first']);
         unset($pdo, $earliest, $early, $late);
         $pool->drain();
@@ -54,7 +55,7 @@ foreach ([true, false] as $emulate) {
 
 $pool = $account->pool(1, ['multiplex' => true, PDO::ATTR_EMULATE_PREPARES => false]);
 [, $unused] = [($pdo = $pool->get())->exec("USE $second"), $pdo->prepare('SELECT 1')];
-[$pdo->exec("USE $account->name"), $account->admin()->exec("DROP DATABASE $second"), id($pool->get())];
+[$pdo->exec("USE $account->name"), $account->admin()->exec("DROP DATABASE $second"), present_id($pool->get())];
 same(one($pdo, 'SELECT name FROM w'), 'first', 'without the database of one of its statements');
 throws(PDOException::class, 'could not be prepared again', $unused->execute(...));
 unset($pdo, $unused);

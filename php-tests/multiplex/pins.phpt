@@ -16,6 +16,10 @@ $streaming = function (PDO $pdo) {
 };
 $withoutAutocommit = fn (PDO $pdo) => [$pdo->exec('SET autocommit = 0'), one($pdo, 'SELECT 1 FROM t')];
 $counting = fn (PDO $pdo) => one($pdo, 'SELECT SQL_CALC_FOUND_ROWS * FROM t LIMIT 1');
+$readOnlyOnce = function (PDO $pdo) {
+    $pdo->beginTransaction();
+    throws(PDOException::class, '1792', fn () => $pdo->exec('DELETE FROM t'));
+};
 // What pins, what the message calls it, what the PDO does next, and whether the pin outlasts that.
 $cases = [
     [fn ($pdo) => $pdo->beginTransaction(), 'a transaction', fn ($pdo) => $pdo->commit(), false],
@@ -24,12 +28,14 @@ $cases = [
     [$withoutAutocommit, 'a transaction', $exec('COMMIT'), false],
     [$streaming, 'an unbuffered result', fn ($pdo, $rows) => same(count($rows->fetchAll()), 3), false],
     [$exec('DO GET_LOCK(USER(), 9)'), 'a lock', $read('SELECT IS_USED_LOCK(USER()) = CONNECTION_ID()', 1), true],
-    [$exec('LOCK TABLES t READ'), 'a lock', $exec('UNLOCK TABLES'), true],
-    [$exec('SET @a = 5'), 'a variable', $read('SELECT @a', 5), true],
+    [$exec('LOCK TABLES t READ'), 'a lock', $exec('UNLOCK TABLES'), false],
+    [$exec('SET TRANSACTION READ ONLY'), 'a transaction', $readOnlyOnce, false],
+    [$exec('SET TRANSACTION ISOLATION LEVEL READ COMMITTED'), 'a transaction', $exec('BEGIN'), false],
+    [$exec('DO @a := 5'), 'a variable', $read('SELECT @a', 5), true],
     [$exec('INSERT INTO noisy VALUES (6)'), 'a statement of unknown effect', $read('SELECT @a', 6), true],
     [$exec('CREATE TEMPORARY TABLE u (a INT)'), 'a temporary table', $read('SELECT COUNT(*) FROM u', 0), true],
     [$exec('CALL p()'), 'a statement of unknown effect', $exec('DO 0'), true],
-    [$exec('SET wait_timeout = 99'), 'a statement of unknown effect', $read('SELECT @@wait_timeout', 99), true],
+    [$exec('SET timestamp = 99'), 'a statement of unknown effect', $read('SELECT UNIX_TIMESTAMP()', 99), true],
     [fn ($pdo) => attempt(fn () => $pdo->exec('DO nope')), 'an error', $read('SELECT @@error_count', 1), false],
     [$exec('INSERT IGNORE INTO t VALUES (1)'), 'a warning', $read('SELECT @@warning_count', 1), false],
     [$counting, 'SQL_CALC_FOUND_ROWS', $read('SELECT FOUND_ROWS()', 3), false],
@@ -55,7 +61,7 @@ $pool = $account->pool(1, ['multiplex' => true, 'init' => 'CREATE TEMPORARY TABL
 [$pdo, $other] = [$pool->get(), $pool->get(0.01)];
 $pdo->exec('INSERT INTO own VALUES (1)');
 $message = 'within 0.01 s (1 of 1 in use, 1 waiting; pinned by a temporary table';
-throws(RustPool\TimeoutException::class, $message, fn () => id($other));
+throws(RustPool\TimeoutException::class, $message, fn () => present_id($other));
 
 $pool = $account->pool(1, ['multiplex' => true]);
 one($pdo = $pool->get(), 'SELECT 1 FROM t');
@@ -65,11 +71,11 @@ same($pool->stats()['in_use'], 0);
 foreach (['auto' => 'CREATE TABLE a (n INT)', 'always' => 'DO 0'] as $reset => $sql) {
     $pool = $account->pool(1, ['multiplex' => true, 'timeout' => 0, 'reset' => $reset, 'keepalive' => 50]);
     [$pdo, $other] = [$pool->get(), $pool->get()];
-    [$id] = [id($pdo), $pdo->exec($sql)];
+    [$id] = [present_id($pdo), $pdo->exec($sql)];
     $resets = $pool->stats()['resets'];
     $pdo->exec($reset === 'auto' ? 'ALTER TABLE a ADD m INT' : $sql);
     stats_become($pool, ['in_use' => 0, 'resets' => $resets]);
-    same(id($other), $id);
+    same(present_id($other), $id);
     stats_become($pool, ['resets' => $resets + 1, 'created' => 1]);
 }
 echo 'ok';

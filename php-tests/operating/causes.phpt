@@ -25,11 +25,11 @@ $cases = [
     [$exec('SELECT * FROM nowhere'), 'error', 'error'],
     [$exec('DO 1 / 0'), 'warning', 'warning'],
     [$unread, 'unread_result', 'unread_result'],
-    [$exec('SET @a = 1'), 'session_state', 'variable'],
+    [$exec('DO @a := 1'), 'session_state', 'variable'],
     [$exec("DO GET_LOCK('$account->name', 0)"), 'session_state', 'lock'],
     [$exec('CREATE TEMPORARY TABLE u (a INT)'), 'session_state', 'temporary_table'],
     [$exec('DELETE FROM t LIMIT 1'), 'session_state', 'statement'],
-    [$exec('SET time_zone = DEFAULT'), 'statement', 'statement'],
+    [$exec('SET insert_id = 4'), 'statement', 'statement'],
     [$exec('SELECT SQL_CALC_FOUND_ROWS 1'), 'statement', 'found_rows'],
     [$exec('DROP TABLE IF EXISTS t, t2', 'CREATE TABLE t (a INT)'), 'statement', 'warning'],
 ];

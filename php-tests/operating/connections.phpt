@@ -32,7 +32,7 @@ same(listed($name, 'seconds')[0][0] >= 0.2, true);
 
 // Another process, a fork of it, and its death.
 $worker = new Worker($account, 2, ['name' => $name = "$account->name-other", 'multiplex' => true]);
-[$pid, $id] = [$worker->process->pid, $worker->run('id($pdo = $pool->get())')];
+[$pid, $id] = [$worker->process->pid, $worker->run('present_id($pdo = $pool->get())')];
 same($read($name), [[$pid, 'idle', $id, null, null]]);
 $worker->run('$pdo->beginTransaction()');
 [[, $state, , $site, $pin]] = $held = $read($name);

@@ -12,7 +12,7 @@ file_put_contents($script = temp_dir() . "/report\n.php", '<?php return $pool->g
 $take = '($pdo = require ' . json_encode($script, JSON_UNESCAPED_SLASHES) . ')->exec(%s)';
 [$first, $second] = [new Worker($account, 1, $options), new Worker($account, 1, $options)];
 $first->run(sprintf($take, '"BEGIN"'));
-$second->run(sprintf($take, '"SET @secret = 1"'));
+$second->run(sprintf($take, '"DO @secret := 1"'));
 $stranger = new Worker(account(), 1, $options);
 $stranger->run(sprintf($take, '"BEGIN"'));
 

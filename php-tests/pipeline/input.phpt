@@ -51,7 +51,7 @@ foreach ([true, false] as $emulate) {
     $relay->commands();
     $others = [
         'DELETE FROM t', 'SELECT 1; SELECT 2', 'SELECT * FROM t FOR UPDATE', 'SELECT 1 INTO @a', 'SELECT @a := 1',
-        "SELECT GET_LOCK('a', 0)", 'SELECT mine()', 'SHOW TABLES', 'SELECT 1 /*!, 2 */', 'COMMIT', '', ' ',
+        "SELECT GET_LOCK('a', 0)", 'SELECT mine()', 'SHOW TABLES', 'SELECT 1 /*!, @a := 2 */', 'COMMIT', '', ' ',
         ['WITH a AS (SELECT 1) UPDATE t SET id = ?', [1]],
     ];
     foreach ($others as $other) {

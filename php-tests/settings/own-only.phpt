@@ -54,11 +54,12 @@ foreach ([[], array_slice($list, 0, 2)] as $settings) {
 // What calls for a reset under 'auto'.
 $hasNewName = $account->admin()->query("SHOW VARIABLES LIKE 'transaction_read_only'")->fetchAll();
 $readOnly = $hasNewName ? 'transaction_read_only' : 'tx_read_only';
-$zones = fn (int $count) => array_fill(0, $count, "SET time_zone = '+01:00'");
 $cases = [
-    [0, $zones(16)], [1, $zones(17)], [1, ["SET time_zone = '+01:00' /*" . str_repeat(' ', 4096) . '*/']],
+    [0, array_fill(0, 1000, "SET time_zone = '+01:00'")], [1, ["SET @a = '" . str_repeat('x', 16 << 10) . "'"]],
+    [0, ["SET time_zone = '+01:00' /*" . str_repeat(' ', 16 << 10) . '*/']],
     [0, ['DO 1', 'SET NAMES latin1']], [0, ["SET SESSION $readOnly = 1"]], [1, ["SET @@$readOnly = 1"]],
-    [1, ['BEGIN', 'SET NAMES latin1', 'COMMIT']], [1, ['SET group_concat_max_len = 1']], [1, ['SET insert_id = 4']],
+    [0, ['BEGIN', 'SET NAMES latin1', 'COMMIT']], [0, ['SET group_concat_max_len = 1']], [1, ['SET insert_id = 4']],
+    [1, ['SET TRANSACTION READ ONLY']], [0, ['SET TRANSACTION ISOLATION LEVEL READ COMMITTED', 'BEGIN', 'COMMIT']],
     [0, ['SET autocommit = 0', 'DO 1', 'COMMIT']], [1, ['SET autocommit = 0', 'SAVEPOINT s', 'ROLLBACK TO s']],
     [1, ['SET autocommit = 0', 'COMMIT', 'DO 1']],
 ];

@@ -57,6 +57,14 @@ function id(PDO $pdo): int
     return (int) one($pdo, 'SELECT CONNECTION_ID()');
 }
 
+/** `id`, without the pin that this causes under `multiplex`. */
+function present_id(PDO $pdo): int
+{
+    // MySQL 8 warns about the other.
+    $schema = Server::isMySql() && !Server::isMySql57() ? 'performance_schema' : 'information_schema';
+    return (int) one($pdo, "SELECT id FROM $schema.processlist WHERE info LIKE '%" . bin2hex(random_bytes(8)) . "%'");
+}
+
 function run(PDO $pdo, string $sql, ?array $parameters = null): PDOStatement
 {
     $statement = $pdo->prepare($sql);

@@ -3,29 +3,26 @@
 use std::time::Instant;
 
 use super::call::Call;
-use super::pooled::Setback;
+use super::pooled::{PooledConnection, Setback};
 use super::prepare;
 use crate::conn::{Error, Fault, Result};
 use crate::pool::Pooled;
-use crate::protocol::{Command, Status};
-use crate::session::{Goal, Intent, Key, ResetCause, Settings};
-use crate::sql::Setting;
+use crate::protocol::Command;
+use crate::session::{Goal, Intent, Key, ResetCause, Settings, Warnings};
 use crate::stats::meter::Reason;
 use crate::sys::wait::{Interrupted, Wait};
 
-/// Gives the connection the session's settings and no others. Nothing of the borrower's is sent before that has succeeded.
-pub fn attach(call: &mut Call) -> Result<()> {
-    if call.session.is_attached {
+/// Gives the connection the session's settings and no others. Nothing of the borrower's is sent before that has
+/// succeeded. `reads_warnings` tells that its next command may show them.
+pub fn attach(call: &mut Call, reads_warnings: bool) -> Result<()> {
+    if call.session.is_attached && (!reads_warnings || call.session.has_run_here()) {
         return Ok(());
     }
     for key in call.session.statements.urgent(&call.session.settings) {
-        let statement = call.session.statements.get(key);
-        // Its database may be gone, which is no matter until it is executed.
-        if reach(call, Some(&statement.settings))?.is_none() {
-            prepare::send_all(call, &[key])?;
-        }
+        prepare_as_before(call, key)?;
     }
-    if let Some(refusal) = reach(call, None)? {
+    let outcome = reach(call.pooled, call.session.goal(reads_warnings), call.wait);
+    if let Some(refusal) = conclude(call, outcome)? {
         // The borrower was told that its settings had succeeded, and must not go on without them.
         return Err(call.fail(Fault::Lost, refusal));
     }
@@ -33,32 +30,42 @@ pub fn attach(call: &mut Call) -> Result<()> {
     Ok(())
 }
 
-/// The server's reply to a setting of the preamble, if it can be had without attaching the session.
-pub fn reply_in_preamble(call: &mut Call, setting: &Setting, sql: &[u8]) -> Result<Option<Status>> {
-    if call.session.is_attached || !call.session.is_in_preamble() {
-        return Ok(None);
+/// Has the connection run these settings for their replies, and does not attach the session. Gives the server's refusal.
+pub fn run_ahead(
+    call: &mut Call,
+    settings: &Settings,
+    needs_use_reply: bool,
+    needs_replies: bool,
+) -> Result<Option<Error>> {
+    let goal = Goal { settings, needs_use_reply, needs_replies, shows_warnings: None, ..call.session.goal(false) };
+    let outcome = reach(call.pooled, goal, call.wait);
+    conclude(call, outcome)
+}
+
+/// Prepares a statement that has moved, under settings that it fits.
+fn prepare_as_before(call: &mut Call, key: Key) -> Result<()> {
+    let statement = call.session.statements.get(key);
+    let present = &call.session.settings;
+    let settings = if statement.fits(present) { present } else { &statement.settings };
+    let outcome = reach(call.pooled, Goal { settings, shows_warnings: None, ..call.session.goal(false) }, call.wait);
+    // Its database may be gone, which is no matter until it is executed.
+    if conclude(call, outcome)?.is_some() {
+        return Ok(());
     }
-    let kept = call.session.kept_reply(&call.pooled.state, setting, sql);
-    if kept.is_some() || call.pooled.state.settings.leads_to(&call.session.settings) {
-        return Ok(kept);
+    // The borrower has had this prepare's effects once, and must not see them again.
+    let earlier = std::mem::take(&mut call.session.earlier);
+    prepare::send_all(call, &[key])?;
+    if std::mem::replace(&mut call.session.earlier, earlier).has_warnings() {
+        call.pooled.state.warnings = Warnings::Unknown;
     }
-    // To attach would undo what the connection has, which later settings may still ask for.
-    let mut settings = call.pooled.state.settings.clone();
-    if *setting == Setting::Set {
-        settings.sets = call.session.settings.sets.clone();
-    }
-    settings.add(setting, sql);
-    // After a refusal the borrower's own statement gets the error or the warning.
-    if reach(call, Some(&settings))?.is_some() {
-        return Ok(None);
-    }
-    Ok(call.session.kept_reply(&call.pooled.state, setting, sql))
+    call.pooled.state.doubt_warnings();
+    Ok(())
 }
 
 /// All that goes before a statement. `own` is its key, if it is a prepared one.
 pub fn before_statement(call: &mut Call, intent: Intent, own: Option<Key>) -> Result<()> {
     hide_sequences(call, intent);
-    attach(call)?;
+    attach(call, intent.reads.warnings)?;
     let mut outcome = send_deferred(call, own);
     // Their texts may mean something else afterwards. A statement that would see their prepares is left alone.
     if outcome.is_ok()
@@ -68,8 +75,12 @@ pub fn before_statement(call: &mut Call, intent: Intent, own: Option<Key>) -> Re
     {
         call.session.statements.have_moved = false;
         let mut keys = call.session.statements.keys();
-        keys.retain(|key| !call.pooled.state.statements.has(*key));
-        keys.retain(|key| call.session.statements.get(*key).settings == call.session.settings);
+        keys.retain(|key| {
+            let statement = call.session.statements.get(*key);
+            !call.pooled.state.statements.has(*key)
+                && statement.may_be_prepared_aside()
+                && statement.fits(&call.session.settings)
+        });
         if !keys.is_empty() {
             call.session.earlier.lose_warnings();
         }
@@ -79,7 +90,7 @@ pub fn before_statement(call: &mut Call, intent: Intent, own: Option<Key>) -> Re
     if !intent.is_rollback || call.is_broken() {
         outcome?;
     }
-    hide_counts(call, intent)
+    restore_counts(call, intent)
 }
 
 /// Sends the prepares that were answered from memory, so that the server sees all in the borrower's order. That of
@@ -93,17 +104,20 @@ pub fn send_deferred(call: &mut Call, own: Option<Key>) -> Result<()> {
     prepare::send_all(call, &keys)
 }
 
-/// Sets `FOUND_ROWS()` and `ROW_COUNT()` to zero, if the statement would read somebody else's.
-pub fn hide_counts(call: &mut Call, intent: Intent) -> Result<()> {
+/// Gives `FOUND_ROWS()` and `ROW_COUNT()` the session's values, if the statement would read somebody else's.
+pub fn restore_counts(call: &mut Call, intent: Intent) -> Result<()> {
     if !call.session.earlier.shows_foreign_counts(intent.reads) {
         return Ok(());
     }
-    call.push(Command::Query(b"SELECT 1 LIMIT 0"))?;
-    call.push(Command::Ping)?;
-    for _ in 0..2 {
+    let (found_rows, row_count) = call.session.earlier.restore_counts();
+    call.push(Command::Query(format!("SELECT 1 LIMIT {found_rows}").as_bytes()))?;
+    // A result leaves the row count at -1, and a ping at 0.
+    if row_count == 0 {
+        call.push(Command::Ping)?;
+    }
+    while call.pooled.connection.codec.unanswered() > 0 {
         call.pooled.connection.reply(call.wait).map_err(|error| call.fail(Fault::Lost, error))?;
     }
-    call.session.earlier.note_cleared_counts();
     Ok(())
 }
 
@@ -119,13 +133,14 @@ fn hide_sequences(call: &mut Call, intent: Intent) {
     }
 }
 
-/// For the session's goal, with other settings if they are given. Gives the server's refusal.
-fn reach(call: &mut Call, settings: Option<&Settings>) -> Result<Option<Error>> {
-    let deadline = Instant::now() + call.pooled.tenant.config.reply_timeout();
-    let own = call.session.goal();
-    let needs_use_reply = settings.is_some() && call.session.is_in_preamble();
-    let goal = Goal { settings: settings.unwrap_or(own.settings), needs_use_reply, ..own };
-    let reason = match call.pooled.reach(goal, &Wait { deadline: Some(deadline), ..*call.wait }) {
+fn reach(pooled: &mut PooledConnection, goal: Goal, wait: &Wait) -> std::result::Result<(), Setback> {
+    let deadline = Instant::now() + pooled.tenant.config.reply_timeout();
+    pooled.reach(goal, &Wait { deadline: Some(deadline), ..*wait })
+}
+
+/// Gives the server's refusal. Any other setback ends the connection.
+fn conclude(call: &mut Call, outcome: std::result::Result<(), Setback>) -> Result<Option<Error>> {
+    let reason = match outcome {
         Ok(()) => return Ok(None),
         Err(Setback::Refused(refusal)) => return Ok(Some(refusal.error)),
         Err(Setback::Interrupted(Interrupted::Cancelled)) => return Err(call.fail(Fault::Lost, Error::cancelled())),

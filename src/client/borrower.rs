@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::call::Ready;
 use super::parking::{InsertId, Parking, Slot};
 use super::pool::{BorrowError, Entry, Pool};
 use super::pooled::Activity;
@@ -18,6 +19,7 @@ use crate::sys::wait::{Interrupted, Scheduler, Until};
 pub struct Borrower {
     pub entry: Option<Entry>,
     pub session: Session,
+    pub ready: Ready,
     /// `None` until the session has begun.
     pub server: Option<Arc<Server>>,
     /// It has run a statement there, and so must stay.
@@ -29,7 +31,7 @@ pub struct Borrower {
 
 impl Borrower {
     pub fn begin(&mut self, pool: &Pool, server: Arc<Server>, defaults: Arc<Defaults>) {
-        self.session = Session::new(server.home(pool.config()), defaults, pool.config().multiplex);
+        self.session = new_session(pool, &server, defaults);
         self.server = Some(server);
     }
 
@@ -37,13 +39,10 @@ impl Borrower {
     pub fn arrive(&mut self, pool: &Pool) -> bool {
         let pooled = &self.entry.as_ref().expect("it has been given one").connection;
         let server = pooled.server.clone();
-        let Some(former) = &self.server else {
-            let defaults = pooled.state.defaults.clone();
-            self.begin(pool, server, defaults);
-            return true;
-        };
-        if self.is_bound_to_server && former.identity != server.identity {
-            return false;
+        match &self.server {
+            None => self.session = new_session(pool, &server, pooled.state.defaults.clone()),
+            Some(former) if self.is_bound_to_server && former.identity != server.identity => return false,
+            Some(_) => {}
         }
         self.session.arrive(&pooled.state);
         self.server = Some(server);
@@ -56,7 +55,8 @@ impl Borrower {
         if pooled.server.init_pin.is_some() && self.session.has_run_here() {
             return pooled.server.init_pin;
         }
-        if self.session.pin().is_none() && matches!(pooled.activity, Activity::Replying(..)) {
+        let has_unread = matches!(pooled.activity, Activity::Replying(..)) || !self.ready.is_empty();
+        if self.session.pin().is_none() && has_unread {
             return Some(Pin::UnreadResult);
         }
         self.session.pin()
@@ -134,8 +134,9 @@ impl Borrower {
 
     /// Ends the session. `may_wait` tells that `write_postponed` is soon to be called.
     pub fn end(&mut self, pool: &Arc<Pool>, now: Instant, may_wait: bool) {
-        if let Some(preamble) = self.session.preamble() {
-            pool.backend().memory.forecast.lock().note(preamble.clone());
+        // One that has sent nothing but settings may not have sent all of them.
+        if !self.session.is_in_preamble() {
+            pool.backend().memory.forecast.lock().note(self.session.preamble().clone());
         }
         let holds_nothing = self.pin().is_none();
         let entry = self.take_entry().or_else(|| self.take_parked(pool, None));
@@ -161,4 +162,8 @@ impl Borrower {
         let slot = self.slot.as_ref()?;
         pool.take_parked(|pooled| pooled.parking.as_ref().is_some_and(|parking| parking.is_of(slot)), next_use)
     }
+}
+
+fn new_session(pool: &Pool, server: &Server, defaults: Arc<Defaults>) -> Session {
+    Session::new(server.home(pool.config()), defaults, pool.config().multiplex)
 }

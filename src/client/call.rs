@@ -1,31 +1,42 @@
 //! One call of a borrower: its session and its connection together. Every reply passes here, and is shown to the session.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::fresh;
 use super::pooled::{Activity, PooledConnection};
 use crate::conn::{Error, Fault, Limit, Result, ResultSet, buffered_bytes, infile};
-use crate::protocol::{self, Bytes, Column, Command, Event, Status};
-use crate::session::{Intent, Session};
+use crate::protocol::{self, Bytes, Column, Command, Event, Status, WholeResult};
+use crate::session::{Intent, LockCall, Session};
+use crate::sql::{Setting, Sql};
 use crate::stats::meter::Reason;
 use crate::sys::wait::Wait;
 
 /// Lets a small result through, however full PHP's memory is.
 const LEAST_ROOM: usize = 64 << 10;
 
+/// The results of a setting that the borrower has not taken yet.
+pub(super) type Ready = VecDeque<Result<WholeResult>>;
+
 pub struct Call<'a> {
     pub(super) session: &'a mut Session,
     pub(super) pooled: &'a mut PooledConnection,
     pub(super) wait: &'a Wait<'a>,
-    /// The reply to a setting, until `next_result` takes it.
-    pub(super) early_reply: Option<Status>,
+    pub(super) ready: &'a mut Ready,
+    /// A ping of the pool's has been queued ahead of the borrower's command.
+    awaits_ping: bool,
     /// The session could not be attached, and the connection has to close for this reason.
     pub(super) unsuited: Option<Reason>,
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(session: &'a mut Session, pooled: &'a mut PooledConnection, wait: &'a Wait<'a>) -> Self {
-        Self { session, pooled, wait, early_reply: None, unsuited: None }
+    pub(super) fn new(
+        session: &'a mut Session,
+        ready: &'a mut Ready,
+        pooled: &'a mut PooledConnection,
+        wait: &'a Wait<'a>,
+    ) -> Self {
+        Self { session, pooled, wait, ready, awaits_ping: false, unsuited: None }
     }
 
     pub fn is_broken(&self) -> bool {
@@ -34,7 +45,7 @@ impl<'a> Call<'a> {
 
     /// Whether rows or further results are still to be read.
     pub fn has_reply(&self) -> bool {
-        matches!(self.pooled.activity, Activity::Replying(..))
+        self.is_replying() || !self.ready.is_empty()
     }
 
     /// Whether those belong to more than a plain read, and so must be read to their end.
@@ -44,17 +55,17 @@ impl<'a> Call<'a> {
 
     /// Whether they may still change how text is quoted.
     pub fn may_change_escaping(&self) -> bool {
-        self.has_reply() && self.session.quoting.may_change()
+        self.is_replying() && self.session.quoting.may_change()
     }
 
     /// The next result, without its rows. What is left of the one before is skipped.
     pub fn next_result(&mut self) -> Result<Option<ResultSet>> {
-        if let Some(status) = self.early_reply.take() {
-            return Ok(Some(ResultSet::without_rows(&status)));
+        if let Some(whole) = self.ready.pop_front() {
+            return Ok(Some(ResultSet::of_whole(&whole?, self.has_reply())));
         }
         self.skip_rows()?;
         let mut refusal = None;
-        while self.has_reply() {
+        while self.is_replying() {
             match self.receive(Limit::HEAD)? {
                 Event::Columns(columns, status) => return Ok(Some(self.begin_result(columns, &status))),
                 Event::LocalFile(name) => {
@@ -77,6 +88,10 @@ impl<'a> Call<'a> {
         let Some(left) = room.max(LEAST_ROOM).checked_sub(buffered_bytes()) else {
             return Err(self.refuse_result());
         };
+        if result.take_whole_end() {
+            result.in_transaction = self.session.transaction.is_open();
+            return Ok(());
+        }
         while !result.columns.is_empty() && self.pooled.connection.codec.is_amid_rows() {
             result.row_count += self.pooled.connection.codec.keep_rows(left);
             match self.receive_row(left)? {
@@ -84,7 +99,7 @@ impl<'a> Call<'a> {
                 _ => result.row_count += 1,
             }
         }
-        result.fill(|rows| self.pooled.connection.codec.take_rows(rows));
+        self.take_rows(result);
         result.in_transaction = self.session.transaction.is_open();
         Ok(())
     }
@@ -100,12 +115,12 @@ impl<'a> Call<'a> {
             result.warnings = status.warnings;
             return Ok(false);
         }
-        result.fill(|rows| self.pooled.connection.codec.take_rows(rows));
+        self.take_rows(result);
         Ok(true)
     }
 
     pub fn skip_rows(&mut self) -> Result<()> {
-        while self.has_reply() && self.pooled.connection.codec.is_amid_rows() {
+        while self.is_replying() && self.pooled.connection.codec.is_amid_rows() {
             self.receive(Limit::NoRows)?;
         }
         Ok(())
@@ -113,8 +128,8 @@ impl<'a> Call<'a> {
 
     /// Reads past a reply that its statement walked away from. An error in it is nobody's to hear.
     pub fn finish_reply(&mut self) -> Result<()> {
-        self.early_reply = None;
-        while self.has_reply() {
+        self.ready.clear();
+        while self.is_replying() {
             if let Err(error) = self.next_result()
                 && self.is_broken()
             {
@@ -137,8 +152,13 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// As the server would read it now.
+    pub(super) fn read<'s>(&self, bytes: &'s [u8]) -> Sql<'s> {
+        Sql { bytes, escaping: self.session.quoting.escaping, dialect: self.pooled.server.dialect }
+    }
+
     pub(super) fn intent_of(&self, sql: &[u8]) -> Intent {
-        Intent::of(sql, self.session.quoting.escaping, self.pooled.server.dialect)
+        Intent::of(self.read(sql))
     }
 
     pub(super) fn fits(&self, command: &Command) -> bool {
@@ -156,14 +176,30 @@ impl<'a> Call<'a> {
         self.pooled.connection.push(command)
     }
 
+    /// Queues a ping that tells the session what the server has not reported yet. `read_ping` has to follow.
+    pub(super) fn push_ping(&mut self) -> Result<()> {
+        self.push(Command::Ping)?;
+        self.awaits_ping = true;
+        Ok(())
+    }
+
+    pub(super) fn read_ping(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.awaits_ping) {
+            let reply =
+                self.pooled.connection.whole_result(self.wait).map_err(|error| self.fail(Fault::Lost, error))?;
+            self.session.observe_ping(&reply.status);
+        }
+        Ok(())
+    }
+
     /// Ends the connection for good.
     pub(super) fn fail(&mut self, fault: Fault, error: Error) -> Error {
         self.pooled.connection.fail(fault, error)
     }
 
     /// The next reply is to this statement.
-    pub(super) fn expect_reply(&mut self, intent: Intent) {
-        self.session.will_run(intent);
+    pub(super) fn expect_reply(&mut self, intent: Intent, lock_calls: Option<Vec<LockCall>>) {
+        self.session.will_run(intent, lock_calls);
         self.pooled.activity = Activity::Replying(intent);
         // Now too, as the reply may never be read.
         if intent.may_change_server {
@@ -178,9 +214,14 @@ impl<'a> Call<'a> {
         event
     }
 
-    pub(super) fn receive_prepared(&mut self, intent: Intent) -> Result<protocol::Statement> {
+    pub(super) fn receive_prepared(
+        &mut self,
+        intent: Intent,
+        setting: Option<&Setting>,
+    ) -> Result<protocol::Statement> {
+        self.read_ping()?;
         let Event::Prepared(reply) = self.receive(Limit::HEAD)? else { unreachable!("a prepare was sent") };
-        self.session.observe_prepare(intent, &reply, self.pooled.server.is_mariadb());
+        self.session.observe_prepare(intent, setting, &reply);
         self.pooled.state.statements.note_id(reply.id);
         Ok(reply)
     }
@@ -210,6 +251,28 @@ impl<'a> Call<'a> {
         self.note_end();
     }
 
+    fn is_replying(&self) -> bool {
+        matches!(self.pooled.activity, Activity::Replying(..))
+    }
+
+    fn take_rows(&mut self, result: &mut ResultSet) {
+        result.fill(|rows| self.pooled.connection.codec.take_rows(rows));
+        if let Some(count) = self.session.earlier.row_count_to_show {
+            result.replace_zero(count);
+        }
+        let locks = &mut self.session.pins.named_locks;
+        if locks.awaits_row()
+            && let Some(cells) = result.first_row()
+        {
+            // As text, or as the bytes of an integer.
+            locks.note_row(|column| match *cells.get(column)? {
+                None | Some(b"0" | [0, 0, 0, 0] | [0, 0, 0, 0, 0, 0, 0, 0]) => Some(false),
+                Some(b"1" | [1, 0, 0, 0] | [1, 0, 0, 0, 0, 0, 0, 0]) => Some(true),
+                Some(_) => None,
+            });
+        }
+    }
+
     fn note_end(&mut self) {
         if let Activity::Replying(intent) = self.pooled.activity
             && self.pooled.connection.codec.unanswered() == 0
@@ -233,7 +296,7 @@ impl<'a> Call<'a> {
     /// A plain read is stopped. Anything else runs to its end, without its rows.
     #[cold]
     fn refuse_result(&mut self) -> Error {
-        if self.has_reply() && !self.has_work_running() {
+        if self.is_replying() && !self.has_work_running() {
             return self.fail(Fault::Abandoned, Error::over_memory_limit());
         }
         loop {

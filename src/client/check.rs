@@ -56,7 +56,7 @@ impl Check {
             has_global_autocommit: is_true(10),
             statement_share: number(11).unwrap_or_default(),
             has_canary: is_true(12),
-            defaults: Defaults::read(reply.cell(13)?, has_old_names, &reply.status)?,
+            defaults: Defaults::read(reply.cell(13)?, has_old_names, &reply.result.status)?,
         })
     }
 }

@@ -3,21 +3,16 @@
 use std::sync::Arc;
 
 use super::call::Call;
-use super::{attach, prepare};
-use crate::conn::{Error, Fault, Limit, Result, ResultSet};
-use crate::protocol::{Command, Event, Value};
-use crate::session::{Description, Held, Intent, Statement, Tracker};
-use crate::sql::{self, Setting};
+use super::request::Request;
+use super::{attach, locks, prepare, settings};
+use crate::conn::{Error, Limit, Result, ResultSet};
+use crate::protocol::{Command, Event};
+use crate::session::{Description, Held, Intent, Scope, Statement};
+use crate::sql::{Action, Setting};
 use crate::stats::meter::Stat;
 
 /// With this many prepares waiting to be sent, the next is not answered from memory.
 const MOST_DEFERRED: usize = 16;
-
-#[derive(Clone, Copy)]
-pub enum Request<'a> {
-    Text(&'a [u8]),
-    Prepared(&'a Held, &'a [Value<'a>]),
-}
 
 #[derive(Default)]
 pub struct Preparation {
@@ -30,6 +25,10 @@ pub struct Preparation {
 pub fn start(call: &mut Call, request: Request) -> Result<()> {
     call.finish_reply()?;
     prepare::release_dropped(call);
+    if let Some(own) = settings::recognize(call, request) {
+        check_not_undone(call)?;
+        return settings::run(call, &own);
+    }
     let (sql, intent) = match request {
         Request::Text(sql) => (sql, call.intent_of(sql)),
         Request::Prepared(held, _) => (&*held.statement.sql, held.statement.intent),
@@ -38,19 +37,14 @@ pub fn start(call: &mut Call, request: Request) -> Result<()> {
         check_not_undone(call)?;
     }
     check_earlier(call, intent)?;
-    match request {
-        _ if let Some(setting) = as_setting(call, sql, intent) => run_setting(call, &setting, sql, intent),
-        Request::Prepared(held, values) if !intent.is_setting => {
-            attach::before_statement(call, intent, Some(held.key))?;
-            prepare::execute(call, held.key, &held.statement, values)
-        }
-        _ => {
-            attach::before_statement(call, intent, None)?;
-            call.push(Command::Query(sql))?;
-            call.expect_reply(intent);
-            Ok(())
-        }
+    attach::before_statement(call, intent, request.key())?;
+    let lock_calls = if intent.reads.locks { locks::calls(call, request) } else { None };
+    if call.session.needs_ping_before(intent) {
+        call.push_ping()?;
     }
+    request.send(call)?;
+    call.expect_reply(intent, lock_calls);
+    Ok(())
 }
 
 /// Runs a statement and reads past all of its reply, showing each result without its rows.
@@ -65,44 +59,38 @@ pub fn run(call: &mut Call, sql: &[u8], mut each: impl FnMut(&ResultSet)) -> Res
 pub fn prepare(call: &mut Call, sql: &[u8]) -> Result<Preparation> {
     call.finish_reply()?;
     prepare::release_dropped(call);
-    if let Some(held) = prepare_from_memory(call, sql) {
-        call.pooled.tenant.meter.add(Stat::CacheHits, 1);
-        return Ok(Preparation { held: Some(held), warnings: 0 });
+    let setting = settings::template(call, sql);
+    // MySQL cannot prepare it, and the refusal would call for a reset.
+    if setting.as_ref().is_some_and(|it| matches!(it.action, Action::Use(_))) && !call.pooled.server.is_mariadb() {
+        return Ok(Preparation::default());
     }
-    let mut intent = call.intent_of(sql);
-    let setting = if call.session.earlier.has_warnings() { None } else { as_setting(call, sql, intent) };
-    match &setting {
-        // MySQL cannot prepare it, and the refusal would call for a reset.
-        Some(Setting::Use(_)) if !call.pooled.server.is_mariadb() => return Ok(Preparation::default()),
-        Some(setting) if call.session.is_in_preamble() && call.pooled.state.has_run(setting, sql) => {
-            call.pooled.tenant.meter.add(Stat::CacheHits, 1);
-            return Ok(Preparation { held: Some(hold(call, sql.into(), intent, 0)), warnings: 0 });
-        }
-        Some(_) => {}
-        None => call.session.end_preamble(),
+    if setting.is_none() {
+        call.session.end_preamble();
+    }
+    // The server's prepare is left to the borrower's next command.
+    if let Some(description) = remembered(call, sql, setting.as_ref()) {
+        call.pooled.tenant.meter.add(Stat::CacheHits, 1);
+        let held = hold(call, description);
+        call.session.statements.deferred.push(held.key);
+        return Ok(Preparation { warnings: held.statement.warnings, held: Some(held) });
     }
 
-    attach::attach(call)?;
+    let intent = call.intent_of(sql);
+    attach::attach(call, intent.reads.warnings)?;
     attach::send_deferred(call, None)?;
     // Later, that would clear an error or a warning of this prepare.
     if !call.session.earlier.has_own_row_count() {
-        attach::hide_counts(call, intent)?;
+        attach::restore_counts(call, intent)?;
     }
-    let reply = match prepare::ask_server(call, sql, intent) {
+    let reply = match prepare::ask_server(call, sql, intent, setting.as_deref()) {
         Err(error) if error.code == Error::CANNOT_PREPARE => return Ok(Preparation::default()),
         outcome => outcome?,
     };
     call.pooled.tenant.meter.add(Stat::CacheMisses, 1);
-    let warnings = reply.warnings;
-    intent.is_setting = setting.is_some() && warnings == 0;
-    let description = Description { sql: sql.into(), intent, parameter_count: reply.parameters.len() };
-    let held = hold(call, description.sql.clone(), intent, description.parameter_count);
-    if intent.is_setting {
-        call.pooled.state.statements.to_close.push(reply.id);
-    } else {
-        prepare::add(call, held.key, held.statement.scope, description, &reply);
-    }
-    Ok(Preparation { held: Some(held), warnings })
+    let description = Description::new(sql.into(), intent, setting, &reply);
+    let held = hold(call, description.clone());
+    prepare::add(call, held.key, held.statement.scope, description, &reply);
+    Ok(Preparation { held: Some(held), warnings: reply.warnings })
 }
 
 /// Gives the number of warnings, as `end_transaction` does.
@@ -143,7 +131,7 @@ pub(super) fn check_not_undone(call: &Call) -> Result<()> {
 
 /// Refuses a statement that would show what has stayed on an earlier connection.
 fn check_earlier(call: &Call, intent: Intent) -> Result<()> {
-    let Some(what) = call.session.earlier.missing(intent.reads) else { return Ok(()) };
+    let Some(what) = call.session.earlier.missing(intent) else { return Ok(()) };
     let remedy = if intent.reads.sequence { "one transaction of a new PDO" } else { "one transaction" };
     let why = format!("Under multiplex it may have run on another connection, so run both in {remedy}");
     Err(Error::client(2000, format!("This statement asks for {what} of an earlier one. {why}")))
@@ -155,69 +143,27 @@ fn count_warnings(call: &mut Call, sql: &[u8]) -> Result<u16> {
     Ok(warnings)
 }
 
-fn as_setting(call: &Call, sql: &[u8], intent: Intent) -> Option<Setting> {
-    if intent.is_setting && call.session.takes_setting(sql) { sql::setting(sql) } else { None }
-}
-
-/// Reads its whole reply, as only that shows whether it counts as a setting.
-fn run_setting(call: &mut Call, setting: &Setting, sql: &[u8], intent: Intent) -> Result<()> {
-    if let Some(reply) = attach::reply_in_preamble(call, setting, sql)? {
-        call.session.add_setting(setting, sql, intent, &reply, call.pooled.state.tracker);
-        call.early_reply = Some(reply);
-        return Ok(());
-    }
-    attach::before_statement(call, intent, None)?;
-    // MySQL holds back what a statement with rows has changed until its next OK, which must not be this one.
-    let may_hold_back = !call.pooled.server.is_mariadb() && call.pooled.state.tracker == Tracker::All;
-    let needs_ping = may_hold_back && (!call.session.is_in_preamble() || call.pooled.state.traces.has_run);
-    if needs_ping {
-        call.push(Command::Ping)?;
-    }
-    call.push(Command::Query(sql)).map_err(|error| if needs_ping { call.fail(Fault::Lost, error) } else { error })?;
-    if needs_ping {
-        let reply = call.pooled.connection.reply(call.wait).map_err(|error| call.fail(Fault::Lost, error))?;
-        call.session.observe_status(&reply.status);
-    }
-    let event = call.pooled.connection.next(call.wait, Limit::HEAD);
-    match &event {
-        Ok(Event::Done(reply)) if reply.warnings == 0 && !reply.is_in_transaction() => {
-            call.session.add_setting(setting, sql, intent, reply, call.session.quoting.tracker);
-            call.pooled.state.add_setting(setting, sql, reply.clone());
-        }
-        Ok(Event::Done(_)) | Err(_) => {
-            call.expect_reply(intent);
-            call.observe(event.as_ref());
-        }
-        Ok(_) => return Err(call.fail(Fault::Lost, Error::gone_away())),
-    }
-    if let Event::Done(reply) = event? {
-        call.early_reply = Some(reply);
-    }
-    Ok(())
-}
-
-/// Leaves the server's prepare to the borrower's next command.
-fn prepare_from_memory(call: &mut Call, sql: &[u8]) -> Option<Held> {
+fn remembered(call: &mut Call, sql: &[u8], setting: Option<&Arc<Setting>>) -> Option<Description> {
     let session = &mut *call.session;
-    // A real prepare would refuse a write in a read-only transaction.
-    if session.transaction.is_read_only() || session.statements.deferred.len() >= MOST_DEFERRED {
+    if !session.may_defer_prepare() || session.statements.deferred.len() >= MOST_DEFERRED {
         return None;
+    }
+    if let Some(setting) = setting {
+        let known = call.pooled.memory.setting_descriptions.lock().find(Scope::default(), &setting.sql)?;
+        return Some(Description { sql: sql.into(), intent: call.intent_of(sql), ..known });
     }
     let scope = session.scope();
     let remembered = call.pooled.memory.descriptions.lock().find(scope, sql);
-    let description = remembered.or_else(|| {
+    remembered.or_else(|| {
         // Another process may have prepared it.
         let parameter_count = call.pooled.state.statements.kept_parameter_count(scope, sql)?;
-        Some(Description { sql: sql.into(), intent: call.intent_of(sql), parameter_count })
-    })?;
-    call.session.end_preamble();
-    let held = hold(call, description.sql, description.intent, description.parameter_count);
-    call.session.statements.deferred.push(held.key);
-    Some(held)
+        Some(Description { sql: sql.into(), intent: call.intent_of(sql), parameter_count, warnings: 0, setting: None })
+    })
 }
 
-fn hold(call: &mut Call, sql: Arc<[u8]>, intent: Intent, parameter_count: usize) -> Held {
+fn hold(call: &mut Call, description: Description) -> Held {
+    let Description { sql, intent, parameter_count, warnings, setting } = description;
     let settings = call.session.settings.clone();
     let scope = call.session.scope();
-    call.session.statements.hold(Statement { sql, intent, parameter_count, settings, scope })
+    call.session.statements.hold(Statement { sql, intent, parameter_count, warnings, setting, settings, scope })
 }

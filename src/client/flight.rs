@@ -10,12 +10,15 @@ use super::start;
 use crate::config::Config;
 use crate::conn::{Connection, Error, Reply, Result};
 use crate::protocol::Command;
-use crate::session::{ConnectionState, Home, ResetCause, Step, Tracker};
+use crate::session::{ConnectionState, Home, Step, Tracker};
 use crate::sql;
 use crate::stats::meter::Reason;
 
 /// Readable under any settings.
 const READ_INSERT_ID: &str = "SELECT CAST(LAST_INSERT_ID() AS BINARY) LIMIT 1";
+
+/// MariaDB clears them only for a statement that uses a table.
+pub const CLEAR_WARNINGS: &str = "DO (SELECT 1 FROM (SELECT 1) t)";
 
 /// What a command's reply is for.
 #[derive(Clone, BorshSerialize, BorshDeserialize)]
@@ -102,7 +105,9 @@ impl Flight {
                 Step::ShortCheck => query(check::SHORT.as_bytes())?,
                 Step::Restore(defaults) => query(defaults.to_sql().as_bytes())?,
                 Step::Use(name) => query(format!("USE {}", sql::identifier(name)).as_bytes())?,
-                Step::Set(sql) => query(sql)?,
+                Step::Set(set) => query(&set.setting.sql)?,
+                Step::RunAhead(setting) => query(&setting.sql)?,
+                Step::ClearWarnings => query(CLEAR_WARNINGS.as_bytes())?,
                 Step::InsertId(id) => query(format!("DO LAST_INSERT_ID({id})").as_bytes())?,
             }
             flight.purposes.push_back(Purpose::Step(step));
@@ -170,7 +175,7 @@ impl Flight {
                 if !check::passes_short(&reply, server.max_packet) {
                     return Err(Reason::Unresettable);
                 }
-                state.apply(Step::ShortCheck, &self.home, reply.status);
+                state.apply(Step::ShortCheck, &self.home, reply.result);
                 findings.is_renewed = true;
             }
             Purpose::Step(Step::Check) => {
@@ -186,11 +191,7 @@ impl Flight {
                 findings.check = Some(check);
                 findings.is_renewed = true;
             }
-            // The next borrower could read it.
-            Purpose::Step(Step::Set(_) | Step::Use(_)) if reply.status.warnings > 0 => {
-                return self.refuse(purpose, Error::gone_away(), state);
-            }
-            Purpose::Step(step) => state.apply(step, &self.home, reply.status),
+            Purpose::Step(step) => state.apply(step, &self.home, reply.result),
             Purpose::Question(question) => {
                 match question {
                     Question::InsertId => {
@@ -199,8 +200,9 @@ impl Flight {
                     Question::ReadOnly => findings.is_read_only = Some(check::is_read_only(&reply)),
                 }
                 // MySQL may report the last borrower's change with any later reply.
-                if !reply.status.changes.is_empty() {
-                    state.traces.add_cause(ResetCause::SessionState);
+                state.traces.note_report(&reply.result.status);
+                if !state.keeps_warnings {
+                    state.doubt_warnings();
                 }
             }
         }
@@ -220,8 +222,10 @@ impl Flight {
             }
             Purpose::Step(Step::Start) => true,
             Purpose::Step(Step::Use(name)) => self.home.database == Some(name),
-            Purpose::Step(Step::Set(_) | Step::Restore(_)) => false,
-            Purpose::Step(Step::Ping | Step::InsertId(_)) | Purpose::Question(_) => return Err(Reason::Broken),
+            Purpose::Step(Step::Set(_) | Step::RunAhead(_) | Step::Restore(_)) => false,
+            Purpose::Step(Step::Ping | Step::InsertId(_) | Step::ClearWarnings) | Purpose::Question(_) => {
+                return Err(Reason::Broken);
+            }
             Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check | Step::ShortCheck) | Purpose::Canary => {
                 return Err(Reason::Unresettable);
             }

@@ -25,6 +25,9 @@ pub fn is_fresh(checked: Instant, borrowed: Instant, limit: Duration) -> bool {
     if checked >= borrowed {
         return true;
     }
-    let last_change = LAST_CHANGE.get().and_then(|last| *last.lock());
-    borrowed - checked < limit && last_change.is_none_or(|change| change < checked)
+    borrowed - checked < limit && !has_change_since(checked)
+}
+
+pub fn has_change_since(checked: Instant) -> bool {
+    LAST_CHANGE.get().and_then(|last| *last.lock()).is_some_and(|change| change >= checked)
 }

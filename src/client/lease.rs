@@ -319,14 +319,14 @@ impl Lease {
                 borrower.abandon();
             }
             let pooled = &mut borrower.entry.as_mut().expect("it has one").connection;
-            let mut call = Call::new(&mut borrower.session, pooled, &wait);
+            let is_bare = pooled.state.is_bare();
+            let mut call = Call::new(&mut borrower.session, &mut borrower.ready, pooled, &wait);
             let outcome = work(&mut call).map_err(LeaseError::Server);
             let unsuited = call.unsuited;
             self.task.set(Task::None);
             if let Some(reason) = unsuited {
                 // A connection that was opened for this call is the last that is tried, unless a preamble was in the way.
                 let is_new = pooled.connection.opened > *first_setback.get_or_insert_with(Instant::now);
-                let is_bare = pooled.state.settings == pooled.state.home.settings();
                 let is_last = is_new && (is_bare || reason != Reason::Unresettable);
                 borrower.discard(&self.pool, reason);
                 if is_last {

@@ -10,6 +10,8 @@ use crate::session::{Descriptions, Forecast};
 pub struct Memory {
     pub forecast: Mutex<Forecast>,
     pub descriptions: Mutex<Descriptions>,
+    /// Those of settings, which no number of other statements pushes out. They hold in any scope.
+    pub setting_descriptions: Mutex<Descriptions>,
     /// The server has answered OK to a reset and has cleaned nothing, as some proxies do.
     pub ignores_resets: AtomicBool,
 }

@@ -11,6 +11,7 @@ mod flight;
 mod fresh;
 mod holders;
 mod lease;
+mod locks;
 mod memory;
 mod packing;
 mod parking;
@@ -21,8 +22,10 @@ mod postponed;
 mod prepare;
 pub mod registry;
 mod reports;
+mod request;
 mod return_trip;
 mod server;
+mod settings;
 mod setup;
 mod start;
 
@@ -33,6 +36,7 @@ pub use lease::{Lease, LeaseError};
 pub use pool::{BorrowError, Passwords, Pool};
 pub use postponed::write_postponed;
 pub use reports::{connections, leak_lines, metrics};
+pub use request::Request;
 
 #[cfg(test)]
 mod tests;

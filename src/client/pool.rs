@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::backend::MySql;
 use super::pooled::{PooledConnection, Setback};
+use super::return_trip;
 use super::server::Server;
 use crate::config::Config;
 use crate::conn::Error;
@@ -149,13 +150,19 @@ impl Pool {
         let deadline = wait::earlier(self.deadline(started, timeout), wait::deadline(Some(PATIENCE)));
         let wait = Wait::until(caller.scheduler, deadline);
         let home = pooled.server.home(self.config());
-        // The preamble that was run ahead stays.
-        let Settings { database, sets } = pooled.state.settings.clone();
-        let settings = Settings { database: if is_at_home { database } else { home.settings().database }, sets };
+        // The preamble that was run ahead stays. After a reset it needs its replies again.
+        let preamble = if needs_renewal { pooled.expected_preamble() } else { None };
+        let settings = match &preamble {
+            Some(preamble) => return_trip::with_present_database(preamble.settings(&home), &pooled.state, &home),
+            None if is_at_home => pooled.state.settings.clone(),
+            None if pooled.state.settings.sets.iter().any(|set| set.depends_on_database()) => home.settings(),
+            None => Settings { sets: pooled.state.settings.sets.clone(), ..home.settings() },
+        };
+        let goal = Goal::expecting(preamble.as_ref(), &pooled.state, &home, &settings);
         // These options depend on what a whole check reads. So does the reset for a borrower with another preamble.
         let config = self.config();
         let may_skip_check = config.always_reset && !config.multiplex && !config.writable && settings.sets.is_empty();
-        match pooled.reach(Goal { needs_renewal, may_skip_check, ..Goal::new(&home, &settings) }, &wait) {
+        match pooled.reach(Goal { needs_renewal, may_skip_check, ..goal }, &wait) {
             Err(Setback::Refused(refusal)) if !refusal.is_of_home => {
                 pooled.memory.forecast.lock().note_costly_miss();
                 pooled.reach(Goal::new(&home, &home.settings()), &wait)

@@ -16,7 +16,7 @@ use super::{fresh, setup};
 use crate::conn::{self, Connection, Fault, Limit, Trace};
 use crate::pool::{Mobility, Pooled, Progress, Status, Tenant};
 use crate::protocol::{Command, Event};
-use crate::session::{ConnectionState, Goal, Home, Intent, ResetCause, Step, plan};
+use crate::session::{ConnectionState, Goal, Home, Intent, Preamble, ResetCause, Step, plan};
 use crate::sql::Effect;
 use crate::stats::meter::{Caused, Reason, Stat};
 use crate::sys::wait::{Interrupted, Wait};
@@ -82,6 +82,11 @@ impl PooledConnection {
         !self.state.has_outdated_defaults && fresh::is_fresh(self.checked, borrowed, limit)
     }
 
+    /// Whether a statement of this process may have changed the server since its last check.
+    pub(super) fn has_missed_change(&self) -> bool {
+        fresh::has_change_since(self.checked)
+    }
+
     /// Sends the plan for `goal`, and waits until the connection is there.
     pub(super) fn reach(&mut self, mut goal: Goal, wait: &Wait) -> Result<(), Setback> {
         for _ in 0..MOST_FLIGHTS {
@@ -92,8 +97,7 @@ impl PooledConnection {
                 }
                 return Ok(());
             }
-            // A rollback that goes alone has renewed nothing.
-            let next_needs_renewal = goal.needs_renewal && steps == [Step::Rollback];
+            let is_only_rollback = steps == [Step::Rollback];
             self.send(steps, goal.home).map_err(Setback::Closes)?;
             let flight = loop {
                 self.connection.try_flush().map_err(|_| Setback::Closes(Reason::Broken))?;
@@ -105,7 +109,11 @@ impl PooledConnection {
             if let Some(refusal) = flight.refusal {
                 return Err(Setback::Refused(refusal));
             }
-            goal.needs_renewal = next_needs_renewal || self.state.has_outdated_defaults;
+            goal.needs_renewal = goal.needs_renewal && is_only_rollback || self.state.has_outdated_defaults;
+            // The connection has as many replies as it can keep. Its settings are what those have made them.
+            if goal.needs_replies && !is_only_rollback && !goal.needs_renewal && self.state.traces.cause.is_none() {
+                return Ok(());
+            }
         }
         Err(Setback::Closes(Reason::Unresettable))
     }
@@ -172,18 +180,32 @@ impl PooledConnection {
         matches!(self.activity, Activity::Replying(intent) | Activity::Draining(intent) if intent.effect != Effect::PlainRead)
     }
 
+    /// As much of the next borrower's as an idle connection can have.
+    pub(super) fn expected_preamble(&self) -> Option<Preamble> {
+        Some(self.memory.forecast.lock().next()?.without_short_timeout(self.idle_seconds()))
+    }
+
+    /// How long the server may hear nothing on an idle connection, with a margin for a timer that is late.
+    fn idle_seconds(&self) -> u64 {
+        let config = &self.tenant.config;
+        let longest = [config.keepalive, config.max_lifetime].into_iter().flatten().min();
+        longest.map_or(u64::MAX, |longest| longest.as_secs().saturating_add(5))
+    }
+
     fn send_return_trip(&mut self, runs_ahead: bool, pings: bool) -> Result<(), Reason> {
         self.flights += 1;
         let is_current = self.is_fresh(Instant::now() + fresh::LEAST_AFTER_RETURN) && self.state.defaults.are_read();
         // A connection that has just been checked gains nothing by a second check.
         let needs_renewal = !is_current && self.state.is_resettable && (self.state.is_used || pings);
-        let preamble = if runs_ahead { self.memory.forecast.lock().next().cloned() } else { None };
+        let preamble = if runs_ahead { self.expected_preamble() } else { None };
         let wishes = Wishes {
             preamble: preamble.as_ref(),
             needs_renewal,
             // A session that moves here has to know whether the defaults are still its own.
             may_skip_check: !self.tenant.config.multiplex && !needs_renewal,
             pings,
+            expects_others: runs_ahead && self.memory.forecast.lock().is_changing(),
+            idle_seconds: self.idle_seconds(),
         };
         match return_trip::steps(&self.state, wishes) {
             Some(steps) if self.flights <= MOST_FLIGHTS => self.send(steps, &self.state.home.clone()),

@@ -4,21 +4,22 @@ use std::sync::Arc;
 
 use super::batch;
 use super::call::Call;
+use super::flight::CLEAR_WARNINGS;
 use crate::conn::{Error, Fault, Result};
 use crate::protocol::{self, Command, LAST_PREPARED, Value};
 use crate::session::{Description, Intent, Key, Prepared, Scope, Statement};
-use crate::sql::{self, Dialect};
+use crate::sql::{self, Dialect, Setting, Variable};
 
 /// A larger statement is neither remembered nor kept.
 const MOST_SQL_BYTES: usize = 16 << 10;
 const MOST_PARAMETERS_AND_COLUMNS: usize = 512;
-/// MariaDB clears its errors only for a statement that uses a table.
-const CLEAR_ERRORS: &str = "DO (SELECT 1 FROM (SELECT 1) t)";
+const MOST_SETTING_DESCRIPTIONS: usize = 32;
 
 /// Lets go of the statements that the borrower has dropped.
 pub fn release_dropped(call: &mut Call) {
-    // A prepare that may clear the warnings has to be sent even if its statement is never executed.
-    if call.session.earlier.has_warnings() && !call.session.statements.deferred.is_empty() {
+    // A prepare that may clear or give warnings has to be sent even if its statement is never executed.
+    let statements = &call.session.statements;
+    if call.session.earlier.has_warnings() && !statements.deferred.is_empty() || statements.has_deferred_warning() {
         return;
     }
     while let Some(key) = call.session.statements.pop_dropped() {
@@ -27,12 +28,17 @@ pub fn release_dropped(call: &mut Call) {
 }
 
 /// Prepares one statement, and waits for the answer.
-pub fn ask_server(call: &mut Call, sql: &[u8], intent: Intent) -> Result<protocol::Statement> {
+pub fn ask_server(
+    call: &mut Call,
+    sql: &[u8],
+    intent: Intent,
+    setting: Option<&Setting>,
+) -> Result<protocol::Statement> {
     call.push(Command::Prepare(sql))?;
-    match call.receive_prepared(intent) {
+    match call.receive_prepared(intent, setting) {
         Err(error) if error.code == Error::TOO_MANY_PREPARED && call.pooled.state.statements.has_kept() => {
             call.pooled.state.statements.keep_at_most(0);
-            ask_server(call, sql, intent)
+            ask_server(call, sql, intent, setting)
         }
         outcome => outcome,
     }
@@ -40,17 +46,28 @@ pub fn ask_server(call: &mut Call, sql: &[u8], intent: Intent) -> Result<protoco
 
 /// Takes in a statement that the server has just prepared for the holder of `key`.
 pub fn add(call: &mut Call, key: Key, scope: Scope, description: Description, reply: &protocol::Statement) {
+    if let Some(setting) = description.setting.clone() {
+        call.pooled.state.statements.add(key, Prepared::new(reply, None, false));
+        return remember_setting(call, &setting, description);
+    }
     let Description { sql, intent, .. } = &description;
     let is_small =
         sql.len() <= MOST_SQL_BYTES && reply.parameters.len() + reply.columns.len() <= MOST_PARAMETERS_AND_COLUMNS;
     let may_remember = is_small && intent.has_silent_prepare() && reply.warnings == 0;
-    let statements = &mut call.pooled.state.statements;
-    let may_keep = may_remember && statements.room > 0 && sql::is_simple(sql, call.session.quoting.escaping);
+    let may_keep = may_remember && call.pooled.state.statements.room > 0 && sql::is_simple(call.read(sql));
     let name = if may_keep { Some((scope, sql.clone())) } else { None };
-    statements.add(key, Prepared::new(reply, name, !call.pooled.server.is_mariadb()));
+    call.pooled.state.statements.add(key, Prepared::new(reply, name, !call.pooled.server.is_mariadb()));
     if may_remember {
         let most = call.pooled.tenant.config.session.statement_cache;
         call.pooled.memory.descriptions.lock().add(scope, description, most);
+    }
+}
+
+/// It is found by its text without comments, and under any settings, so it must be read alike under all.
+fn remember_setting(call: &Call, setting: &Setting, description: Description) {
+    if setting.is_plain() && !setting.reads.iter().any(Variable::is_user) {
+        let description = Description { sql: setting.sql[..].into(), ..description };
+        call.pooled.memory.setting_descriptions.lock().add(Scope::default(), description, MOST_SETTING_DESCRIPTIONS);
     }
 }
 
@@ -74,7 +91,7 @@ pub fn send_all(call: &mut Call, keys: &[Key]) -> Result<()> {
     let push = |call: &mut Call, at: usize| call.push(Command::Prepare(&missing[at].1.sql));
     batch::run(call, missing.len(), push, |call, at| {
         let (key, statement) = &missing[at];
-        match call.receive_prepared(statement.intent) {
+        match call.receive_prepared(statement.intent, statement.setting.as_deref()) {
             Ok(reply) => add_again(call, *key, statement, &reply),
             Err(error) if call.is_broken() => return Err(error),
             Err(error) => {
@@ -101,14 +118,14 @@ pub fn send_all(call: &mut Call, keys: &[Key]) -> Result<()> {
 pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value]) -> Result<()> {
     let statements = &mut call.pooled.state.statements;
     if !statements.has(key) && !statements.take_kept(key, statement.scope, &statement.sql, Some(values)) {
-        if statement.settings != call.session.settings {
+        if !statement.fits(&call.session.settings) && !statement.setting.as_ref().is_some_and(|it| it.is_plain()) {
             return Err(Error::client(2030, "The statement could not be prepared again under its own settings"));
         }
         if execute_with_prepare(call, key, statement, values)? {
             return Ok(());
         }
         if !call.pooled.state.statements.has(key) {
-            let reply = ask_server(call, &statement.sql, statement.intent)?;
+            let reply = ask_server(call, &statement.sql, statement.intent, statement.setting.as_deref())?;
             add_again(call, key, statement, &reply);
         }
     }
@@ -125,7 +142,6 @@ pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value
     } else {
         send_strings_first(call, id, values, command(true))?;
     }
-    call.expect_reply(statement.intent);
     Ok(())
 }
 
@@ -142,12 +158,12 @@ fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values
         return Ok(false);
     }
     // A wrong id gives an error, which would take the place of the session's own.
-    if id != LAST_PREPARED && call.session.earlier.has_warnings() {
+    if id != LAST_PREPARED && call.session.earlier.has_warnings() && call.pooled.state.keeps_warnings {
         return Ok(false);
     }
     call.push(Command::Prepare(&statement.sql))?;
     call.push(execution).map_err(|error| call.fail(Fault::Lost, error))?;
-    let reply = match call.receive_prepared(statement.intent) {
+    let reply = match call.receive_prepared(statement.intent, statement.setting.as_deref()) {
         Ok(reply) => reply,
         Err(error) => {
             let missed = call.receive_missed();
@@ -162,12 +178,11 @@ fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values
     if !has_run {
         call.receive_missed()?;
         if call.pooled.server.is_mariadb() {
-            call.pooled.connection.query(call.wait, CLEAR_ERRORS)?;
+            call.pooled.connection.query(call.wait, CLEAR_WARNINGS)?;
         }
         return Ok(false);
     }
     call.pooled.state.statements.get(key).expect("added above").note_execution(values);
-    call.expect_reply(statement.intent);
     Ok(true)
 }
 
@@ -189,8 +204,7 @@ fn next_id(call: &Call) -> Option<u32> {
 }
 
 fn add_again(call: &mut Call, key: Key, statement: &Statement, reply: &protocol::Statement) {
-    let description =
-        Description { sql: statement.sql.clone(), intent: statement.intent, parameter_count: reply.parameters.len() };
+    let description = Description::new(statement.sql.clone(), statement.intent, statement.setting.clone(), reply);
     let has_scope = statement.scope == call.session.scope();
     if has_scope {
         add(call, key, statement.scope, description, reply);

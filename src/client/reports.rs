@@ -10,7 +10,7 @@ use crate::stats::log::Line;
 use crate::stats::meter::Stat;
 
 pub fn metrics(shared_dir: &Path) -> Result<String, String> {
-    crate::stats::metrics::render(shared_dir, [ResetCause::LABELS, Pin::labels()])
+    crate::stats::metrics::render(shared_dir, ResetCause::LABELS, Pin::labels())
 }
 
 /// Those of all processes.

@@ -4,7 +4,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::config::Config;
 use crate::conn::Peer;
-use crate::session::Home;
+use crate::session::{Home, Settings};
 use crate::sql::{Dialect, Pin};
 
 #[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
@@ -25,8 +25,10 @@ pub struct Server {
     pub(super) role: Option<String>,
     /// It runs at login only, and may depend on the database.
     pub(super) has_init_connect: bool,
-    /// `init` has nothing but SETs that are settings.
+    /// `init` has nothing but SETs that are settings, and that do not depend on the database.
     pub(super) has_plain_init: bool,
+    /// Those of its statements that are settings.
+    pub(super) init_settings: Settings,
     /// What `init` leaves that each borrower needs for itself.
     pub(super) init_pin: Option<Pin>,
 }

@@ -8,7 +8,7 @@ use crate::conn::{Connection, Error, Peer, Reply, Result};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::{Command, LARGEST_PAYLOAD, Status};
 use crate::session::{ConnectionState, Defaults};
-use crate::sql::{self, Dialect, Escaping, Setting};
+use crate::sql::{self, Action, Dialect, Escaping, Sql, Variable};
 use crate::sys::wait::Wait;
 
 const ORIGIN: &str = "SELECT @@character_set_client, @@collation_connection, \
@@ -23,7 +23,7 @@ pub fn set_up(
     wait: &Wait,
 ) -> Result<(Server, ConnectionState)> {
     let peer = Peer::identify(connection, greeting, wait)?;
-    let mut server = from_greeting(connection, greeting, config, peer);
+    let mut server = from_greeting(connection, greeting, peer);
     let forced_names = start::forced_names(config, greeting.is_mariadb());
 
     let asks_limits = greeting.is_mariadb() && peer.takes_pipelining();
@@ -39,7 +39,7 @@ pub fn set_up(
     let origin = connection.reply(wait);
     let mut last_status = greeting.status.clone();
     for _ in 0..start_replies {
-        last_status = connection.reply(wait).map_err(|error| name_charset(error, config))?.status;
+        last_status = connection.reply(wait).map_err(|error| name_charset(error, config))?.result.status;
     }
     let tracker = if asks_tracker { optional_reply(connection, wait)? } else { None };
     let (origin, check) = match (origin, connection.reply(wait)) {
@@ -63,12 +63,13 @@ pub fn set_up(
     server.database.clone_from(&check.database);
     server.role.clone_from(&check.role);
     server.has_init_connect = check.has_init_connect;
-    server.init_pin = config.session.init.iter().find_map(|sql| sql::init_pin(sql, check.defaults.escaping));
+    read_init(&mut server, config, check.defaults.escaping);
 
     let definition = account.as_ref().and_then(|account| account.cell(0)).unwrap_or_default();
     let has_limits = LIMITS.iter().any(|limit| definition.contains(limit));
     let mut state = ConnectionState::new(server.home(config), check.defaults.clone());
     state.is_resettable = !has_limits && !loses_login_effects(&server, &check);
+    state.keeps_warnings = !matches!(server.dialect, Dialect::MySql(_));
     state.tracker = tracker.as_ref().map(start::read_tracker).unwrap_or_default();
     // MariaDB goes back to the login's character set, and MySQL takes the global one. A check will confirm it.
     state.reset_keeps_names = server.is_mariadb() && has_logins_charset(config, &origin);
@@ -87,7 +88,7 @@ pub fn statement_room(config: &Config, check: &Check) -> usize {
     if config.always_reset { 0 } else { config.session.statement_cache.min(check.statement_share) }
 }
 
-fn from_greeting(connection: &Connection, greeting: &Greeting, config: &Config, peer: Peer) -> Server {
+fn from_greeting(connection: &Connection, greeting: &Greeting, peer: Peer) -> Server {
     let version = String::from_utf8_lossy(&greeting.version);
     // MariaDB 10 puts this before its version.
     let version = version.strip_prefix("5.5.5-").unwrap_or(&version);
@@ -99,15 +100,32 @@ fn from_greeting(connection: &Connection, greeting: &Greeting, config: &Config, 
         peer,
         max_packet: LARGEST_PAYLOAD,
         has_old_names: matches!(dialect, Dialect::MariaDb(..110100)),
-        has_plain_init: config.session.init.iter().all(|sql| sql::setting(sql) == Some(Setting::Set)),
         ..Server::default()
     }
 }
 
+fn read_init(server: &mut Server, config: &Config, escaping: Escaping) {
+    server.has_plain_init = true;
+    for bytes in &config.session.init {
+        let sql = Sql { bytes, escaping, dialect: server.dialect };
+        server.init_pin = server.init_pin.or(sql::init_pin(sql));
+        let Some(parts) = sql::settings(sql, true) else {
+            server.has_plain_init = false;
+            continue;
+        };
+        for setting in parts {
+            server.has_plain_init &= setting.action == Action::Set && !setting.reads.contains(&Variable::Database);
+            server.init_settings.add(&setting.into(), &Status::default());
+        }
+    }
+}
+
 /// For an expired password on MariaDB, which then takes nothing but SETs.
-fn restricted(server: Server, config: &Config, status: &Status) -> (Server, ConnectionState) {
+fn restricted(mut server: Server, config: &Config, status: &Status) -> (Server, ConnectionState) {
     let escaping = Escaping { backslashes: status.has_backslash_escapes(), charset: sql::Charset::Unknown };
-    let state = ConnectionState::new(server.home(config), Defaults::unread(escaping, status));
+    read_init(&mut server, config, escaping);
+    let mut state = ConnectionState::new(server.home(config), Defaults::unread(escaping, status));
+    state.keeps_warnings = true;
     (server, state)
 }
 

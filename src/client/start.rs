@@ -1,15 +1,22 @@
 //! The statements that a session starts from, after a login and after a reset.
 
+use once_cell::sync::Lazy;
+
 use super::server::Server;
 use crate::config::{Charset, Config};
 use crate::conn::{Connection, Peer, Reply, Result};
 use crate::protocol::{Change, Command};
-use crate::session::{ConnectionState, Home, Tracker};
+use crate::session::{ConnectionState, Defaults, Home, Tracker};
 use crate::sql;
 
-/// A tracker that works reports that it was turned on.
-const TRACK_ALL: &str = "SET session_track_system_variables = 'character_set_client,sql_mode,session_track_state_change', \
-    session_track_state_change = 1, session_track_transaction_info = 'OFF'";
+/// A tracker that works reports that it was turned on. The values are those that a setting may take from a global one.
+static TRACK_ALL: Lazy<String> = Lazy::new(|| {
+    format!(
+        "SET session_track_system_variables = '{},session_track_state_change', session_track_state_change = 1, \
+        session_track_transaction_info = 'OFF'",
+        Defaults::tracked_names()
+    )
+});
 /// It changes nothing, and shows whether the server reports a change of the character sets unasked. To set
 /// `character_set_client` to itself would change the collation of parameters on MariaDB.
 const PROBE_TRACKER: &str = "SET character_set_results = @@character_set_results";
@@ -111,13 +118,13 @@ pub fn push_tracker(connection: &mut Connection, config: &Config, peer: Peer, pr
     if !connection.codec.features().session_tracker || peer == Peer::ProxySql || !needs_all && !probes {
         return Ok(false);
     }
-    connection.push(Command::Query(if needs_all { TRACK_ALL } else { PROBE_TRACKER }.as_bytes()))?;
+    connection.push(Command::Query(if needs_all { &TRACK_ALL } else { PROBE_TRACKER }.as_bytes()))?;
     Ok(true)
 }
 
 /// From the reply to `push_tracker`'s statement.
 pub fn read_tracker(reply: &Reply) -> Tracker {
-    let changes = &reply.status.changes;
+    let changes = &reply.result.status.changes;
     let reports =
         |wanted: &[u8]| changes.iter().any(|change| matches!(change, Change::Variable { name, .. } if name == wanted));
     if reports(b"session_track_state_change") && changes.contains(&Change::Other) {

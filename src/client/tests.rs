@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use mysql_common::constants::ColumnType::MYSQL_TYPE_BLOB;
 
-use super::commands::{self, Request};
-use super::{BorrowError, Lease, LeaseError, Pool, Site, attach, registry};
+use super::{BorrowError, Lease, LeaseError, Pool, Request, Site, attach, commands, registry};
 use crate::config::{Dialect, Environment, Spec, Value};
 use crate::conn::scripted::{Script, Server};
 use crate::conn::{Error, Fault};
@@ -114,7 +113,7 @@ fn a_close_at_any_point_of_a_return_trip_costs_the_next_borrower_nothing() {
             arm();
             lease.release();
             let next = get(&pool);
-            assert!(next.with(&Blocking, attach::attach).is_ok());
+            assert!(next.with(&Blocking, |call| attach::attach(call, false)).is_ok());
             if is_cut {
                 server.record.bytes_left.store(usize::MAX, SeqCst);
                 server.commands();
@@ -235,7 +234,7 @@ fn under_multiplex_settings_and_the_insert_id_follow_their_lease() {
     assert!(commands.contains(&"reset".into()) && !commands.contains(&"SET NAMES latin1".into()), "{commands:?}");
 
     run(&one, "DO 3").unwrap();
-    assert_eq!(server.commands(), ["ping", "SET NAMES latin1", "DO LAST_INSERT_ID(7)", "DO 3"]);
+    assert_eq!(server.commands(), ["ping", "DO LAST_INSERT_ID(7)", "SET NAMES latin1", "DO 3"]);
     assert_eq!(pool.meter().count(Stat::Created), 1);
 }
 

@@ -9,7 +9,8 @@ use super::error::{Error, Result};
 use super::reply::Reply;
 use super::tls::Handshake;
 use super::transport::{Address, Transport};
-use crate::protocol::{Codec, Column, Command, Event, Violation};
+use crate::protocol::row::{self, Format};
+use crate::protocol::{Bytes, Codec, Column, Command, Event, Violation, WholeResult};
 use crate::sys::wait::{Interest, Interrupted, Wait};
 
 /// Why a connection can no longer be used.
@@ -46,7 +47,7 @@ pub struct Connection {
     /// As the server's greeting has given it.
     pub id: u32,
     pub opened: Instant,
-    /// Those of the result that `try_reply` is in the middle of.
+    /// Those of the result that `collect` is in the middle of.
     columns: Option<Arc<[Column]>>,
 }
 
@@ -144,24 +145,23 @@ impl Connection {
     pub fn try_reply(&mut self) -> Result<Option<Reply>> {
         let unanswered = self.codec.unanswered();
         while let Some(event) = self.try_next(Limit::HEAD)? {
-            let reply = match event {
-                Event::Done(status) => Reply::without_rows(status),
-                Event::EndOfRows(status) => Reply::with_rows(status, self.columns.take(), &mut self.codec),
-                Event::Columns(columns, _) => {
-                    self.columns = Some(columns);
-                    continue;
-                }
-                // The server has taken the next command for the file.
-                Event::LocalFile(_) => {
-                    return Err(self.fail(Fault::Lost, Error::client(2068, "LOAD DATA LOCAL cannot be used in init")));
-                }
-                _ => continue,
-            };
-            if self.codec.unanswered() < unanswered {
-                return Ok(Some(reply));
+            if let Some(result) = self.collect(event)?
+                && self.codec.unanswered() < unanswered
+            {
+                return Ok(Some(Reply::new(result)));
             }
         }
         Ok(None)
+    }
+
+    /// The next result, once it has all come. For statements whose results are small.
+    pub fn whole_result(&mut self, wait: &Wait) -> Result<WholeResult> {
+        loop {
+            let event = self.next(wait, Limit::HEAD)?;
+            if let Some(result) = self.collect(event)? {
+                return Ok(result);
+            }
+        }
     }
 
     /// Waits for `try_reply`.
@@ -211,6 +211,27 @@ impl Connection {
     pub fn fail(&mut self, fault: Fault, error: Error) -> Error {
         self.fault.get_or_insert(fault);
         error
+    }
+
+    /// Gives the result that this event ends.
+    fn collect(&mut self, event: Event) -> Result<Option<WholeResult>> {
+        match event {
+            Event::Done(status) => return Ok(Some(status.into())),
+            Event::EndOfRows(status) => {
+                let columns = self.columns.take().unwrap_or_default();
+                let mut rows = Bytes::default();
+                self.codec.take_rows(&mut rows);
+                let row_count = row::all(&rows, &columns, Format::Text).count() as u64;
+                return Ok(Some(WholeResult { columns, rows: rows.to_vec(), row_count, status }));
+            }
+            Event::Columns(columns, _) => self.columns = Some(columns),
+            // The server has taken the next command for the file.
+            Event::LocalFile(_) => {
+                return Err(self.fail(Fault::Lost, Error::client(2068, "LOAD DATA LOCAL cannot be used in init")));
+            }
+            _ => {}
+        }
+        Ok(None)
     }
 
     fn lose(&mut self) -> Error {

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use mysql_common::constants::StatusFlags;
+use mysql_common::io::BufMutExt;
 
 use super::value::{Cell, Decoder};
 use crate::protocol::row::{self, Format};
-use crate::protocol::{Bytes, Column, Status};
+use crate::protocol::{Bytes, Column, Status, WholeResult};
 
 /// A list of results doubles as it grows.
 const OVERHEAD: usize = 2 * size_of::<ResultSet>();
@@ -38,6 +39,8 @@ pub struct ResultSet {
     pub in_transaction: bool,
     /// The server has announced a further result, with the columns.
     pub is_followed: bool,
+    /// It has come with all of its rows: their number, and the warnings at their end.
+    whole: Option<(u64, u16)>,
     format: Format,
     rows: Bytes,
     /// Its part of `buffered_bytes`.
@@ -72,6 +75,58 @@ impl ResultSet {
         result
     }
 
+    pub(crate) fn of_whole(whole: &WholeResult, is_followed: bool) -> Self {
+        if whole.columns.is_empty() {
+            return Self::without_rows(&whole.status);
+        }
+        let mut result = Self::with_columns(whole.columns.clone(), Format::Text, &whole.status);
+        result.is_followed = is_followed;
+        result.whole = Some((whole.row_count, whole.status.warnings));
+        result.fill(|rows| rows.set(&whole.rows));
+        result
+    }
+
+    /// The cells of the first buffered row, as they came.
+    pub(crate) fn first_row(&self) -> Option<Vec<Option<&[u8]>>> {
+        row::all(&self.rows, &self.columns, self.format).next()
+    }
+
+    /// For a row whose only cell is the integer 0: puts another number there.
+    pub(crate) fn replace_zero(&mut self, number: i64) {
+        let Some(&[Some(zero)]) = self.first_row().as_deref() else { return };
+        let mut row = vec![0; row::HEADER];
+        if self.format == Format::Binary {
+            row.extend([0, 0]);
+            row.extend(number.to_le_bytes().into_iter().take(zero.len()));
+        } else {
+            // A wide character set puts zero bytes beside each digit.
+            let encode = |digit: u8| zero.iter().map(move |byte| if *byte == b'0' { digit } else { *byte });
+            row.put_lenenc_str(&number.to_string().bytes().flat_map(encode).collect::<Vec<_>>());
+        }
+        self.fill(|rows| rows.set(&row));
+    }
+
+    /// Whether it has come with all of its rows. If so it is now as if they had been buffered.
+    pub(crate) fn take_whole_end(&mut self) -> bool {
+        let Some((row_count, warnings)) = self.whole else { return false };
+        self.row_count = row_count;
+        self.warnings = warnings;
+        true
+    }
+
+    /// If it has come with all of its rows: whether one is left, as `Call::stream_row` would say.
+    pub fn stream_whole(&mut self) -> Option<bool> {
+        let (_, warnings) = self.whole?;
+        if !self.has_next_row() {
+            self.warnings = warnings;
+        }
+        Some(self.has_next_row())
+    }
+
+    fn has_next_row(&self) -> bool {
+        self.row.end + row::HEADER <= self.rows.len()
+    }
+
     /// Has `replace` put other rows in place of the present ones.
     pub(crate) fn fill(&mut self, replace: impl FnOnce(&mut Bytes)) {
         let before = self.rows.len();
@@ -84,7 +139,7 @@ impl ResultSet {
     /// Moves to the next row, if one is buffered.
     pub fn advance(&mut self) -> bool {
         let start = self.row.end + row::HEADER;
-        self.has_row = start <= self.rows.len();
+        self.has_row = self.has_next_row();
         if !self.has_row {
             return false;
         }

@@ -55,7 +55,7 @@ impl Bytes {
     }
 
     /// Replaces the content with a few bytes.
-    pub(super) fn set(&mut self, content: &[u8]) {
+    pub fn set(&mut self, content: &[u8]) {
         self.clear();
         self.heap.extend_from_slice(content);
     }

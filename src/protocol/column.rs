@@ -1,7 +1,9 @@
 //! A column's definition. It stays one allocation: mysql_common's own takes five, and a third of a short query's CPU.
 
+use std::io;
 use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::{ColumnFlags, ColumnType};
 use mysql_common::io::ParseBuf;
 
@@ -55,5 +57,17 @@ impl Column {
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.payload.len()
+    }
+}
+
+impl BorshSerialize for Column {
+    fn serialize<W: io::Write>(&self, writer: &mut W) -> io::Result<()> {
+        self.payload.serialize(writer)
+    }
+}
+
+impl BorshDeserialize for Column {
+    fn deserialize_reader<R: io::Read>(reader: &mut R) -> io::Result<Self> {
+        Self::parse(&Vec::deserialize_reader(reader)?).ok_or(io::ErrorKind::InvalidData.into())
     }
 }

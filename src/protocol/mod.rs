@@ -10,6 +10,7 @@ mod inbox;
 mod outbox;
 mod packets;
 pub mod row;
+mod whole;
 
 pub use bytes::Bytes;
 pub use codec::{Awaited, Codec, Event, Features, Statement};
@@ -18,6 +19,7 @@ pub use command::{Command, LAST_PREPARED, Value};
 pub use error::Violation;
 pub use inbox::LARGEST_PAYLOAD;
 pub use packets::{Change, ServerError, Status};
+pub use whole::WholeResult;
 
 #[cfg(test)]
 pub mod replies;

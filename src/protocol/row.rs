@@ -49,6 +49,16 @@ pub fn split(
     Some(end)
 }
 
+/// The cells of each of these kept rows.
+pub fn all<'a>(mut rows: &'a [u8], columns: &[Column], format: Format) -> impl Iterator<Item = Vec<Option<&'a [u8]>>> {
+    std::iter::from_fn(move || {
+        let row = rows.get(HEADER..)?;
+        let mut cells = Vec::with_capacity(columns.len());
+        rows = &row[split(row, columns, format, |_, cell| cells.push(cell.map(|at| &row[at])))?..];
+        Some(cells)
+    })
+}
+
 /// How a binary cell of some type tells its length.
 #[derive(Clone, Copy)]
 enum Length {

@@ -45,6 +45,11 @@ pub struct Defaults {
 }
 
 impl Defaults {
+    /// Those that a session tracker can report on all servers, parted by commas.
+    pub fn tracked_names() -> String {
+        VARIABLES.join(",") + ",character_set_connection"
+    }
+
     /// An SQL expression whose value `read` takes.
     pub fn expression(has_old_names: bool) -> String {
         let all = VARIABLES.join(", @@").replace("@@character_set_results", "IFNULL(@@character_set_results, 'NULL')");
@@ -86,15 +91,8 @@ impl Defaults {
 
     /// The statement that gives a session these values.
     pub fn to_sql(&self) -> String {
-        let mut assignments = Vec::new();
-        for (name, value) in names(self.has_old_names).zip(&self.values) {
-            assignments.push(match value.parse::<i128>() {
-                // MySQL 5.7 shows the largest values as negative ones.
-                Ok(number) => format!("{name} = {}", number as u64),
-                Err(_) if value == "NULL" => format!("{name} = NULL"),
-                Err(_) => format!("{name} = '{value}'"),
-            });
-        }
+        let values = names(self.has_old_names).zip(&self.values);
+        let mut assignments: Vec<_> = values.map(|(name, value)| assignment(name, value)).collect();
         // Only NAMES gives the client's character set a collation, which MariaDB gives to parameters.
         if let [_, charset, _, collation, ..] = &self.values[..]
             && collation.starts_with(&format!("{charset}_"))
@@ -115,6 +113,21 @@ impl Defaults {
 
     pub(super) fn flags(&self) -> StatusFlags {
         StatusFlags::from_bits_retain(self.flags)
+    }
+}
+
+/// Whether a session keeps this variable's value when it moves, though the global one has changed.
+pub(super) fn has_variable(name: &str) -> bool {
+    name == "character_set_connection" || [&VARIABLES[..], &OLD_NAMES, &NEW_NAMES].concat().contains(&name)
+}
+
+/// For a value as the server shows it.
+pub(super) fn assignment(name: &str, value: &str) -> String {
+    match value.parse::<i128>() {
+        // MySQL 5.7 shows the largest values as negative ones.
+        Ok(number) => format!("{name} = {}", number as u64),
+        Err(_) if value == "NULL" || value.is_empty() && name == "character_set_results" => format!("{name} = NULL"),
+        Err(_) => format!("{name} = {}", String::from_utf8_lossy(&Escaping::default().quote(value.as_bytes(), ""))),
     }
 }
 

@@ -8,12 +8,23 @@ use hashlink::linked_hash_map::RawEntryMut;
 
 use super::intent::Intent;
 use super::settings::Scope;
+use crate::protocol;
+use crate::sql::Setting;
 
 #[derive(Clone)]
 pub struct Description {
     pub sql: Arc<[u8]>,
     pub intent: Intent,
     pub parameter_count: usize,
+    pub warnings: u16,
+    /// What it is, with its placeholders, if it can be a setting.
+    pub setting: Option<Arc<Setting>>,
+}
+
+impl Description {
+    pub fn new(sql: Arc<[u8]>, intent: Intent, setting: Option<Arc<Setting>>, reply: &protocol::Statement) -> Self {
+        Self { sql, intent, parameter_count: reply.parameters.len(), warnings: reply.warnings, setting }
+    }
 }
 
 #[derive(Default)]

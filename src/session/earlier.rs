@@ -1,8 +1,8 @@
 //! What a session's earlier statements have left for later ones to read, and on which connection.
 
 use super::intent::Intent;
-use crate::protocol::{Column, Status};
-use crate::sql::{Effect, Reads};
+use crate::protocol::{Column, Status, WholeResult};
+use crate::sql::Reads;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Place {
@@ -11,109 +11,183 @@ enum Place {
     Here,
     /// On an earlier connection.
     Behind,
+    /// They are the warnings of its last setting that has warned, which any connection can run again.
+    InSettings,
 }
 
 #[derive(Clone, Default)]
 pub struct Earlier {
+    /// The server clears the warnings only for a statement that uses a table or warns, as MariaDB does.
+    pub keeps_warnings: bool,
     warnings: Place,
-    row_count: Place,
     found_rows: Place,
     sequence: Place,
-    /// Neither the pool nor another borrower has had the last word on these.
-    has_own_row_count: bool,
+    /// `ROW_COUNT()` as the replies have shown it, and as the present connection has it, unless that is another's.
+    row_count: i64,
+    row_count_here: Option<i64>,
+    /// The running statement is `SELECT ROW_COUNT()`, and its row has 0 in the place of this.
+    pub row_count_to_show: Option<i64>,
+    /// `FOUND_ROWS()`, while no statement other than a setting may have set it.
+    settings_found_rows: u64,
     may_have_own_found_rows: bool,
 }
 
 impl Earlier {
     /// What a statement would read that has stayed on an earlier connection.
-    pub fn missing(&self, reads: Reads) -> Option<&'static str> {
+    pub fn missing(&self, intent: Intent) -> Option<&'static str> {
+        let reads = intent.reads;
         let wanted = [
-            (reads.warnings, self.warnings, "the warnings"),
-            (reads.row_count, self.row_count, "the row count"),
-            (reads.found_rows, self.found_rows, "FOUND_ROWS()"),
-            (reads.sequence, self.sequence, "a sequence's value or the GTID"),
+            (reads.warnings && self.warnings == Place::Behind, "the warnings"),
+            (reads.row_count && !intent.is_row_count && self.lost_row_count().is_some(), "the row count"),
+            (reads.found_rows && self.found_rows == Place::Behind, "FOUND_ROWS()"),
+            (reads.sequence && self.sequence == Place::Behind, "a sequence's value or the GTID"),
         ];
-        let (.., what) = wanted.into_iter().find(|(is_read, place, _)| *is_read && *place == Place::Behind)?;
-        Some(what)
+        wanted.into_iter().find(|(is_missing, _)| *is_missing).map(|(_, what)| what)
+    }
+
+    /// `ROW_COUNT()`, if the present connection has another. No statement can set it to more than zero.
+    fn lost_row_count(&self) -> Option<i64> {
+        Some(self.row_count).filter(|count| *count > 0 && self.row_count_here != Some(*count))
     }
 
     /// Whether `SHOW WARNINGS` may show something on the present connection.
     pub fn has_warnings(&self) -> bool {
-        self.warnings == Place::Here
+        matches!(self.warnings, Place::Here | Place::InSettings)
+    }
+
+    pub fn has_settings_warnings(&self) -> bool {
+        self.warnings == Place::InSettings
     }
 
     pub fn has_own_row_count(&self) -> bool {
-        self.has_own_row_count
+        self.row_count_here.is_some()
     }
 
     /// Whether a statement would read somebody else's counts, and needs none of its own. No reset clears `FOUND_ROWS()`.
     pub fn shows_foreign_counts(&self, reads: Reads) -> bool {
-        if !self.has_own_row_count {
+        // The setting has just been run again for its warnings, and a further statement would clear them.
+        if reads.warnings && self.has_settings_warnings() && !self.keeps_warnings {
+            return false;
+        }
+        if !self.has_own_row_count() {
             return reads.counts;
         }
         reads.found_rows && !self.may_have_own_found_rows && !reads.row_count && !reads.warnings
     }
 
-    /// The pool has set both counts to zero.
-    pub fn note_cleared_counts(&mut self) {
-        self.has_own_row_count = true;
+    /// The pool is setting both counts. Gives `FOUND_ROWS()`, which is 0 or 1, and `ROW_COUNT()`, which is 0 or -1.
+    pub fn restore_counts(&mut self) -> (u64, i64) {
+        let row_count = self.row_count.min(0);
+        self.row_count_here = Some(row_count);
         self.may_have_own_found_rows = true;
+        (self.settings_found_rows, row_count)
     }
 
     /// A prepare of the pool's may clear them.
     pub fn lose_warnings(&mut self) {
-        if self.warnings == Place::Here {
+        if self.has_warnings() {
             self.warnings = Place::Behind;
         }
     }
 
     pub(super) fn leave_connection(&mut self) {
-        for place in [&mut self.warnings, &mut self.row_count, &mut self.found_rows, &mut self.sequence] {
+        for place in [&mut self.warnings, &mut self.found_rows, &mut self.sequence] {
             if *place == Place::Here {
                 *place = Place::Behind;
             }
         }
-        self.has_own_row_count = false;
+        self.row_count_here = None;
         self.may_have_own_found_rows = false;
     }
 
     pub(super) fn will_run(&mut self, intent: Intent, is_multiplexed: bool) {
-        self.row_count = Place::Here;
-        self.has_own_row_count = true;
+        self.row_count_to_show = self.lost_row_count().filter(|_| intent.is_row_count);
+        self.note_row_count(-1);
         self.may_have_own_found_rows |= intent.may_set_found_rows;
         // Until a SELECT of its own has ended, that may be another borrower's.
         if self.found_rows == Place::Nowhere && is_multiplexed {
             self.found_rows = Place::Behind;
         }
         // No later write is sure to replace what was left behind.
-        let may_write = intent.effect >= Effect::Write && intent.effect != Effect::Transaction;
-        if self.sequence == Place::Nowhere && may_write {
+        if self.sequence == Place::Nowhere && intent.may_write() {
             self.sequence = Place::Here;
         }
-    }
-
-    /// A prepare has succeeded, or a result has begun.
-    pub(super) fn note_start(&mut self, intent: Intent, columns: &[Column]) {
-        if self.warnings != Place::Nowhere && intent.clears_warnings(columns) {
+        if intent.only_shows_warnings {
+            return;
+        }
+        if !self.keeps_warnings {
             self.warnings = Place::Nowhere;
-        }
-    }
-
-    pub(super) fn note_end_of_rows(&mut self, intent: Intent, status: &Status) {
-        if intent.is_select {
-            self.found_rows = Place::Here;
-        }
-        self.note_warnings(status.warnings);
-    }
-
-    pub(super) fn note_warnings(&mut self, count: u16) {
-        if count > 0 {
+        } else if self.warnings == Place::InSettings && intent.reads.table {
+            // Only the server knows whether they stay.
             self.warnings = Place::Here;
         }
     }
 
-    pub(super) fn note_error(&mut self) {
-        self.warnings = Place::Here;
-        self.has_own_row_count = true;
+    /// `is_here` tells that it has just run on the present connection, and was not answered with a kept reply.
+    pub(super) fn note_setting(&mut self, reply: &WholeResult, is_here: bool) {
+        let has_rows = !reply.columns.is_empty();
+        self.row_count = if has_rows { -1 } else { 0 };
+        self.row_count_here = is_here.then_some(self.row_count);
+        if has_rows {
+            self.found_rows = Place::Nowhere;
+            self.settings_found_rows = reply.row_count;
+            self.may_have_own_found_rows = is_here;
+        }
+        if reply.status.warnings > 0 {
+            self.warnings = Place::InSettings;
+        } else if !self.keeps_warnings || has_table(&reply.columns) {
+            self.warnings = Place::Nowhere;
+        }
     }
+
+    pub(super) fn note_prepare(&mut self, intent: Intent, columns: &[Column]) {
+        if !self.keeps_warnings {
+            self.warnings = Place::Nowhere;
+        } else if self.warnings == Place::InSettings && intent.reads.table {
+            self.warnings = Place::Here;
+        }
+        self.note_start(intent, columns);
+    }
+
+    /// A result has begun.
+    pub(super) fn note_start(&mut self, intent: Intent, columns: &[Column]) {
+        let uses_table = if columns.is_empty() { intent.is_write() } else { has_table(columns) };
+        if uses_table {
+            self.warnings = Place::Nowhere;
+        }
+    }
+
+    pub(super) fn note_done(&mut self, intent: Intent, status: &Status) {
+        self.note_start(intent, &[]);
+        self.note_row_count(status.affected_rows.cast_signed());
+    }
+
+    pub(super) fn note_end_of_rows(&mut self, intent: Intent) {
+        self.note_row_count(-1);
+        if intent.is_select {
+            self.found_rows = Place::Here;
+        }
+    }
+
+    pub(super) fn clear_warnings(&mut self) {
+        self.warnings = Place::Nowhere;
+    }
+
+    pub(super) fn note_warnings(&mut self) {
+        self.warnings = Place::Here;
+    }
+
+    pub(super) fn note_error(&mut self) {
+        self.note_warnings();
+        self.note_row_count(-1);
+    }
+
+    fn note_row_count(&mut self, count: i64) {
+        self.row_count = count;
+        self.row_count_here = Some(count);
+    }
+}
+
+pub(super) fn has_table(columns: &[Column]) -> bool {
+    columns.iter().any(|column| column.has_schema)
 }

@@ -1,32 +1,13 @@
 //! Which preamble the next borrower is expected to send.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use super::settings::{Home, Settings};
+use super::preamble::Preamble;
 
 /// The longest cycle of borrowers that is foreseen.
 const LONGEST_CYCLE: usize = 4;
 /// In borrowers.
 const LONGEST_PAUSE: usize = 256;
-
-/// The settings that a borrower has sent before its first other statement. Tenants that do alike have the same.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Preamble {
-    /// It has a `USE`.
-    pub has_use: bool,
-    /// `None` for the tenant's own.
-    pub database: Option<Arc<str>>,
-    pub sets: Arc<[Arc<[u8]>]>,
-}
-
-impl Preamble {
-    pub fn settings(&self, home: &Home) -> Settings {
-        let own = if self.has_use { home.database.clone().filter(|name| name.is_ascii()) } else { None };
-        let database = self.database.clone().or(own).or(home.settings().database);
-        Settings { database, sets: self.sets.clone() }
-    }
-}
 
 #[derive(Default)]
 pub struct Forecast {
@@ -35,10 +16,15 @@ pub struct Forecast {
     /// For how many borrowers after a costly miss nothing is expected, and how many have come since.
     pause: usize,
     since_miss: usize,
+    /// The newest, which a miss does not clear, and how many in a row have differed from the one before.
+    last: Option<Preamble>,
+    changes: usize,
 }
 
 impl Forecast {
     pub fn note(&mut self, preamble: Preamble) {
+        let has_changed = self.last.replace(preamble.clone()).is_some_and(|last| last != preamble);
+        self.changes = if has_changed { self.changes.saturating_add(1) } else { 0 };
         self.history.truncate(2 * LONGEST_CYCLE - 1);
         self.history.push_front(preamble);
         self.since_miss = self.since_miss.saturating_add(1);
@@ -52,18 +38,45 @@ impl Forecast {
         self.history.clear();
     }
 
-    /// Only ever one that two borrowers have sent.
-    pub fn next(&self) -> Option<&Preamble> {
+    /// Whether the next is likely to differ from the last.
+    pub fn is_changing(&self) -> bool {
+        self.changes >= 2
+    }
+
+    /// Only ever what two borrowers have sent.
+    pub fn next(&self) -> Option<Preamble> {
         let history = &self.history;
         if self.since_miss < self.pause {
             return None;
         }
         for length in (1..=LONGEST_CYCLE.min(history.len() / 2)).rev() {
             if (0..length).all(|at| history[at] == history[at + length]) {
-                return Some(&history[length - 1]);
+                return Some(history[length - 1].clone());
             }
         }
         let count = |preamble: &Preamble| history.iter().filter(|other| *other == preamble).count();
-        history.iter().find(|preamble| count(preamble) >= 2 && 2 * count(preamble) > history.len())
+        let usual = history.iter().find(|preamble| self.is_most(count(preamble)));
+        usual.cloned().or_else(|| history.iter().take(2).find_map(|preamble| self.usual_beginning(preamble)))
+    }
+
+    /// As much of this one as most have begun with. The rest may have a value that changes in each request.
+    fn usual_beginning(&self, preamble: &Preamble) -> Option<Preamble> {
+        for length in (0..=preamble.sets.len()).rev() {
+            let sets = &preamble.sets[..length];
+            let alike: Vec<_> = self.history.iter().filter(|other| other.sets.starts_with(sets)).collect();
+            if !self.is_most(alike.len()) {
+                continue;
+            }
+            let has_same_use = |other: &&Preamble| other.has_use && other.database == preamble.database;
+            if alike.iter().all(has_same_use) {
+                return Some(Preamble { sets: sets.into(), ..preamble.clone() });
+            }
+            return (length > 0).then(|| Preamble { sets: sets.into(), ..Preamble::default() });
+        }
+        None
+    }
+
+    fn is_most(&self, count: usize) -> bool {
+        count >= 2 && 2 * count > self.history.len()
     }
 }

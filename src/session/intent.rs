@@ -1,53 +1,60 @@
 //! What a statement's text says that it may do. Pins, `reset => 'auto'` and the metrics all go by this.
 
 use super::reset_cause::ResetCause;
-use crate::protocol::Column;
-use crate::sql::{self, Dialect, Effect, Escaping, Pin, Reads, Syntax};
+use crate::sql::{self, Effect, Hold, Pin, Reads, Sql, Syntax};
 
+/// For a setting, this is what it amounts to if it cannot follow its session.
 #[derive(Clone, Copy)]
 pub struct Intent {
     pub effect: Effect,
     pub reads: Reads,
-    pub is_setting: bool,
     pub is_rollback: bool,
+    /// It is `SELECT ROW_COUNT()` and no more.
+    pub is_row_count: bool,
     /// It may change a global variable, a database or a grant.
     pub may_change_server: bool,
+    pub hold: Option<Hold>,
     /// It is sure to set `FOUND_ROWS()` if it succeeds.
     pub(super) is_select: bool,
     pub(super) may_set_found_rows: bool,
+    pub(super) only_shows_warnings: bool,
+    pub(super) has_set_var: bool,
     pub(super) ends_transaction: bool,
     pub(super) syntax: Syntax,
     pub(super) pin: Option<Pin>,
 }
 
 impl Intent {
-    pub fn of(sql: &[u8], escaping: Escaping, dialect: Dialect) -> Self {
-        let (effect, reads) = sql::classify(sql, escaping, dialect);
-        let is_setting = effect >= Effect::Unknown && sql::setting(sql).is_some();
+    pub fn of(sql: Sql) -> Self {
+        let (effect, reads) = sql::classify(sql);
+        let hold = sql::hold(sql, effect);
         let may_set_found_rows = match effect {
             Effect::Transaction => false,
-            Effect::Write | Effect::InsertId => sql::may_have_query(sql),
-            _ => !is_setting,
+            Effect::Write | Effect::InsertId => sql::may_have_query(sql.bytes),
+            _ => hold.is_none(),
         };
         let ends_transaction = effect == Effect::Transaction && sql::ends_transaction(sql);
         Self {
             effect,
             reads,
-            is_setting,
             is_rollback: ends_transaction && sql::is_rollback(sql),
-            may_change_server: effect >= Effect::Unknown && !is_setting && sql::may_change_server(sql, escaping),
+            is_row_count: reads.row_count && sql::is_row_count(sql),
+            may_change_server: effect >= Effect::Unknown && sql::may_change_server(sql),
+            hold,
             is_select: effect == Effect::PlainRead || sql::is_select(sql),
             may_set_found_rows,
+            only_shows_warnings: sql::only_shows_warnings(sql, reads),
+            has_set_var: sql::has_set_var(sql),
             ends_transaction,
-            syntax: if effect == Effect::Syntax { sql::syntax(sql, escaping) } else { Syntax::default() },
-            pin: sql::pin(sql, effect, escaping),
+            syntax: if effect == Effect::Syntax { sql::syntax(sql) } else { Syntax::default() },
+            pin: sql::pin(sql, effect),
         }
     }
 
     /// Whether its prepare shows and leaves nothing, and so may come late. That is not so if it would change what
     /// the statement reads, or if MySQL would settle on a variable's type.
     pub fn has_silent_prepare(self) -> bool {
-        self.effect < Effect::State && !self.reads_diagnostics()
+        self.effect < Effect::State && !self.reads_diagnostics() && !self.reads.user_variable
     }
 
     pub fn reads_diagnostics(self) -> bool {
@@ -59,22 +66,23 @@ impl Intent {
         self.effect >= Effect::Unknown
     }
 
-    /// Whether its prepare, and so its execution too, is sure to clear the warnings.
-    pub(super) fn clears_warnings(self, columns: &[Column]) -> bool {
-        // MariaDB clears them only for a statement that uses a table.
-        if columns.is_empty() {
-            return matches!(self.effect, Effect::Write | Effect::InsertId);
-        }
-        columns.iter().any(|column| column.has_schema)
+    /// Whether it is sure to write to a table.
+    pub(super) fn is_write(self) -> bool {
+        matches!(self.effect, Effect::Write | Effect::InsertId) && self.reads.table && !self.is_select
+    }
+
+    pub(super) fn may_write(self) -> bool {
+        self.effect >= Effect::Write && self.effect != Effect::Transaction && self.hold.is_none()
     }
 
     /// Why it calls for a reset, if it does. Without `is_tracked`, nothing would tell of a variable that a trigger sets.
     pub(super) fn reset_cause(self, is_tracked: bool) -> Option<ResetCause> {
         match (self.effect, self.pin) {
             (Effect::PlainRead | Effect::Nothing | Effect::Transaction, _) => None,
+            _ if self.hold.is_some() => None,
             (Effect::Write | Effect::InsertId, _) if is_tracked => None,
             (Effect::Write | Effect::InsertId, _) => Some(ResetCause::NoTracker),
-            (_, Some(Pin::Lock | Pin::Variable | Pin::TemporaryTable)) => Some(ResetCause::SessionState),
+            (_, Some(Pin::Variable | Pin::TemporaryTable)) => Some(ResetCause::SessionState),
             _ => Some(ResetCause::Statement),
         }
     }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::defaults::Defaults;
+use super::preamble::Preamble;
 use super::reset_cause::ResetCause;
-use super::settings::{Home, Settings};
-use super::state::ConnectionState;
+use super::settings::{Applied, Home, Settings};
+use super::state::{ConnectionState, Warnings};
 use super::step::Step;
 
 #[derive(Clone, Copy)]
@@ -21,6 +22,16 @@ pub struct Goal<'a> {
     pub may_skip_check: bool,
     /// A borrower is expected to send the `USE` of the goal's database.
     pub needs_use_reply: bool,
+    /// The SETs are those of a preamble as it is sent, and the connection is to have a reply to each.
+    pub needs_replies: bool,
+    /// Whether `SHOW WARNINGS` is to show those of the last SET that warns, or none. `None` if nobody will look.
+    pub shows_warnings: Option<bool>,
+}
+
+/// The SETs that a plan runs.
+struct Sets {
+    list: Vec<Applied>,
+    are_run_ahead: bool,
 }
 
 impl<'a> Goal<'a> {
@@ -34,7 +45,25 @@ impl<'a> Goal<'a> {
             needs_renewal: false,
             may_skip_check: false,
             needs_use_reply: false,
+            needs_replies: false,
+            shows_warnings: None,
         }
+    }
+
+    /// The same, for a borrower to come who is expected to send them as this preamble.
+    pub fn expecting(
+        preamble: Option<&Preamble>,
+        state: &ConnectionState,
+        home: &'a Home,
+        settings: &'a Settings,
+    ) -> Self {
+        let mut goal = Self::new(home, settings);
+        if let Some(preamble) = preamble {
+            goal.needs_use_reply = preamble.has_use;
+            goal.needs_replies = true;
+            goal.shows_warnings = state.keeps_warnings.then(|| preamble.sets.iter().any(|set| set.warns));
+        }
+        goal
     }
 }
 
@@ -43,22 +72,28 @@ impl<'a> Goal<'a> {
 /// The replies can show that more is needed, so the caller plans again until there are no steps.
 pub fn plan(state: &ConnectionState, goal: &Goal) -> Option<Vec<Step>> {
     // No command leaves a database without entering another.
-    if goal.home.database.is_none() && goal.settings.database.is_none() && state.settings.database.is_some() {
+    let has_stray_database = goal.home.database.is_none() && state.settings.database.is_some();
+    if has_stray_database && goal.settings.database.is_none() {
         return None;
     }
     // Defaults that were never read cannot be restored.
     if goal.defaults.is_some_and(|defaults| !defaults.are_read() && !defaults.are_met_by(&state.defaults)) {
         return None;
     }
-    let cause = reset_cause(state, goal);
-    if cause.is_none() && !goal.needs_renewal {
-        return Some(without_reset(state, goal));
+    let mut cause = state.traces.cause;
+    if cause.is_none() {
+        let has_left_first = state.settings.database.is_some();
+        match missing_sets(state, goal).filter(|sets| !(has_left_first && needs_first_database(&sets.list))) {
+            Some(sets) if !goal.needs_renewal => return Some(without_reset(state, goal, sets)),
+            Some(_) => {}
+            None => cause = Some(ResetCause::Settings),
+        }
     }
     if !state.is_resettable || state.traces.outlasts_reset {
         return None;
     }
     // At a login, `init` has run in no database.
-    if goal.home.database.is_none() && !goal.home.is_plain && state.settings.database.is_some() {
+    if has_stray_database && (!goal.home.is_plain || needs_first_database(&goal.settings.sets)) {
         return None;
     }
     // On MariaDB a reset loses a prepared XA transaction, and a close keeps it. Its ROLLBACK fails, which tells.
@@ -68,30 +103,87 @@ pub fn plan(state: &ConnectionState, goal: &Goal) -> Option<Vec<Step>> {
     Some(with_reset(state, goal, cause))
 }
 
-fn reset_cause(state: &ConnectionState, goal: &Goal) -> Option<ResetCause> {
+/// Whether they need the database that a new connection has, where no `USE` leads.
+fn needs_first_database(sets: &[Applied]) -> bool {
+    sets.iter().any(|set| set.depends_on_database() && set.database.is_none())
+}
+
+/// Those that lead to the goal with no reset, if any do.
+fn missing_sets(state: &ConnectionState, goal: &Goal) -> Option<Sets> {
     let reaches_home = state.home == *goal.home || state.home.is_plain && goal.home.is_plain;
+    let reaches_database = state.settings.database.is_none() || goal.settings.database.is_some();
     let has_defaults = match goal.defaults {
         Some(defaults) => defaults.are_met_by(&state.defaults),
         None => !state.has_restored_defaults,
     };
-    if state.traces.cause.is_none() && !(reaches_home && has_defaults && state.settings.leads_to(goal.settings)) {
-        return Some(ResetCause::Settings);
+    if !reaches_home || !reaches_database || !has_defaults {
+        return None;
     }
-    state.traces.cause
+    if !goal.needs_replies {
+        return replacing_sets(state, &goal.settings.sets, goal.shows_warnings);
+    }
+    let mut reached = Settings::default();
+    let mut start = None;
+    for (position, set) in goal.settings.sets.iter().enumerate() {
+        if reached.sets == state.settings.sets {
+            start = Some(position);
+        }
+        reached.database.clone_from(&set.database);
+        let Some(reply) = state.replies.get(&reached, &set.setting) else {
+            return Some(Sets { list: goal.settings.sets[start?..].into(), are_run_ahead: true });
+        };
+        reached.add(&set.setting, &reply.status);
+    }
+    replacing_sets(state, &reached.sets, goal.shows_warnings)
 }
 
-fn without_reset(state: &ConnectionState, goal: &Goal) -> Vec<Step> {
-    let mut steps = Vec::new();
-    if state.settings.database != goal.settings.database || goal.needs_use_reply && state.use_reply.is_none() {
-        steps.extend(goal.settings.database.clone().map(Step::Use));
+/// The shortest end of the wanted ones that makes the connection's like them, by replacing all else that it has.
+fn replacing_sets(state: &ConnectionState, wanted: &[Applied], shows_warnings: Option<bool>) -> Option<Sets> {
+    let mut own = state.settings.sets.iter();
+    let mut most_kept = wanted.iter().take_while(|set| own.any(|own| own == *set)).count();
+    if shows_warnings == Some(true) && state.warnings != Warnings::OfSettings {
+        most_kept = most_kept.min(wanted.iter().rposition(|set| set.warns).unwrap_or(most_kept));
     }
-    steps.extend(goal.settings.sets[state.settings.sets.len()..].iter().cloned().map(Step::Set));
+    let start = (0..=most_kept).rev().find(|start| state.settings.sets_after(&wanted[*start..]) == wanted)?;
+    Some(Sets { list: wanted[start..].into(), are_run_ahead: false })
+}
+
+fn without_reset(state: &ConnectionState, goal: &Goal, sets: Sets) -> Vec<Step> {
+    let lacks_reply = goal.needs_use_reply && state.use_reply.is_none();
+    let entered = if lacks_reply { None } else { state.settings.database.clone() };
+    let settings = setting_steps(entered, goal, sets, state.warnings != Warnings::None);
+    let mut steps = Vec::new();
     // A setting's own report would hide what the last borrower has changed.
-    if state.traces.has_run && !steps.is_empty() {
-        steps.insert(0, Step::Ping);
+    if state.traces.has_run && !settings.is_empty() {
+        steps.push(Step::Ping);
     }
     if state.insert_id != Some(goal.insert_id) {
         steps.push(Step::InsertId(goal.insert_id));
+    }
+    steps.extend(settings);
+    steps
+}
+
+/// They come last in a plan, and the goal's `USE` as early as it can, as on MySQL any statement clears the warnings.
+fn setting_steps(mut entered: Option<Arc<str>>, goal: &Goal, sets: Sets, has_warnings: bool) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let mut enter = |database: &Option<Arc<str>>| {
+        let name = database.clone().filter(|_| entered != *database)?;
+        entered = Some(name.clone());
+        Some(Step::Use(name))
+    };
+    let run = |set: &Applied| {
+        if sets.are_run_ahead { Step::RunAhead(set.setting.clone()) } else { Step::Set(set.clone()) }
+    };
+    let dependent = sets.list.iter().rposition(Applied::depends_on_database).map_or(0, |last| last + 1);
+    for set in &sets.list[..dependent] {
+        steps.extend(enter(&set.database));
+        steps.push(run(set));
+    }
+    steps.extend(enter(&goal.settings.database));
+    steps.extend(sets.list[dependent..].iter().map(run));
+    if goal.shows_warnings == Some(false) && (has_warnings || sets.list.iter().any(|set| set.warns)) {
+        steps.push(Step::ClearWarnings);
     }
     steps
 }
@@ -130,12 +222,10 @@ fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -
     if let Some(defaults) = goal.defaults.filter(|defaults| !defaults.are_met_by(&state.defaults)) {
         steps.push(Step::Restore(defaults.clone()));
     }
-    if entered != goal.settings.database {
-        steps.extend(goal.settings.database.clone().map(Step::Use));
-    }
-    steps.extend(goal.settings.sets.iter().cloned().map(Step::Set));
     if goal.insert_id != 0 {
         steps.push(Step::InsertId(goal.insert_id));
     }
+    let sets = Sets { list: goal.settings.sets.to_vec(), are_run_ahead: goal.needs_replies };
+    steps.extend(setting_steps(entered, goal, sets, false));
     steps
 }

@@ -5,14 +5,26 @@ use std::sync::Arc;
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::defaults::Defaults;
+use super::earlier::has_table;
 use super::prepared::ServerStatements;
 use super::quoting::Tracker;
+use super::replies::Replies;
 use super::reset_cause::ResetCause;
 use super::settings::{Home, Settings};
 use super::step::Step;
 use super::traces::Traces;
-use crate::protocol::Status;
-use crate::sql::Setting;
+use crate::protocol::{Status, WholeResult};
+use crate::sql::{Action, Setting};
+
+/// What `SHOW WARNINGS` would show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Warnings {
+    #[default]
+    None,
+    /// Those of the last of its settings that has warned.
+    OfSettings,
+    Unknown,
+}
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub struct ConnectionState {
@@ -25,11 +37,14 @@ pub struct ConnectionState {
     pub tracker: Tracker,
     /// Those since the last reset, and the server's reply to each SET.
     pub settings: Settings,
-    set_replies: Vec<Status>,
+    pub(super) replies: Replies,
     /// The reply to the `USE` of the present database.
     pub use_reply: Option<Status>,
     /// A reset keeps the database, but gives it the server's collation. This one has that anyway.
     pub(super) has_servers_collation: bool,
+    pub warnings: Warnings,
+    /// The server clears them only for a statement that uses a table or warns, as MariaDB does.
+    pub keeps_warnings: bool,
     /// `None` if only the server knows it.
     pub insert_id: Option<u64>,
     /// What the last borrower has left. The pool's next commands deal with it.
@@ -53,55 +68,55 @@ impl ConnectionState {
         Self { settings: home.settings(), home, defaults: defaults.into(), insert_id: Some(0), ..Self::default() }
     }
 
-    /// The server's reply to this setting, if it has run here after the same SETs.
-    pub fn reply_to(&self, before: &Settings, setting: &Setting, sql: &[u8]) -> Option<&Status> {
-        let Settings { database, sets } = &self.settings;
-        match setting {
-            Setting::Use(name) if database.as_deref() == Some(name) => self.use_reply.as_ref(),
-            Setting::Set if sets.starts_with(&before.sets) && **sets.get(before.sets.len())? == *sql => {
-                self.set_replies.get(before.sets.len())
-            }
-            _ => None,
+    /// Whether it has no settings that a new connection lacks.
+    pub fn is_bare(&self) -> bool {
+        self.settings.sets.is_empty() && self.settings.database == self.home.settings().database
+    }
+
+    /// The server's reply to this setting, if it has run here after the same settings.
+    pub fn reply_to(&self, before: &Settings, setting: &Arc<Setting>) -> Option<WholeResult> {
+        match &setting.action {
+            Action::Use(name) if self.settings.database.as_ref() == Some(name) => Some(self.use_reply.clone()?.into()),
+            Action::Use(_) => None,
+            Action::Set | Action::Show => self.replies.get(before, setting).cloned(),
         }
     }
 
-    /// Whether the server has accepted this setting here, after whichever others.
-    pub fn has_run(&self, setting: &Setting, sql: &[u8]) -> bool {
-        match setting {
-            Setting::Use(name) => self.settings.database.as_deref() == Some(name),
-            Setting::Set => self.settings.sets.iter().any(|set| **set == *sql),
+    /// The server has accepted a setting. `keeps_reply` tells that nothing but settings has run before it.
+    pub fn add_setting(&mut self, setting: &Arc<Setting>, reply: WholeResult, keeps_reply: bool) {
+        if let Action::Use(name) = &setting.action {
+            return self.enter(name.clone(), reply.status);
+        }
+        let before = self.settings.clone();
+        self.settings.add(setting, &reply.status);
+        if keeps_reply {
+            self.replies.add(&before, setting, reply);
         }
     }
 
-    /// The server has accepted a setting.
-    pub fn add_setting(&mut self, setting: &Setting, sql: &[u8], reply: Status) {
-        match setting {
-            Setting::Use(name) => {
-                self.has_servers_collation &= self.settings.database.as_deref() == Some(name);
-                self.use_reply = Some(reply);
-            }
-            Setting::Set => self.set_replies.push(reply),
+    /// Something has run that may have cleared the warnings.
+    pub fn doubt_warnings(&mut self) {
+        if self.warnings == Warnings::OfSettings {
+            self.warnings = Warnings::Unknown;
         }
-        self.settings.add(setting, sql);
     }
 
     /// A step other than `Check` has succeeded, on the way to `home`.
-    pub fn apply(&mut self, step: Step, home: &Home, reply: Status) {
+    pub fn apply(&mut self, step: Step, home: &Home, result: WholeResult) {
+        self.note_warnings(&step, &result);
+        let reply = &result.status;
         match step {
-            Step::Ping | Step::InsertId(_) if !reply.changes.is_empty() => {
-                self.traces.add_cause(ResetCause::SessionState)
-            }
-            Step::Ping => self.traces.has_run = false,
+            Step::Ping | Step::ClearWarnings => self.note_report(reply),
             Step::Check => {}
             Step::InsertId(id) => {
                 self.insert_id = Some(id);
-                self.traces.has_run = false;
+                self.note_report(reply);
             }
             Step::ShortCheck => self.defaults = self.defaults.without_values().into(),
             Step::Rollback => self.traces.may_be_in_transaction = false,
-            Step::Reset(_) => self.reset(&reply),
+            Step::Reset(_) => self.reset(reply),
             Step::Start => {
-                self.has_outdated_defaults = !self.defaults.agree_with(&reply);
+                self.has_outdated_defaults = !self.defaults.agree_with(reply);
                 if !home.is_plain && home.database.is_some() {
                     self.settings.database = None;
                     self.use_reply = None;
@@ -111,8 +126,14 @@ impl ConnectionState {
                 self.defaults = defaults;
                 self.has_restored_defaults = true;
             }
-            Step::Use(name) => self.add_setting(&Setting::Use(name.to_string()), b"", reply),
-            Step::Set(sql) => self.add_setting(&Setting::Set, &sql, reply),
+            Step::Use(name) => self.enter(name, result.status),
+            Step::Set(set) => {
+                if !self.is_used {
+                    self.replies.add(&self.settings, &set.setting, result);
+                }
+                self.settings.push(set);
+            }
+            Step::RunAhead(setting) => self.add_setting(&setting, result, true),
         }
     }
 
@@ -145,11 +166,35 @@ impl ConnectionState {
         self.traces.has_unknown = true;
     }
 
+    fn enter(&mut self, database: Arc<str>, reply: Status) {
+        self.has_servers_collation &= self.settings.database.as_ref() == Some(&database);
+        self.settings.database = Some(database);
+        self.use_reply = Some(reply).filter(|reply| reply.warnings == 0);
+    }
+
+    fn note_report(&mut self, reply: &Status) {
+        self.traces.has_run &= self.traces.note_report(reply);
+        self.traces.expects_report = false;
+    }
+
+    fn note_warnings(&mut self, step: &Step, result: &WholeResult) {
+        let has_warned = result.status.warnings > 0;
+        self.warnings = match step {
+            Step::Ping => self.warnings,
+            Step::Reset(_) | Step::ClearWarnings => Warnings::None,
+            Step::Set(set) if set.warns => Warnings::OfSettings,
+            Step::RunAhead(_) if has_warned => Warnings::OfSettings,
+            Step::Set(_) | Step::Use(_) if has_warned => Warnings::Unknown,
+            _ if !self.keeps_warnings || has_table(&result.columns) => Warnings::None,
+            _ => self.warnings,
+        };
+    }
+
     fn reset(&mut self, reply: &Status) {
         self.has_restored_defaults = false;
         self.has_outdated_defaults = !self.defaults.agree_with(reply);
         self.settings.sets = Arc::default();
-        self.set_replies.clear();
+        self.replies = Replies::default();
         self.insert_id = Some(0);
         self.traces = Traces { saw_read_only: self.traces.saw_read_only, ..Traces::default() };
         self.is_used = false;

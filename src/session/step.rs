@@ -6,6 +6,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::defaults::Defaults;
 use super::reset_cause::ResetCause;
+use super::settings::Applied;
+use crate::sql::Setting;
 
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Step {
@@ -23,6 +25,10 @@ pub enum Step {
     /// Gives the connection the defaults that a session has begun with.
     Restore(Arc<Defaults>),
     Use(Arc<str>),
-    Set(Arc<[u8]>),
+    /// A setting that a session has run before.
+    Set(Applied),
+    /// One of a preamble, whose reply is kept for a borrower.
+    RunAhead(Arc<Setting>),
+    ClearWarnings,
     InsertId(u64),
 }

@@ -5,18 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::defaults::Defaults;
 use super::earlier::Earlier;
-use super::forecast::Preamble;
 use super::intent::Intent;
+use super::locks::LockCall;
+use super::pins::Pins;
 use super::plan::Goal;
+use super::preamble::Preamble;
 use super::quoting::{Quoting, Tracker};
 use super::reset_cause::ResetCause;
-use super::settings::{Home, Scope, Settings};
-use super::state::ConnectionState;
+use super::settings::{self, Home, Scope, Settings};
+use super::state::{ConnectionState, Warnings};
 use super::statements::Statements;
 use super::traces::Traces;
 use super::transaction::Transaction;
-use crate::protocol::{self, Event, ServerError, Status};
-use crate::sql::{Effect, Pin, Setting};
+use crate::protocol::{self, Event, ServerError, Status, WholeResult};
+use crate::sql::{Action, Effect, Pin, Setting, Variable};
 
 const DEADLOCK: u16 = 1213;
 const READ_ONLY_ERRORS: [u16; 2] = [1290, 1836];
@@ -32,6 +34,7 @@ pub struct Session {
     pub transaction: Transaction,
     pub statements: Statements,
     pub earlier: Earlier,
+    pub pins: Pins,
     /// Its connection has its settings and no others.
     pub is_attached: bool,
     /// Text has been quoted for it, so that it must keep its way of quoting.
@@ -43,16 +46,12 @@ pub struct Session {
     is_multiplexed: bool,
     /// It has sent a setting or a statement.
     has_begun: bool,
-    has_use: bool,
-    /// Once it has ended.
-    preamble: Option<Preamble>,
+    preamble: Preamble,
+    has_ended_preamble: bool,
     epoch: u64,
     scope: Option<Scope>,
     /// Of the statement whose reply comes or came last.
     running: Option<Intent>,
-    /// What keeps it on its connection until the return, and through its next statement.
-    lasting_pin: Option<Pin>,
-    passing_pin: Option<Pin>,
     /// These are of the present connection.
     traces: Traces,
     has_failed_last: bool,
@@ -66,13 +65,20 @@ impl Session {
         session
     }
 
-    /// What its connection has to be.
-    pub fn goal(&self) -> Goal<'_> {
-        Goal { defaults: Some(&self.defaults), insert_id: self.insert_id, ..Goal::new(&self.home, &self.settings) }
+    /// What its connection has to be. `reads_warnings` tells that its next command may show them.
+    pub fn goal(&self, reads_warnings: bool) -> Goal<'_> {
+        let may_be_read = reads_warnings || self.earlier.keeps_warnings;
+        Goal {
+            defaults: Some(&self.defaults),
+            insert_id: self.insert_id,
+            shows_warnings: may_be_read.then_some(self.earlier.has_settings_warnings()),
+            ..Goal::new(&self.home, &self.settings)
+        }
     }
 
     /// It has been given a connection. It takes that one's defaults, if nothing has depended on those that it has.
     pub fn arrive(&mut self, state: &ConnectionState) {
+        self.earlier.keeps_warnings = state.keeps_warnings;
         let keeps_quoting = !self.has_quoted || self.defaults.escaping == state.defaults.escaping;
         if !self.has_begun && keeps_quoting {
             self.home = state.home.clone();
@@ -85,6 +91,7 @@ impl Session {
     pub fn attach(&mut self, state: &ConnectionState) {
         self.is_attached = true;
         self.quoting.tracker = state.tracker;
+        self.traces.expects_report = state.traces.expects_report;
     }
 
     /// Tells its connection what it has left there so far.
@@ -94,9 +101,17 @@ impl Session {
         }
         state.is_used = true;
         state.traces = self.traces;
-        if self.transaction.may_be_open() {
+        if self.transaction.may_be_open() || self.pins.has_next_transaction() {
             state.traces.add_cause(ResetCause::Transaction);
         }
+        if self.pins.has_locks() || !self.pins.unassigned.is_empty() {
+            state.traces.add_cause(ResetCause::SessionState);
+        }
+        state.warnings = match (self.earlier.has_settings_warnings(), self.earlier.has_warnings()) {
+            (true, _) => Warnings::OfSettings,
+            (false, true) => Warnings::Unknown,
+            (false, false) => Warnings::None,
+        };
         // An error does not say what has become of the transaction.
         state.traces.may_be_in_transaction = self.transaction.may_be_open() || self.has_failed_last;
         if self.may_have_new_insert_id {
@@ -122,10 +137,12 @@ impl Session {
 
     /// Why it cannot do without its connection just now.
     pub fn pin(&self) -> Option<Pin> {
-        if self.lasting_pin.is_none() && (self.transaction.may_be_open() || self.transaction.is_all_or_nothing) {
-            return Some(Pin::Transaction);
-        }
-        self.lasting_pin.or(self.passing_pin)
+        self.pins.first(self.transaction.may_be_open() || self.transaction.is_all_or_nothing)
+    }
+
+    /// Whether a prepare that has once succeeded in its scope would do so now.
+    pub fn may_defer_prepare(&self) -> bool {
+        !self.transaction.is_read_only() && !self.pins.may_restrict_prepares()
     }
 
     pub fn has_run_here(&self) -> bool {
@@ -143,56 +160,66 @@ impl Session {
 
     /// Whether it has sent nothing but settings.
     pub fn is_in_preamble(&self) -> bool {
-        self.preamble.is_none()
+        !self.has_ended_preamble
     }
 
     pub fn end_preamble(&mut self) {
         self.has_begun = true;
-        if self.preamble.is_none() {
-            let database = self.settings.database.clone().filter(|name| Some(name) != self.home.database.as_ref());
-            self.preamble = Some(Preamble { has_use: self.has_use, database, sets: self.settings.sets.clone() });
-        }
+        self.has_ended_preamble = true;
     }
 
-    /// `None` if it has sent nothing but settings.
-    pub fn preamble(&self) -> Option<&Preamble> {
-        self.preamble.as_ref()
+    /// As far as it has been sent.
+    pub fn preamble(&self) -> &Preamble {
+        &self.preamble
     }
 
-    /// Whether this setting, if it succeeds, can follow the session. Otherwise it is an unknown statement.
-    pub fn takes_setting(&self, sql: &[u8]) -> bool {
-        self.lasting_pin.is_none() && !self.transaction.may_be_open() && self.settings.has_room(sql)
+    /// Whether a setting means on any other connection what it means on this one.
+    pub fn takes_setting(&self, setting: &Setting) -> bool {
+        let reads_text = setting.reads.contains(&Variable::SQL_MODE);
+        let reads_user_variable = setting.reads.iter().any(Variable::is_user);
+        !(reads_text && self.quoting.is_in_doubt) && (self.home.is_plain || !reads_user_variable)
     }
 
-    /// The kept reply to a setting, if the connection has run it ahead for a session like this one.
-    pub fn kept_reply(&self, state: &ConnectionState, setting: &Setting, sql: &[u8]) -> Option<Status> {
+    /// The kept replies to the settings of one call, if the connection has run them ahead for a session like this one.
+    pub fn kept_replies(&self, state: &ConnectionState, call: &[Arc<Setting>]) -> Option<Vec<WholeResult>> {
         if !self.defaults.are_met_by(&state.defaults) {
             return None;
         }
-        state.reply_to(&self.settings, setting, sql).cloned()
+        let mut before = self.settings.clone();
+        let mut replies = Vec::new();
+        for setting in call {
+            let reply = state.reply_to(&before, setting)?;
+            before = self.settings_after(&before, setting, &reply.status)?;
+            replies.push(reply);
+        }
+        Some(replies)
     }
 
-    /// Adds a setting that the server has accepted with this reply, now or ahead of time.
-    pub fn add_setting(&mut self, setting: &Setting, sql: &[u8], intent: Intent, reply: &Status, tracker: Tracker) {
+    /// Adds a setting that the server has accepted with this reply: just now if `is_here`, or else ahead of time. False
+    /// if it cannot follow the session, and so has to count as an unknown statement.
+    pub fn add_setting(&mut self, setting: &Arc<Setting>, reply: &WholeResult, is_here: bool) -> bool {
+        let Some(settings) = self.settings_after(&self.settings, setting, &reply.status) else { return false };
+        let applied = self.settings.applied(setting, reply.status.warnings > 0);
+        if self.is_in_preamble() && !self.preamble.add(applied, &self.home) {
+            self.end_preamble();
+        }
         self.has_begun = true;
         self.scope = None;
-        self.settings.add(setting, sql);
+        self.settings = settings;
         self.statements.note_setting();
-        self.passing_pin = None;
+        self.pins.note_setting(setting);
         self.has_failed_last = false;
-        if !self.is_in_preamble() {
-            self.earlier.will_run(intent, self.is_multiplexed);
-        }
+        self.earlier.note_setting(reply, is_here);
         // A kept reply to a USE has the flags of whichever SETs came before it.
-        if matches!(setting, Setting::Use(_)) {
-            self.has_use = true;
-            return;
+        if is_here || !matches!(setting.action, Action::Use(_)) {
+            self.transaction.has_run_since_commit &= self.transaction.may_be_open();
+            self.transaction.flags = reply.status.flags;
         }
-        self.transaction.has_run_since_commit = false;
-        self.transaction.flags = reply.flags;
-        self.quoting.tracker = tracker;
-        self.quoting.will_run(intent.syntax);
-        self.quoting.observe(reply);
+        if setting.action == Action::Set {
+            self.quoting.will_run(setting.syntax);
+            self.quoting.observe(&reply.status);
+        }
+        true
     }
 
     /// A command of its own goes to the server.
@@ -201,25 +228,30 @@ impl Session {
         self.traces.has_run = true;
     }
 
-    /// The next reply is to this statement.
-    pub fn will_run(&mut self, intent: Intent) {
+    /// The next reply is to this statement. `lock_calls` are its calls of lock functions, if they are known.
+    pub fn will_run(&mut self, intent: Intent, lock_calls: Option<Vec<LockCall>>) {
         self.end_preamble();
         self.running = Some(intent);
         self.quoting.will_run(intent.syntax);
         self.earlier.will_run(intent, self.is_multiplexed);
+        self.pins.will_run(intent, lock_calls);
         self.transaction.has_run_since_commit = !intent.ends_transaction;
-        self.may_have_new_insert_id |= intent.effect >= Effect::InsertId && intent.effect != Effect::Transaction;
+        self.may_have_new_insert_id |= intent.effect >= Effect::InsertId && intent.may_write();
         self.has_more_than_read |= intent.effect != Effect::PlainRead;
-        self.passing_pin = None;
-        match intent.pin {
-            Some(Pin::FoundRows) => self.passing_pin = intent.pin,
-            pin => self.lasting_pin = self.lasting_pin.or(pin),
+        // `init` or `init_connect` may have given it another value on each connection.
+        if intent.reads.user_variable && !self.home.is_plain {
+            self.pins.add_lasting(Pin::Variable);
         }
         if let Some(cause) = intent.reset_cause(self.quoting.tracker == Tracker::All) {
             self.traces.add_cause(cause);
+            // Nothing would tell of a trigger that changes one of its user variables.
+            if cause == ResetCause::NoTracker && self.settings.writes(Variable::is_user) {
+                self.pins.add_lasting(Pin::Variable);
+            }
         }
+        self.traces.expects_report |= intent.has_set_var;
         self.traces.outlasts_reset |= intent.syntax.outlasts_reset;
-        if intent.may_change_meanings() {
+        if intent.may_change_meanings() && intent.hold.is_none() {
             self.traces.has_unknown = true;
             self.begin_epoch();
         }
@@ -234,8 +266,8 @@ impl Session {
         let Some(intent) = self.running else { return };
         let status = match event {
             Event::Done(status) => {
-                self.earlier.note_start(intent, &[]);
-                self.earlier.note_warnings(status.warnings);
+                self.earlier.note_done(intent, status);
+                self.pins.note_success(intent, status.is_in_transaction());
                 status
             }
             Event::Columns(columns, status) => {
@@ -243,38 +275,63 @@ impl Session {
                 status
             }
             Event::EndOfRows(status) => {
-                self.earlier.note_end_of_rows(intent, status);
+                self.earlier.note_end_of_rows(intent);
+                self.pins.note_success(intent, status.is_in_transaction());
                 status
             }
             _ => return,
         };
         self.quoting.observe(status);
         self.observe_status(status);
+        self.traces.expects_report &= !matches!(event, Event::Done(_));
+        if !intent.only_shows_warnings {
+            self.note_warnings(status.warnings);
+        }
     }
 
-    /// The flags, warnings and reported changes of any reply.
+    /// The flags and reported changes of any reply.
     pub fn observe_status(&mut self, status: &Status) {
         self.has_failed_last = false;
         self.transaction.flags = status.flags;
         self.may_have_new_insert_id |= status.insert_id != 0;
-        self.note_warnings(status.warnings);
-        if !status.changes.is_empty() {
-            self.lasting_pin.get_or_insert(Pin::Unknown);
-            self.traces.add_cause(ResetCause::SessionState);
+        self.note_report(status);
+    }
+
+    /// For the reply to a ping of the pool's, whose flags the borrower is not to see.
+    pub fn observe_ping(&mut self, status: &Status) {
+        self.note_report(status);
+        self.traces.expects_report = false;
+    }
+
+    /// Whether a trigger's change could pass for that of an earlier statement's hint, unless a ping goes between.
+    pub fn needs_ping_before(&self, intent: Intent) -> bool {
+        self.traces.expects_report && intent.may_write() && !intent.reads.counts
+    }
+
+    fn note_report(&mut self, status: &Status) {
+        if self.traces.note_report(status) {
+            self.pins.add_lasting(Pin::Unknown);
             self.begin_epoch();
         }
     }
 
-    /// `creates_variables` tells that the server creates a user variable when it prepares an assignment to it.
-    pub fn observe_prepare(&mut self, intent: Intent, reply: &protocol::Statement, creates_variables: bool) {
-        if intent.effect >= Effect::State && !intent.is_setting {
+    /// A server creates a user variable when it prepares an assignment to it.
+    pub fn observe_prepare(&mut self, intent: Intent, setting: Option<&Setting>, reply: &protocol::Statement) {
+        self.earlier.note_prepare(intent, &reply.columns);
+        if let Some(setting) = setting {
+            self.pins.unassigned.extend(setting.writes.iter().filter(|variable| variable.is_user()).cloned());
+            if reply.warnings > 0 {
+                self.earlier.note_warnings();
+                self.pins.passing.get_or_insert(Pin::Warning);
+            }
+            return;
+        }
+        if intent.effect >= Effect::State {
             self.traces.cause = self.traces.cause.or(intent.reset_cause(true));
-            if creates_variables && intent.pin == Some(Pin::Variable) {
-                self.lasting_pin.get_or_insert(Pin::Variable);
+            if intent.pin == Some(Pin::Variable) {
+                self.pins.add_lasting(Pin::Variable);
             }
         }
-        self.earlier.note_start(intent, &reply.columns);
-        self.earlier.note_warnings(reply.warnings);
         self.note_warnings(reply.warnings);
     }
 
@@ -283,18 +340,36 @@ impl Session {
         self.has_failed_last = true;
         self.traces.cause = Some(ResetCause::Error);
         self.traces.saw_read_only |= READ_ONLY_ERRORS.contains(&error.code);
-        self.passing_pin = Some(Pin::Error);
+        self.pins.passing = Some(Pin::Error);
         self.earlier.note_error();
         if error.code == DEADLOCK {
             self.transaction.deadlock = Some(error.clone());
         }
     }
 
+    /// Its last setting has left this many warnings, and not those that its text gives.
+    pub fn replace_warnings(&mut self, count: u16) {
+        self.earlier.clear_warnings();
+        self.note_warnings(count);
+    }
+
+    /// Those that no setting would give again.
     fn note_warnings(&mut self, count: u16) {
         if count > 0 {
-            self.passing_pin.get_or_insert(Pin::Warning);
+            self.earlier.note_warnings();
+            self.pins.passing.get_or_insert(Pin::Warning);
             self.traces.add_cause(ResetCause::Warning);
         }
+    }
+
+    fn settings_after(&self, before: &Settings, setting: &Arc<Setting>, reply: &Status) -> Option<Settings> {
+        let is_use = matches!(setting.action, Action::Use(_));
+        if self.is_multiplexed && !settings::is_repeatable(setting, reply) || is_use && reply.warnings > 0 {
+            return None;
+        }
+        let mut after = before.clone();
+        after.add(setting, reply);
+        after.is_within_bound().then_some(after)
     }
 
     fn begin_epoch(&mut self) {

@@ -3,15 +3,15 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::dialect::Dialect;
-use super::lex::{Token, significant};
-use super::quote::Escaping;
+use super::lex::{Piece, Sql, Token, is};
+use super::list;
 
 /// A bracket after the next name holds its columns.
-const BEFORE_TABLE_NAMES: [&[u8]; 3] = [b"WITH", b"RECURSIVE", b"AS"];
+const BEFORE_TABLE_NAMES: [&str; 3] = ["WITH", "RECURSIVE", "AS"];
 /// What may stand between INSERT and its table. All are reserved.
-const BEFORE_TARGET: [&[u8]; 5] = [b"LOW_PRIORITY", b"DELAYED", b"HIGH_PRIORITY", b"IGNORE", b"INTO"];
+const BEFORE_TARGET: [&str; 5] = ["LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO"];
 /// Keywords that some servers also take as a function's name, but not right after a bracket or a string.
-const AFTER_VALUES: [&[u8]; 4] = [b"AGAINST", b"COLUMNS", b"OVER", b"RETURNING"];
+const AFTER_VALUES: [&str; 4] = ["AGAINST", "COLUMNS", "OVER", "RETURNING"];
 
 /// Ordered from harmless to far-reaching.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
@@ -24,7 +24,7 @@ pub enum Effect {
     InsertId,
     /// Begins or ends a transaction, which the reply shows.
     Transaction,
-    /// Reads or leaves what only a reset clears, such as a user variable or a named lock.
+    /// Leaves something in the session, such as a user variable.
     State,
     /// Not on the allow-list. It may change a session variable, what a name means, or who may use it.
     Unknown,
@@ -32,7 +32,7 @@ pub enum Effect {
     Syntax,
 }
 
-/// What a statement may show of earlier ones.
+/// What a statement may use of its session, beside the settings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Reads {
     /// The last statement's warnings.
@@ -44,13 +44,24 @@ pub struct Reads {
     pub found_rows: bool,
     /// The value that a sequence last gave to the session, or the GTID of its last write.
     pub sequence: bool,
+    /// It may use a table.
+    pub table: bool,
+    pub user_variable: bool,
+    pub connection_id: bool,
+    /// It may take or release a named lock.
+    pub locks: bool,
+    pub takes_lock: bool,
 }
 
-pub fn classify(sql: &[u8], escaping: Escaping, dialect: Dialect) -> (Effect, Reads) {
+pub fn classify(sql: Sql) -> (Effect, Reads) {
     let mut reads = Reads::default();
-    let mut pieces = significant(sql, escaping).peekable();
+    let mut pieces = sql.significant().peekable();
     while pieces.next_if(|(token, _)| *token == Token::Symbol(b'(')).is_some() {}
-    let Some((Token::Word, first)) = pieces.next() else { return (Effect::Syntax, reads) };
+    let first = match pieces.next() {
+        Some((Token::Word, first)) => first,
+        Some(_) => return (Effect::Syntax, reads),
+        None => return (Effect::Nothing, reads),
+    };
     let second = Upper::new(pieces.peek().map_or(&[], |(_, text)| text));
     let (mut previous_text, first) = (first, Upper::new(first));
     let mut effect = match (first.bytes(), second.bytes()) {
@@ -63,9 +74,10 @@ pub fn classify(sql: &[u8], escaping: Escaping, dialect: Dialect) -> (Effect, Re
         }
         (b"COMMIT" | b"ROLLBACK" | b"SAVEPOINT", _) => Effect::Transaction,
         (b"USE" | b"EXECUTE" | b"PREPARE", _) => return (Effect::Syntax, reads),
-        (b"SET", b"@" | b"TRANSACTION") if leaves_prepares_alone(sql, escaping) => Effect::State,
+        (b"SET", b"@" | b"TRANSACTION") if leaves_prepares_alone(sql) => Effect::State,
         _ => Effect::Unknown,
     };
+    reads.table = effect != Effect::Transaction && !matches!(first.bytes(), b"SELECT" | b"DO" | b"SET");
     // It gives a meaning to a name that had none, and changes no other.
     let mut only_adds_a_table = (first.bytes(), second.bytes()) == (b"CREATE", b"TABLE");
     let is_set = first.bytes() == b"SET";
@@ -75,10 +87,10 @@ pub fn classify(sql: &[u8], escaping: Escaping, dialect: Dialect) -> (Effect, Re
     while let Some((token, text)) = pieces.next() {
         let next = pieces.peek().copied();
         let next_text = next.map_or(&[][..], |(_, text)| text);
-        let is_call = next_text == b"(" && !is_target && !is_one_of(previous_text, &BEFORE_TABLE_NAMES);
-        is_target = is_target && (is_one_of(text, &BEFORE_TARGET) || text == b"." || next_text == b".");
+        let is_call = next_text == b"(" && !is_target && !is(previous_text, &BEFORE_TABLE_NAMES);
+        is_target = is_target && (is(text, &BEFORE_TARGET) || text == b"." || next_text == b".");
         let touches_next = text.as_ptr_range().end == next_text.as_ptr();
-        let may_be_stored = is_call && !is_built_in(previous_text, text, touches_next, dialect);
+        let may_be_stored = is_call && !is_built_in(previous_text, text, touches_next, sql.dialect);
         if token == Token::Symbol(b';') {
             first_reads.get_or_insert(reads);
         }
@@ -86,19 +98,22 @@ pub fn classify(sql: &[u8], escaping: Escaping, dialect: Dialect) -> (Effect, Re
             _ if token.may_hide_code(text) => Effect::Syntax,
             Token::Symbol(b';') if next.is_some() => Effect::Syntax,
             Token::Symbol(b'@') if pieces.next_if(|(token, _)| *token == Token::Symbol(b'@')).is_none() => {
-                Effect::State
+                // Its name is no keyword.
+                pieces.next_if(|(token, _)| touches_next && *token == Token::Word);
+                reads.user_variable = true;
+                if is(previous_text, &["INTO"]) { Effect::State } else { Effect::Nothing }
             }
+            Token::Symbol(b':') if next_text == b"=" && reads.user_variable => Effect::State,
             Token::Quoted(b'`' | b'"') if is_set => Effect::Syntax,
             Token::Quoted(b'`' | b'"') if is_call => Effect::Unknown,
-            Token::Word => match note(Upper::new(text), previous_text, &mut reads).bytes() {
+            Token::Word => match note(Upper::new(text), previous_text, next_text, &mut reads).bytes() {
                 word if is_set && (word.starts_with(b"CHAR") || word.starts_with(b"COLLATION")) => Effect::Syntax,
                 word if is_set && word.starts_with(b"SESSION_TRACK") => Effect::Syntax,
                 b"NAMES" | b"SQL_MODE" | b"PROFILING" | b"RESOURCE" if is_set => Effect::Syntax,
                 _ if may_be_stored => Effect::Unknown,
                 // A new table may be filled by a query. A partition's VALUES are none.
                 b"SELECT" | b"TABLE" | b"VALUES" => {
-                    only_adds_a_table &=
-                        is_one_of(previous_text, &[b"CREATE"]) || is_one_of(next_text, &[b"LESS", b"IN"]);
+                    only_adds_a_table &= is(previous_text, &["CREATE"]) || is(next_text, &["LESS", "IN"]);
                     Effect::PlainRead
                 }
                 b"NEXTVAL" => Effect::State,
@@ -106,7 +121,7 @@ pub fn classify(sql: &[u8], escaping: Escaping, dialect: Dialect) -> (Effect, Re
                     calculates |= first_reads.is_none();
                     Effect::State
                 }
-                b"GET_LOCK" | b"RELEASE_LOCK" if previous_text != b"." => Effect::State,
+                b"GET_LOCK" | b"RELEASE_LOCK" | b"RELEASE_ALL_LOCKS" => Effect::Nothing,
                 b"NEXT" if next_text.eq_ignore_ascii_case(b"VALUE") => Effect::State,
                 b"LAST_INSERT_ID" => Effect::InsertId,
                 b"UPDATE" if previous_text.eq_ignore_ascii_case(b"FOR") => Effect::Nothing,
@@ -131,37 +146,49 @@ fn is_built_in(previous: &[u8], name: &[u8], touches_bracket: bool, dialect: Dia
     if previous == b"." {
         return false;
     }
-    if (previous == b")" || previous.starts_with(b"'")) && is_one_of(name, &AFTER_VALUES) {
+    if (previous == b")" || previous.starts_with(b"'")) && is(name, &AFTER_VALUES) {
         return true;
     }
     dialect.has_built_in(Upper::new(name).bytes(), touches_bracket)
 }
 
-fn is_one_of(text: &[u8], words: &[&[u8]]) -> bool {
-    words.iter().any(|word| text.eq_ignore_ascii_case(word))
+/// Whether it starts as a SELECT does.
+pub fn is_select(sql: Sql) -> bool {
+    sql.words().find(|word| *word != b"(").is_some_and(|word| is(word, &["SELECT", "WITH"]))
 }
 
-/// Whether it starts as a SELECT does.
-pub fn is_select(sql: &[u8]) -> bool {
-    let first = significant(sql, Escaping::default()).find(|(token, _)| *token != Token::Symbol(b'('));
-    first.is_some_and(|(_, text)| matches!(Upper::new(text).bytes(), b"SELECT" | b"WITH"))
+/// Whether it selects `ROW_COUNT()` and nothing else.
+pub fn is_row_count(sql: Sql) -> bool {
+    // More than such a statement has, so that a longer one cannot pass for it.
+    const MOST_TOKENS: usize = 16;
+    let mut pieces: Vec<Piece> = sql.significant().take(MOST_TOKENS).collect();
+    if pieces.len() == MOST_TOKENS {
+        return false;
+    }
+    pieces.pop_if(|(_, text)| *text == b";");
+    let Some(((_, first), rest)) = pieces.split_first() else { return false };
+    let items: Vec<_> = list::of_select(rest).collect();
+    is(first, &["SELECT"]) && matches!(items[..], [[(_, name), (_, b"("), (_, b")")]] if is(name, &["ROW_COUNT"]))
+}
+
+/// Whether it is a `SHOW` of the warnings, which leaves them as they are.
+pub fn only_shows_warnings(sql: Sql, reads: Reads) -> bool {
+    reads.warnings && sql.words().next().is_some_and(|word| is(word, &["SHOW"]))
 }
 
 /// For a statement whose effect is `Transaction`: whether it is a COMMIT or a whole ROLLBACK.
-pub fn ends_transaction(sql: &[u8]) -> bool {
-    let has = |wanted: &str| {
-        significant(sql, Escaping::default()).any(|(_, text)| text.eq_ignore_ascii_case(wanted.as_bytes()))
-    };
+pub fn ends_transaction(sql: Sql) -> bool {
+    let has = |wanted: &str| sql.words().any(|word| is(word, &[wanted]));
     (has("COMMIT") || has("ROLLBACK")) && !has("TO") && !has("SAVEPOINT")
 }
 
 /// Whether a SET assigns to user variables alone, or to the next transaction's isolation level.
-fn leaves_prepares_alone(sql: &[u8], escaping: Escaping) -> bool {
-    let mut words = significant(sql, escaping).map(|(_, text)| text).skip(1);
+fn leaves_prepares_alone(sql: Sql) -> bool {
+    let mut words = sql.words().skip(1);
     loop {
         let is_harmless = match (words.next(), words.next()) {
             (Some(b"@"), Some(name)) => name != b"@",
-            (Some(first), Some(second)) => is_one_of(first, &[b"TRANSACTION"]) && is_one_of(second, &[b"ISOLATION"]),
+            (Some(first), Some(second)) => is(first, &["TRANSACTION"]) && is(second, &["ISOLATION"]),
             _ => false,
         };
         if !is_harmless {
@@ -180,15 +207,22 @@ fn leaves_prepares_alone(sql: &[u8], escaping: Escaping) -> bool {
     }
 }
 
-fn note(word: Upper, previous: &[u8], reads: &mut Reads) -> Upper {
+fn note(word: Upper, previous: &[u8], next: &[u8], reads: &mut Reads) -> Upper {
     let follows = |keyword: &[u8]| previous.eq_ignore_ascii_case(keyword);
     match word.bytes() {
-        b"WARNING_COUNT" | b"ERROR_COUNT" | b"DIAGNOSTICS" => reads.warnings = true,
+        b"WARNING_COUNT" | b"ERROR_COUNT" if follows(b"@") || follows(b".") => reads.warnings = true,
+        b"DIAGNOSTICS" => reads.warnings = true,
         b"WARNINGS" | b"ERRORS" if follows(b"SHOW") || follows(b")") => reads.warnings = true,
-        b"ROW_COUNT" => (reads.counts, reads.row_count) = (true, true),
-        b"FOUND_ROWS" => (reads.counts, reads.found_rows) = (true, true),
+        // GET DIAGNOSTICS has it with no bracket.
+        b"ROW_COUNT" if next == b"(" || reads.warnings => (reads.counts, reads.row_count) = (true, true),
+        b"FOUND_ROWS" if next == b"(" => (reads.counts, reads.found_rows) = (true, true),
         b"LASTVAL" | b"CURRVAL" | b"LAST_GTID" | b"WSREP_LAST_WRITTEN_GTID" => reads.sequence = true,
         b"VALUE" if follows(b"PREVIOUS") => reads.sequence = true,
+        b"CONNECTION_ID" if next == b"(" => reads.connection_id = true,
+        b"FROM" | b"TABLE" => reads.table = true,
+        b"PSEUDO_THREAD_ID" => reads.connection_id = true,
+        b"GET_LOCK" if next == b"(" => (reads.locks, reads.takes_lock) = (true, true),
+        b"RELEASE_LOCK" | b"RELEASE_ALL_LOCKS" if next == b"(" => reads.locks = true,
         _ => {}
     }
     word
@@ -214,6 +248,7 @@ impl Upper {
 mod tests {
     use super::Effect::*;
     use super::*;
+    use crate::sql::Escaping;
 
     const CASES: &[(&str, Effect)] = &[
         ("SELECT a , count( * ) FROM t WHERE b IN ( 'x@y;get_lock(' , ? ) FOR UPDATE ;", Nothing),
@@ -234,7 +269,9 @@ mod tests {
         ("ROLLBACK TO SAVEPOINT a", Transaction),
         ("SELECT @a := 1", State),
         ("SELECT 1 INTO @a", State),
-        ("SELECT GET_LOCK ( 'a' , 0 )", State),
+        ("SELECT GET_LOCK ( 'a' , 0 )", Nothing),
+        ("SELECT a FROM t WHERE b = @update", Nothing),
+        ("", Nothing),
         ("SELECT mine ( )", Unknown),
         ("SELECT `mine` ( )", Unknown),
         ("SELECT db . concat ( )", Unknown),
@@ -285,22 +322,22 @@ mod tests {
                     format!("{}{word}", blanks[rng.usize(..blanks.len())])
                 };
                 let sql: String = sql.split(' ').map(respell).collect();
-                assert_eq!(classify(sql.as_bytes(), Escaping::default(), Dialect::default()).0, *expected, "{sql}");
+                assert_eq!(classify(Sql::plain(sql.as_bytes())).0, *expected, "{sql}");
             }
         }
     }
 
     #[test]
     fn a_look_at_the_warnings_is_known() {
-        let reads = |sql: &str| classify(sql.as_bytes(), Escaping::default(), Dialect::default()).1.warnings;
+        let reads = |sql: &str| classify(Sql::plain(sql.as_bytes())).1.warnings;
         assert_eq!(["show warnings", "SHOW COUNT(*) ERRORS", "SELECT errors FROM t"].map(reads), [true, true, false]);
     }
 
     #[test]
     fn a_backslash_hides_code_only_where_the_server_lets_it() {
-        let sql = b"SELECT '\xbf\\', @a := 1, '\xbf\\'";
-        assert_eq!(classify(sql, Escaping::new(b"gbk", b""), Dialect::default()).0, State);
-        assert_eq!(classify(sql, Escaping::new(b"latin1", b"NO_BACKSLASH_ESCAPES"), Dialect::default()).0, State);
-        assert_eq!(classify(b"SELECT '\\', @a := 1'", Escaping::default(), Dialect::default()).0, PlainRead);
+        let sql = Sql::plain(b"SELECT '\xbf\\', @a := 1, '\xbf\\'");
+        assert_eq!(classify(Sql { escaping: Escaping::new(b"gbk", b""), ..sql }).0, State);
+        assert_eq!(classify(Sql { escaping: Escaping::new(b"latin1", b"NO_BACKSLASH_ESCAPES"), ..sql }).0, State);
+        assert_eq!(classify(Sql::plain(b"SELECT '\\', @a := 1'")).0, PlainRead);
     }
 }

@@ -1,4 +1,5 @@
-//! Which names are built in on a server. Before a bracket, any other name calls a stored function.
+//! How servers differ in reading SQL: which executable comments they run, and which names are built in. Before a
+//! bracket, any other name calls a stored function.
 
 use std::ops::Range;
 
@@ -18,6 +19,18 @@ pub enum Dialect {
     MariaDb(u32),
 }
 
+/// What a server makes of a comment that starts with `/*!` or `/*M!`.
+pub(super) enum Executable {
+    /// Its SQL starts at this position.
+    Runs {
+        start: usize,
+    },
+    /// It is for a later version.
+    Skipped,
+    Plain,
+    Unsure,
+}
+
 impl Dialect {
     /// From `@@version`.
     pub fn of(version: &str) -> Self {
@@ -26,6 +39,30 @@ impl Dialect {
             // From 10 on, it may be a MariaDB that does not give its name.
             Some(number @ 50000..100000) => Self::MySql(number),
             _ => Self::Unknown,
+        }
+    }
+
+    pub(super) fn executable(self, comment: &[u8]) -> Executable {
+        let is_for_mariadb = comment.starts_with(b"/*M!");
+        let mark = if is_for_mariadb { 4 } else { 3 };
+        let digits = comment[mark..].iter().take(7).take_while(|byte| byte.is_ascii_digit()).count();
+        let has_space = comment.get(mark + digits).is_some_and(u8::is_ascii_whitespace);
+        let (own, length) = match (self, digits) {
+            (Self::Unknown, _) => return Executable::Unsure,
+            (Self::MySql(_), _) if is_for_mariadb => return Executable::Plain,
+            (_, ..5) => return Executable::Runs { start: mark },
+            (Self::MySql(own @ ..80034), _) | (Self::MySql(own) | Self::MariaDb(own), 5) => (own, 5),
+            (Self::MySql(own), 6) if has_space => (own, 6),
+            (Self::MariaDb(own), 6) => (own, 6),
+            _ => return Executable::Unsure,
+        };
+        let needed: u32 = btoi::btou(&comment[mark..mark + length]).expect("they are digits");
+        match (self, needed) {
+            // Galera's own.
+            (Self::MariaDb(_), 99997) => Executable::Unsure,
+            (Self::MariaDb(_), 50700..=99999) if !is_for_mariadb => Executable::Skipped,
+            _ if needed <= own => Executable::Runs { start: mark + length },
+            _ => Executable::Skipped,
         }
     }
 

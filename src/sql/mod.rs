@@ -1,20 +1,35 @@
 //! Scanning, classifying and quoting SQL. Pure functions.
 
+mod assignment;
 mod classify;
 mod dialect;
-pub mod lex;
+mod expression;
+mod lex;
+mod list;
+mod locking;
 mod pin;
+#[cfg(any(php84, test))]
+pub mod placeholder;
 mod quote;
 mod reach;
 mod redact;
 mod setting;
+mod setting_parser;
 mod syntax;
+mod variable;
 
-pub use classify::{Effect, Reads, classify, ends_transaction, is_select};
+pub use classify::{Effect, Reads, classify, ends_transaction, is_row_count, is_select, only_shows_warnings};
 pub use dialect::Dialect;
-pub use pin::{Pin, pin};
+pub use lex::Sql;
+pub use locking::{LockFunction, LockName, lock_calls};
+pub use pin::{Hold, Pin, hold, pin};
 pub use quote::{Charset, Escaping, identifier};
-pub use reach::{init_pin, is_rollback, is_simple, may_change_server, may_have_query};
+pub use reach::{has_set_var, init_pin, is_rollback, is_simple, may_change_server, may_have_query};
 pub use redact::redact;
-pub use setting::{Setting, setting};
+pub use setting::{Action, MOST_SETTING_BYTES, Setting};
+pub use setting_parser::settings;
 pub use syntax::{SqlMode, Syntax, is_one_set, syntax};
+pub use variable::Variable;
+
+#[cfg(test)]
+mod tests;

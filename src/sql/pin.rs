@@ -3,8 +3,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::classify::Effect;
-use super::lex::significant;
-use super::quote::Escaping;
+use super::lex::{Sql, is};
 
 const DEFINING: [&str; 5] = ["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE"];
 /// What a session holds nothing of.
@@ -24,11 +23,12 @@ pub enum Pin {
     Error,
     Warning,
     FoundRows,
+    ConnectionId,
 }
 
 impl Pin {
     /// With a label and a description.
-    const ALL: [(Self, &str, &str); 9] = [
+    const ALL: [(Self, &str, &str); 10] = [
         (Self::Transaction, "transaction", "a transaction"),
         (Self::UnreadResult, "unread_result", "an unbuffered result"),
         (Self::Lock, "lock", "a lock"),
@@ -38,9 +38,10 @@ impl Pin {
         (Self::Error, "error", "an error"),
         (Self::Warning, "warning", "a warning"),
         (Self::FoundRows, "found_rows", "SQL_CALC_FOUND_ROWS"),
+        (Self::ConnectionId, "connection_id", "a read of its id"),
     ];
 
-    pub fn labels() -> [&'static str; 9] {
+    pub fn labels() -> [&'static str; 10] {
         Self::ALL.map(|(_, label, _)| label)
     }
 
@@ -62,12 +63,38 @@ impl Pin {
     }
 }
 
-/// What a statement with this effect may leave that its borrower needs later.
-pub fn pin(sql: &[u8], effect: Effect, escaping: Escaping) -> Option<Pin> {
-    if effect < Effect::State {
+/// A statement that begins or ends a pin which need not last until the return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    LockTables,
+    /// Also the start of a transaction.
+    UnlockTables,
+    /// `SET TRANSACTION`, with no scope.
+    NextTransaction,
+}
+
+pub fn hold(sql: Sql, effect: Effect) -> Option<Hold> {
+    if !matches!(effect, Effect::Transaction | Effect::State | Effect::Unknown) {
         return None;
     }
-    let words = || significant(sql, escaping).map(|(_, text)| text);
+    let mut words = sql.words();
+    let first = words.next()?;
+    let second = words.next().unwrap_or_default();
+    match &*first.to_ascii_uppercase() {
+        b"LOCK" if is(second, &["TABLE", "TABLES"]) => Some(Hold::LockTables),
+        b"UNLOCK" if is(second, &["TABLE", "TABLES"]) => Some(Hold::UnlockTables),
+        b"BEGIN" | b"START" if effect == Effect::Transaction => Some(Hold::UnlockTables),
+        b"SET" if is(second, &["TRANSACTION"]) => Some(Hold::NextTransaction),
+        _ => None,
+    }
+}
+
+/// What a statement with this effect may leave that its borrower needs later, beside its `hold` and named locks.
+pub fn pin(sql: Sql, effect: Effect) -> Option<Pin> {
+    if effect < Effect::State || hold(sql, effect).is_some() {
+        return None;
+    }
+    let words = || sql.words();
     if let Some(pin) = named_pin(words()) {
         return Some(pin);
     }
@@ -94,7 +121,7 @@ pub fn pin(sql: &[u8], effect: Effect, escaping: Escaping) -> Option<Pin> {
     Some(Pin::Unknown)
 }
 
-/// The first variable, lock or temporary table that these words name.
+/// The first variable or temporary table that these words name.
 fn named_pin<'a>(words: impl Iterator<Item = &'a [u8]>) -> Option<Pin> {
     let mut words = words.peekable();
     let mut previous = &b""[..];
@@ -104,9 +131,6 @@ fn named_pin<'a>(words: impl Iterator<Item = &'a [u8]>) -> Option<Pin> {
         if is_user_variable || is(word, &["NEXTVAL"]) || is(word, &["NEXT"]) && is(next, &["VALUE"]) {
             return Some(Pin::Variable);
         }
-        if is(word, &["GET_LOCK", "RELEASE_LOCK"]) || previous.is_empty() && is(word, &["LOCK"]) {
-            return Some(Pin::Lock);
-        }
         if is(word, &["TEMPORARY"]) {
             return Some(Pin::TemporaryTable);
         }
@@ -115,15 +139,11 @@ fn named_pin<'a>(words: impl Iterator<Item = &'a [u8]>) -> Option<Pin> {
     None
 }
 
-fn is(word: &[u8], wanted: &[&str]) -> bool {
-    wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted.as_bytes()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::Pin::*;
     use super::*;
-    use crate::sql::{Dialect, classify};
+    use crate::sql::classify;
 
     #[test]
     fn only_what_leaves_something_for_its_borrower_pins() {
@@ -142,18 +162,20 @@ mod tests {
             ("DROP TABLE t; DO mine()", Some(Unknown)),
             ("DROP DATABASE d", Some(Unknown)),
             ("DROP PREPARE event", Some(Unknown)),
-            ("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", Some(Unknown)),
+            ("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", None),
             ("CALL p(@@version)", Some(Unknown)),
             ("CREATE /**/ temporary TABLE t (a INT)", Some(TemporaryTable)),
-            ("lock tables t write", Some(Lock)),
-            ("SELECT SQL_CALC_FOUND_ROWS GET_LOCK('a', 0)", Some(Lock)),
+            ("lock tables t write", None),
+            ("LOCK TABLES t WRITE; DO 1", Some(Unknown)),
+            ("LOCK INSTANCE FOR BACKUP", Some(Unknown)),
+            ("SELECT a FROM t WHERE b = @b", None),
             ("SELECT SQL_CALC_FOUND_ROWS @a := 1", Some(Variable)),
             ("SELECT SQL_CALC_FOUND_ROWS mine()", Some(Unknown)),
             ("SELECT SQL_CALC_FOUND_ROWS a FROM t", Some(FoundRows)),
             ("SELECT NEXT VALUE FOR s", Some(Variable)),
         ] {
-            let (effect, _) = classify(sql.as_bytes(), Escaping::default(), Dialect::default());
-            assert_eq!(pin(sql.as_bytes(), effect, Escaping::default()), expected, "{sql}");
+            let (effect, _) = classify(Sql::plain(sql.as_bytes()));
+            assert_eq!(pin(Sql::plain(sql.as_bytes()), effect), expected, "{sql}");
         }
         assert!(Pin::ALL.iter().all(|(pin, _, text)| Pin::from_number(pin.number()).unwrap().describe() == *text));
     }

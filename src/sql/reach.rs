@@ -1,17 +1,17 @@
 //! How far a statement may reach, beyond what `classify` says of it.
 
-use super::lex::{Token, significant};
+use super::dialect::Dialect;
+use super::lex::{Piece, Sql, Token, is};
 use super::pin::Pin;
-use super::quote::Escaping;
 
 /// A server's memory for a statement grows with its lists, by about 500 bytes for each placeholder.
 const MOST_LIST_ITEMS: usize = 128;
 
 /// Whether it may change a global variable, a database or a grant.
-pub fn may_change_server(sql: &[u8], escaping: Escaping) -> bool {
+pub fn may_change_server(sql: Sql) -> bool {
     let mut first = &b""[..];
     let mut position = 0;
-    for (token, text) in significant(sql, escaping) {
+    for (token, text) in sql.significant() {
         if position == 0 {
             first = text;
         }
@@ -37,15 +37,22 @@ pub fn may_have_query(sql: &[u8]) -> bool {
     sql.len() > 1 << 10 || contains(sql, "SELECT")
 }
 
+/// Whether a hint gives a variable another value while it runs. MySQL reports that as a change of the session.
+pub fn has_set_var(sql: Sql) -> bool {
+    let is_set_var =
+        |(token, text): Piece| token == Token::Blank && text.starts_with(b"/*+") && contains(text, "SET_VAR");
+    matches!(sql.dialect, Dialect::MySql(80000..)) && sql.bytes.contains(&b'+') && sql.tokens().any(is_set_var)
+}
+
 /// For a statement that ends a transaction.
-pub fn is_rollback(sql: &[u8]) -> bool {
-    significant(sql, Escaping::default()).next().is_some_and(|(_, text)| is(text, &["ROLLBACK"]))
+pub fn is_rollback(sql: Sql) -> bool {
+    sql.words().next().is_some_and(|word| is(word, &["ROLLBACK"]))
 }
 
 /// Whether it has no subquery and no long list. Servers have answered wrongly at a second execution of others.
-pub fn is_simple(sql: &[u8], escaping: Escaping) -> bool {
+pub fn is_simple(sql: Sql) -> bool {
     let mut commas = 0;
-    for (position, (token, text)) in significant(sql, escaping).enumerate() {
+    for (position, (token, text)) in sql.significant().enumerate() {
         commas += usize::from(token == Token::Symbol(b','));
         if commas >= MOST_LIST_ITEMS || position > 0 && is(text, &["SELECT", "TABLE"]) {
             return false;
@@ -55,8 +62,8 @@ pub fn is_simple(sql: &[u8], escaping: Escaping) -> bool {
 }
 
 /// What a statement of `init` may create that each borrower needs for itself.
-pub fn init_pin(sql: &[u8], escaping: Escaping) -> Option<Pin> {
-    for (token, text) in significant(sql, escaping) {
+pub fn init_pin(sql: Sql) -> Option<Pin> {
+    for (token, text) in sql.significant() {
         let has = |word| is(text, &[word]) || token.may_hide_code(text) && contains(text, word);
         if has("TEMPORARY") {
             return Some(Pin::TemporaryTable);
@@ -69,10 +76,6 @@ pub fn init_pin(sql: &[u8], escaping: Escaping) -> Option<Pin> {
         }
     }
     None
-}
-
-fn is(text: &[u8], words: &[&str]) -> bool {
-    words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn contains(text: &[u8], word: &str) -> bool {
@@ -97,7 +100,7 @@ mod tests {
             ("CREATE TABLE t (a INT, user INT)", false),
             ("/*!40101 SET NAMES utf8 */", false),
         ] {
-            assert_eq!(may_change_server(sql.as_bytes(), Escaping::default()), expected, "{sql}");
+            assert_eq!(may_change_server(Sql::plain(sql.as_bytes())), expected, "{sql}");
         }
     }
 
@@ -105,6 +108,6 @@ mod tests {
     fn a_subquery_or_a_long_list_is_not_simple() {
         let list = format!("SELECT 1 FROM t WHERE a IN (?{})", ", ?".repeat(MOST_LIST_ITEMS));
         let all = ["SELECT a, 'select' FROM t WHERE b IN (?, ?)", "SELECT a IN (select b FROM u) FROM t", &list];
-        assert_eq!(all.map(|sql| is_simple(sql.as_bytes(), Escaping::default())), [true, false, false]);
+        assert_eq!(all.map(|sql| is_simple(Sql::plain(sql.as_bytes()))), [true, false, false]);
     }
 }

@@ -1,6 +1,6 @@
 //! SQL for a log: with a `?` for each literal, and with no comments, which may hold values too.
 
-use super::lex::{Piece, Token, tokens};
+use super::lex::{Piece, Sql, Token, is};
 use super::quote::{Charset, Escaping};
 
 const MOST_BYTES: usize = 2000;
@@ -13,9 +13,8 @@ pub fn redact(sql: &[u8], escaping: Option<Escaping>) -> String {
     let (mut shown, mut previous, mut values) = (Vec::new(), &b""[..], 0);
     // All ways of reading agree on ASCII with no backslash.
     let mut is_plain = true;
-    for (token, text) in tokens(sql, escaping.unwrap_or_default()) {
+    for (token, text) in (Sql { escaping: escaping.unwrap_or_default(), ..Sql::plain(sql) }).tokens() {
         is_plain &= is_sure || text.is_ascii() && !text.contains(&b'\\');
-        let is = |text: &[u8], words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
         let is_exponent = matches!(text, [b'e' | b'E'] | [b'e' | b'E', b'0'..=b'9', ..]) && shown.ends_with(b"?.");
         let is_number = token == Token::Word && (text[0].is_ascii_digit() || is_exponent);
         let is_value = match token {
@@ -26,7 +25,7 @@ pub fn redact(sql: &[u8], escaping: Option<Escaping>) -> String {
             shown.truncate(MOST_BYTES);
             return String::from_utf8_lossy(&shown).into_owned() + "…";
         }
-        if matches!(token, Token::Blank | Token::ExecutableComment) {
+        if !token.is_significant() || token == Token::ExecutableComment {
             shown.extend((values <= MOST_VALUES && shown.last().is_some_and(|last| *last != b' ')).then_some(b' '));
             let is_read_by_server = token == Token::ExecutableComment || text.starts_with(b"/*+");
             is_plain &= !is_read_by_server || !may_end_later(&text[3..text.len() - 2]);
@@ -52,13 +51,13 @@ pub fn redact(sql: &[u8], escaping: Option<Escaping>) -> String {
 fn may_end_later(sql: &[u8]) -> bool {
     let is_open = |(token, text): Piece| match token {
         Token::Blank => !text[0].is_ascii_whitespace(),
-        other => other == Token::Unterminated,
+        other => matches!(other, Token::Comment | Token::Unterminated),
     };
     // Of a comment for a later version, the server reads only the comments within.
     !sql.is_ascii()
         || sql.contains(&b'\\')
         || sql.windows(2).any(|pair| pair == b"/*")
-        || tokens(sql, Escaping::default()).any(is_open)
+        || Sql::plain(sql).tokens().any(is_open)
 }
 
 /// Makes one `?` of these digits and of the sign, the point or the earlier digits before them.

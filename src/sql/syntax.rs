@@ -2,8 +2,8 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::lex::{Piece, Token, significant};
-use super::quote::{Charset, Escaping};
+use super::lex::{Piece, Sql, Token};
+use super::quote::Charset;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Syntax {
@@ -30,12 +30,14 @@ pub enum SqlMode {
     Unclear,
 }
 
-pub fn syntax(sql: &[u8], escaping: Escaping) -> Syntax {
+pub fn syntax(whole: Sql) -> Syntax {
+    // Quoted text is searched too, as EXECUTE runs it.
+    let sql = &whole.without_comments()[..];
     let starts = |word: &'static [u8]| (0..sql.len()).filter(move |at| starts_with(&sql[*at..], word));
     let count = |word| starts(word).count();
     let (mut statements, mut sets, mut has_execute, mut has_prepare, mut is_opaque) = (0, 0, false, false, false);
     let mut previous = &b";"[..];
-    for piece @ (token, text) in significant(sql, escaping) {
+    for piece @ (token, text) in whole.significant() {
         statements += usize::from(previous == b";");
         // SET STATEMENT has a second statement after its FOR.
         if previous == b";" || previous.eq_ignore_ascii_case(b"FOR") {
@@ -48,7 +50,7 @@ pub fn syntax(sql: &[u8], escaping: Escaping) -> Syntax {
     }
     let may_set = sets > 0 || is_opaque;
     let charset_words = if may_set { count(b"names") + count(b"char") } else { 0 };
-    let mut head = significant(sql, escaping).skip(1);
+    let mut head = whole.significant().skip(1);
     let second = head.next();
     let is_lone_set = statements == 1 && sets == 1 && !is_opaque && !has_execute;
     let named =
@@ -78,7 +80,7 @@ pub fn syntax(sql: &[u8], escaping: Escaping) -> Syntax {
 
 /// Whether it is a single SET that calls no function and runs no query, and so changes no data.
 pub fn is_one_set(sql: &[u8]) -> bool {
-    let mut pieces = significant(sql, Escaping::default());
+    let mut pieces = Sql::plain(sql).significant();
     !sql.iter().any(|byte| b";(".contains(byte))
         && is_word(pieces.next(), "SET")
         && !is_word(pieces.next(), "STATEMENT")
@@ -125,11 +127,12 @@ mod tests {
             ("/*M! SET STATEMENT sql_mode = '' FOR */ DO 1", None, Unclear),
             ("SET sql_mode = ''; SET STATEMENT sql_mode = 'ANSI' FOR DO 1", None, Unclear),
             ("USE characters", None, Leaves),
+            ("SET /* names sql_mode profiling session_track */ @a = 1", None, Leaves),
             ("SET STATEMENT sql_mode = '' FOR SELECT 1", None, SetsForOneStatement),
             ("CREATE TABLE t (a CHAR(1)); SELECT @@sql_mode", None, Leaves),
         ] {
             let expected = Syntax { charset, sql_mode, ..Syntax::default() };
-            assert_eq!(syntax(sql.as_bytes(), Escaping::default()), expected, "{sql}");
+            assert_eq!(syntax(Sql::plain(sql.as_bytes())), expected, "{sql}");
         }
     }
 }

@@ -26,13 +26,15 @@ const NAME_LENGTH: usize = 0;
 const NAME: usize = 1;
 const STATS: usize = NAME + NAME_BYTES.div_ceil(8);
 const CLOSES: usize = STATS + 20;
+/// For the causes of pins that do not fit at the row's end.
+const MORE_CAUSES: usize = CLOSES + 15;
 const TIMINGS: usize = CLOSES + 16;
 const TIMING_WORDS: usize = BUCKETS.len() + 2;
 const CAUSES: usize = TIMINGS + 3 * TIMING_WORDS;
-const _: () = assert!(CAUSES + 2 * CAUSE_COUNT <= ROW_WORDS);
+const _: () = assert!(CAUSES + RESET_CAUSES + PIN_CAUSES <= ROW_WORDS + TIMINGS - MORE_CAUSES);
 
-/// Of each `Caused`.
-pub const CAUSE_COUNT: usize = 9;
+pub const RESET_CAUSES: usize = 9;
+pub const PIN_CAUSES: usize = 10;
 
 /// Upper bounds, in microseconds. After them come a bucket for the rest, and the sum.
 pub const BUCKETS: [u64; 14] = [
@@ -95,6 +97,18 @@ pub enum Caused {
     Pin,
 }
 
+impl Caused {
+    fn word(self, cause: usize) -> usize {
+        match self {
+            Self::Reset => CAUSES + cause,
+            Self::Pin => {
+                let word = CAUSES + RESET_CAUSES + cause;
+                if word < ROW_WORDS { word } else { MORE_CAUSES + word - ROW_WORDS }
+            }
+        }
+    }
+}
+
 /// A copy of a row, or a sum of rows.
 pub struct Reading([u64; ROW_WORDS]);
 
@@ -119,8 +133,8 @@ impl Reading {
         self.0[CLOSES + reason as usize]
     }
 
-    pub fn causes(&self, caused: Caused) -> &[u64] {
-        &self.0[CAUSES + caused as usize * CAUSE_COUNT..][..CAUSE_COUNT]
+    pub fn caused(&self, caused: Caused, cause: usize) -> u64 {
+        self.0[caused.word(cause)]
     }
 
     /// The count in each bucket, and the sum in seconds.
@@ -221,7 +235,7 @@ impl Meter {
     }
 
     pub fn add_cause(&self, caused: Caused, cause: usize, amount: u64) {
-        self.add_to(CAUSES + caused as usize * CAUSE_COUNT + cause, amount);
+        self.add_to(caused.word(cause), amount);
     }
 
     pub fn time(&self, timing: Timing, took: Duration) {

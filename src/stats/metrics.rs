@@ -7,7 +7,7 @@ use prometheus::TextEncoder;
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::listing::Listing;
-use super::meter::{BUCKETS, CAUSE_COUNT, Caused, MeterFile, Reading, Reason, Stat, Timing};
+use super::meter::{BUCKETS, Caused, MeterFile, PIN_CAUSES, RESET_CAUSES, Reading, Reason, Stat, Timing};
 
 const GAUGES: [(&str, &str, Stat); 2] = [
     ("max_connections", "The sum of $max over the live pools.", Stat::Max),
@@ -56,8 +56,8 @@ const CAUSED: [(&str, &str, Caused); 2] = [
     ("pins_total", "Times that a PDO under multiplex came to keep its connection, by cause.", Caused::Pin),
 ];
 
-/// `causes` are the labels for resets and for pins, by number.
-pub fn render(shared_dir: &Path, causes: [[&str; CAUSE_COUNT]; 2]) -> Result<String, String> {
+/// Takes the labels of the causes, by number.
+pub fn render(shared_dir: &Path, resets: [&str; RESET_CAUSES], pins: [&str; PIN_CAUSES]) -> Result<String, String> {
     let pools = MeterFile::get(shared_dir)?.read();
     let mut pinned = BTreeMap::<_, u64>::new();
     for listed in Listing::get(shared_dir)?.read(None) {
@@ -83,10 +83,10 @@ pub fn render(shared_dir: &Path, causes: [[&str; CAUSE_COUNT]; 2]) -> Result<Str
         MetricType::COUNTER,
         |_, reading| REASONS.map(|(label, reason)| labelled(counter(reading.closes(reason)), "reason", label)).into(),
     ));
-    for ((name, help, caused), labels) in CAUSED.into_iter().zip(causes) {
+    for ((name, help, caused), labels) in CAUSED.into_iter().zip([&resets[..], &pins]) {
         families.push(family(&pools, name, help, MetricType::COUNTER, |_, reading| {
-            let counts = labels.iter().zip(reading.causes(caused));
-            counts.map(|(label, count)| labelled(counter(*count), "cause", label)).collect()
+            let labels = labels.iter().enumerate();
+            labels.map(|(cause, label)| labelled(counter(reading.caused(caused, cause)), "cause", label)).collect()
         }));
     }
     for (name, help, timing) in HISTOGRAMS {

@@ -35,7 +35,7 @@ final class Borrowers
             $isPut && ($this->put)($this->tenant, $step->who, $objects['$pdo']);
             $this->tenant ^= (int) ($step->target === Step::TENANT);
             $this->outliving = $isPut ? $objects : ($step->target === Step::TENANT ? $this->outliving : []);
-            $objects = [];
+            self::free($objects);
             $step->target === Step::FLUSH && ($this->flush)();
         } elseif ($step->method === Step::UNSET) {
             unset($objects[$step->target]);
@@ -45,12 +45,13 @@ final class Borrowers
         }
         restore_error_handler();
         // For a CALL's argument, MariaDB names the row at which some earlier statement stopped.
-        return preg_replace('/(\bv\W+ at row) \d+/', '$1', var_export([$shown, $warnings], true));
+        return preg_replace('/(\bv\W+ (?:at row|in Zeile)) \d+/', '$1', var_export([$shown, $warnings], true));
     }
 
     public function end(): void
     {
-        [$this->objects, $this->outliving] = [[], []];
+        array_walk($this->objects, fn (?array &$objects) => self::free($objects));
+        $this->outliving = [];
     }
 
     /** A pool finishes in the background what a borrower has left unread. The next borrower waits for that. */
@@ -62,6 +63,15 @@ final class Borrowers
             return !$got instanceof \RustPool\TimeoutException;
         });
         same($got, 1);
+    }
+
+    /** The server frees the locks of a closed connection only a moment later, which the next borrower could see. */
+    private static function free(?array &$objects): void
+    {
+        [$pdo, $objects] = [$objects['$pdo'] ?? null, []];
+        if ($pdo && !str_starts_with($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool')) {
+            attempt(fn () => @$pdo->exec('DO RELEASE_ALL_LOCKS()'));
+        }
     }
 
     private static function call(Step $step, array &$objects): ?array

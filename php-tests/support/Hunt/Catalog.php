@@ -108,7 +108,13 @@ final class Catalog
             'SELECT @@time_zone, @@sql_mode, @@autocommit, @@collation_connection, @@character_set_results, DATABASE()',
             'SELECT SQL_CALC_FOUND_ROWS id FROM t LIMIT 1; SELECT FOUND_ROWS()', 'CALL two(?)', 'CALL fails()',
             "SELECT id FROM t; INSERT INTO a (s) VALUES ('multi'); SELECT ?", 'SELECT 1; DO nope; SELECT 2',
-            'EXECUTE s',
+            'EXECUTE s', 'SELECT @a, COLLATION(@a), HEX(@a), @b, @old', 'SELECT id, @a FROM t WHERE id > @b',
+            'SELECT @@wait_timeout, @@lc_messages, @@group_concat_max_len, @@foreign_key_checks, @@sql_big_selects',
+            'SELECT /*! STRAIGHT_JOIN */ id /*!50000 , 5 */ /*!99999 , @a := 9 */ /*M! , 7 */ FROM t',
+            'SELECT 1 /*!80000 , @a := 8 */ /*M!100000 , @b := 10 */',
+            'SELECT /*+ MAX_EXECUTION_TIME(9000) */ id FROM t',
+            "SELECT /*+ SET_VAR(div_precision_increment = 1) */ 1 / 3", 'SHOW COUNT(*) WARNINGS',
+            'select row_count() AS n;',
             ...Server::isMySql() ? [] : ['SELECT @@in_transaction', 'INSERT INTO a (s) VALUES (?) RETURNING id'],
         ];
     }
@@ -119,7 +125,7 @@ final class Catalog
      */
     public static function plainReads(array $statements): array
     {
-        $others = '/^(?!SELECT)|@[an]\b|FOR UPDATE|setter|LAST_INSERT_ID|_LOCK|;|inserting|misleading/';
+        $others = '/^(?!SELECT)|@[abn]\b|FOR UPDATE|setter|LAST_INSERT_ID|_LOCK|;|inserting|misleading|:=/';
         return array_values(preg_grep($others, $statements, PREG_GREP_INVERT));
     }
 
@@ -134,7 +140,8 @@ final class Catalog
             'INSERT INTO t (id, d) VALUES (1, ?) ON DUPLICATE KEY UPDATE d = VALUES(d)', 'UPDATE t SET d = ?, f = ?',
             'UPDATE t SET u = u', 'UPDATE t SET s = @a WHERE id = 2', 'DELETE FROM t WHERE id = ?', 'DELETE FROM a',
             'INSERT INTO tmp VALUES (?)', 'CALL quiet(?)', 'CALL lies()', 'DO 1 / 0', 'DO ?', 'DO 1; SET @a = 2.5',
-            "UPDATE t SET s = 'two'; DO nope",
+            "UPDATE t SET s = 'two'; DO nope", '/* only a comment */',
+            "UPDATE /*+ SET_VAR(sql_mode = 'NO_BACKSLASH_ESCAPES') */ t SET u = 1 WHERE id = 1",
         ];
     }
 
@@ -152,13 +159,58 @@ final class Catalog
             'SET sql_select_limit = 1', 'SET sql_safe_updates = 1', 'SET autocommit = 0', 'SET autocommit = 1',
             'SET SESSION TRANSACTION READ ONLY', 'SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED',
             "SET $readOnly = 1", "SET @@$readOnly = 1", "SET @@session.$readOnly = 1", 'SET sql_notes = 0',
+            'SET CHARACTER SET utf8', "SET COLLATION_CONNECTION='utf8_general_ci'", 'SET CHARSET latin1',
+            "set names 'utf8' collate 'utf8_unicode_ci'", "SET NAMES utf8, sql_mode = 'NO_ZERO_DATE'",
+            "SET SESSION sql_mode='NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION'", 'SELECT @@SESSION.sql_mode',
+            'SELECT @@version, @@time_zone z, @@autocommit, @@long_query_time',
+            'SELECT DATABASE(), @@collation_database', "SHOW VARIABLES LIKE 'time_zone'", 'SELECT @a',
+            "SET /* A\\B::open */ group_concat_max_len = 9, `sql_mode` = ''",
+            "SET @a = 'é'", 'SET @a = ?', 'SET @b = ?, time_zone = ?', 'SET @a = NULL', 'SET @b = 1.5, @A = @b',
+            "SET @a = CONCAT(@a, 'x')", 'SET @b = 1 / 3', 'SET @b = 1 / 0', 'SET time_zone = ?', 'SET sql_mode = ?',
+            'SET group_concat_max_len = ?', 'SET @old = @@sql_mode', 'SET sql_mode = IFNULL(@old, @@sql_mode)',
+            "SET sql_mode = (SELECT REPLACE(@@sql_mode, 'STRICT_TRANS_TABLES', ''))", 'SET sql_mode = DEFAULT',
+            "SET sql_mode = CONCAT(@@global.sql_mode, ',ANSI_QUOTES')", 'SET time_zone = DEFAULT, autocommit = DEFAULT',
+            'SET SESSION wait_timeout = 600', 'SET wait_timeout = 50', "SET lc_messages = 'de_DE'",
+            'SET foreign_key_checks = 0', 'SET max_join_size = 1000000', 'SET sql_big_selects = 1',
+            "SET NAMES utf8; SET time_zone = '+02:00'", "SET @a = 3; USE $databases[1]; SET CHARACTER SET latin1",
+            "SET group_concat_max_len = 2; SELECT @@group_concat_max_len", 'SET @b = 2; -- and no more',
+            '/*!40101 SET NAMES latin1 */', "SET @b = 4 /*M! , time_zone = '+08:00' */ /*!80000 , @a = 8 */",
+        ];
+    }
+
+    /** Values that a setting's placeholders accept, as far as one of `VALUES` would hardly do. */
+    public static function valuesFor(string $sql, int $position): ?array
+    {
+        return match (preg_match_all('/(\w+) = \?/', $sql, $found) && $sql[0] === 'S' ? $found[1][$position] : null) {
+            'time_zone' => ['+03:00', '-04:00', 'SYSTEM'],
+            'sql_mode' => ['', 'ANSI', 'NO_BACKSLASH_ESCAPES', 'NO_ZERO_DATE'],
+            default => null,
+        };
+    }
+
+    /** Statements that take and release named locks, and whether they give rows. */
+    public static function locks(string $name): array
+    {
+        $take = "GET_LOCK('$name', 60)";
+        return [
+            "SELECT $take" => true, "DO $take" => false, "SELECT $take, GET_LOCK('{$name}2', 60) AS other" => true,
+            "SELECT IF($take, 'yes', NULL) AS acquired" => true, "SELECT $take FROM t" => true,
+            "SELECT GET_LOCK(CONCAT('$name', ''), 60)" => true, "SELECT $take, GET_LOCK(REPEAT('x', 999), 0)" => true,
+            "SELECT RELEASE_LOCK('$name')" => true, "DO RELEASE_LOCK('$name')" => false,
+            "SELECT RELEASE_LOCK(UPPER('$name'))" => true, "DO RELEASE_LOCK('{$name}2')" => false,
+            "SELECT RELEASE_LOCK('$name'), $take" => true, "SELECT RELEASE_LOCK('$name') LIMIT 0" => true,
+            'SELECT RELEASE_ALL_LOCKS()' => true, "SELECT IS_FREE_LOCK('$name'), IS_FREE_LOCK('{$name}2')" => true,
+            'LOCK TABLES t READ' => false, 'LOCK TABLES nope WRITE' => false, 'UNLOCK TABLES' => false,
         ];
     }
 
     /** Settings that fail. */
     public static function refused(): array
     {
-        return ['USE nope', 'SET NAMES nope', "SET time_zone = 'nope'", "SET time_zone = '+07:00', sql_mode = 'nope'"];
+        return [
+            'USE nope', 'SET NAMES nope', "SET time_zone = 'nope'", "SET time_zone = '+07:00', sql_mode = 'nope'",
+            "SET @a = 7; SET time_zone = 'nope'; SET @b = 7",
+        ];
     }
 
     /** Statements that change the session. */

@@ -34,7 +34,11 @@ final class Generator
         '@a|setter|noisy|quiet', 'lc_time|NAME\(|noisy', 'time_zone|TIMESTAMP|z,', 'tmp|TEMPORARY', 'INSERT_ID|INTO a',
         'warning|ROW_COUNT|1 / 0|nope|IGNORE|NOT EXISTS|FROM a', 'READ ONLY|INSERT|COMMIT|LOCK',
         'div_precision|quiet|/ [37]', 'NAMES|results|sql_mode|é|COLLATION|"id"', 'CALL|;', 'USE |DATABASE|\* FROM',
+        '@[ab]|@old|NAMES|COLLATION', 'warning|utf8\b|NO_ZERO|concat_max|1 / 0', 'CHAR|USE |collation',
+        'TRANSACTION|COMMIT',
     ];
+    /** That such a setting is executed again under the present settings is among the documented differences. */
+    private const DEPENDENT = '/^(USE |SET (@[ab]|@old|CHAR)|SELECT (@@|DATABASE|@a( |$))|SHOW VARIABLES)/i';
     private const SLOTS = ['$s', '$r'];
 
     private Randomizer $random;
@@ -43,6 +47,11 @@ final class Generator
     /** The settings that its two applications start with. */
     private array $lists;
     private bool $hasTenants;
+    private bool $hasDatabase;
+    /** Statements on locks, each with whether it gives rows. */
+    private array $locks;
+    /** The values that each setting with placeholders is mostly executed with. */
+    private array $usualValues = [];
     /** The SQL that each slot was last prepared with. */
     private array $prepared = [];
     /** The slots that are only executed again with the same values, if that is asked for. */
@@ -56,9 +65,16 @@ final class Generator
             ...$this->some(1, 3, fn () => [[$this->draw(Catalog::reads()), true]]),
             ...$this->some(0, 2, fn () => [[$this->draw(Catalog::writes()), false]]),
         ];
-        $list = fn () => $this->some(1, 4, fn () => [$this->draw(Catalog::openers($databases))]);
+        $list = fn () => $this->some(1, 5, fn () => [$this->draw(Catalog::openers($databases))]);
         $this->lists = $this->chance(70) ? [$list(), $list()] : [[], []];
         $this->hasTenants = $this->chance(25);
+        $this->hasDatabase = $this->chance(88);
+        if (!$this->hasDatabase) {
+            $this->lists = array_map(fn (array $list) => [...$list, "USE $databases[0]"], $this->lists);
+        }
+        $locks = Catalog::locks($databases[0]);
+        $locks = array_map(null, array_keys($locks), $locks);
+        $this->locks = $this->chance(20) ? $this->some(2, 5, fn () => [$this->pick($locks)]) : [];
         if ($hasHiddenState && $this->chance(60)) {
             $group = $this->pick(Catalog::HIDDEN);
             $this->statements = [...array_slice($this->statements, -2), ...array_map(null, array_keys($group), $group)];
@@ -68,7 +84,7 @@ final class Generator
     public function program(): Program
     {
         $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
-        return new Program($options, $this->chance(30), $this->some(2, 5, $this->borrower(...)));
+        return new Program($options, $this->chance(30), $this->hasDatabase, $this->some(2, 5, $this->borrower(...)));
     }
 
     /** Its borrowers take turns. */
@@ -86,7 +102,7 @@ final class Generator
             $who = $this->pick(array_keys($queues));
             array_push($steps, ...array_splice($queues[$who], 0, $this->random->getInt(1, 4)));
         }
-        return new Program($options, false, $steps);
+        return new Program($options, false, $this->hasDatabase, $steps);
     }
 
     private function borrower(): array
@@ -102,28 +118,45 @@ final class Generator
     {
         $list = $this->lists[0];
         $cut = $this->random->getInt(0, count($list));
-        $list = match ($this->pick(str_split('ssssssspofn22'))) {
+        $list = match ($this->pick(str_split('ssssssspofn22c'))) {
             's' => $list,
             'p' => array_slice($list, 0, $cut),
             'o' => $this->random->shuffleArray($list),
             'f' => [...array_slice($list, 0, $cut), $this->pick(Catalog::refused()), ...array_slice($list, $cut)],
+            'c' => [...array_slice($list, 0, $cut), "SET @b = {$this->random->nextInt()}", ...array_slice($list, $cut)],
             'n' => [],
             '2' => $this->lists[1],
         };
         $quote = fn () => $this->chance(25) ? [new Step('$pdo', 'quote', ["\xbf'\\"])] : [];
-        $each = fn (string $sql) => [...$this->statement($this->pick(self::SLOTS), $sql, false), ...$quote()];
+        $each = fn (string $sql) => [...$this->setting($this->pick(self::SLOTS), $sql), ...$quote()];
         return array_merge($quote(), ...array_map($each, $list));
+    }
+
+    /** At times with a comment of its own, and with a look at what it has left. */
+    private function setting(string $slot, string $sql): array
+    {
+        $hasRows = (bool) preg_match('/(^|; )(SELECT|SHOW)/', $sql);
+        if ($this->chance(10) && !str_contains($sql, '--')) {
+            $sql = rtrim($sql, ';') . " /*trace='{$this->random->nextInt()}%27\\\\'*/";
+        }
+        $steps = $this->statement($slot, $sql, $hasRows);
+        $looks = ['SHOW WARNINGS', 'SHOW WARNINGS', 'SELECT @@warning_count', 'SELECT ROW_COUNT()'];
+        // Before a first SELECT, MariaDB shows that of an earlier connection.
+        preg_match('/^(SELECT|SHOW)/', $sql) && $looks[] = 'SELECT FOUND_ROWS()';
+        return $this->chance(12) ? [...$steps, ...$this->statement($slot, $this->pick($looks), true)] : $steps;
     }
 
     private function action(): array
     {
         $slot = $this->pick(self::SLOTS);
-        return match ($this->pick(str_split('ssssssssssSSSoeeptaluPP'))) {
+        if ($this->locks && $this->chance(55)) {
+            return $this->statement($slot, ...$this->pick($this->locks));
+        }
+        return match ($this->pick(str_split('ssssssssssSSSoooeeptaluPP'))) {
             's' => $this->statement($slot, ...$this->pick($this->statements)),
             'S' => $this->statement($slot, $this->draw(Catalog::settings()), false),
-            // A USE that is executed again in another database is among the documented differences.
-            'e' => preg_match('/^USE /i', $this->prepared[$slot] ?? 'USE ') ? [] : $this->execution($slot, false),
-            'o' => $this->statement($slot, $this->pick([...$this->lists[1], 'DO 0']), false),
+            'e' => preg_match(self::DEPENDENT, $this->prepared[$slot] ?? 'USE ') ? [] : $this->execution($slot, false),
+            'o' => $this->setting($slot, $this->pick([...$this->lists[0], ...$this->lists[1], 'DO 0'])),
             'p' => $this->preparation($slot, $this->pick($this->statements)[0]),
             'P' => [new Step('$pdo', 'pipeline', [$this->some(1, 6, fn () => [$this->read()])])],
             't' => [new Step('$pdo', $this->pick(['beginTransaction', 'beginTransaction', 'commit', 'rollBack']))],
@@ -178,13 +211,22 @@ final class Generator
         $names = self::placeholders($this->prepared[$slot]);
         // Later, with rows unread, this is among the documented differences.
         $this->chance(2) && $isFirst && array_pop($names);
-        $values = array_map(fn () => $this->pick(Catalog::VALUES), $names);
+        $values = $this->values($this->prepared[$slot], count($names));
         if ($this->chance(40)) {
             $keys = array_map(fn ($name) => is_int($name) ? $name - 1 : $name, $names);
             return [new Step($slot, 'execute', [array_combine($keys, $values)]), ...$this->reading($slot)];
         }
         $bind = fn ($name, $value) => new Step($slot, 'bindValue', [$name, $value, $this->type($value)]);
         return [...array_map($bind, $names, $values), new Step($slot, 'execute'), ...$this->reading($slot)];
+    }
+
+    private function values(string $sql, int $count): array
+    {
+        for ($values = []; count($values) < $count;) {
+            $values[] = $this->pick(Catalog::valuesFor($sql, count($values)) ?? Catalog::VALUES);
+        }
+        $isUsual = str_starts_with($sql, 'SET ') && $this->chance(80);
+        return $isUsual ? $this->usualValues["$count $sql"] ??= $values : $values;
     }
 
     private function type(mixed $value): int

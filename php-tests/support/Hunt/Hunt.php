@@ -94,7 +94,8 @@ final class Hunt
         $isInterleaved = $this->kind === Kind::Interleaved;
         // The socket is cheaper than TCP, and leaves no ports in TIME_WAIT.
         $dsn = fn (int $tenant) => "mysql:unix_socket={$this->account->server->socket()};charset=utf8mb4;"
-            . "dbname={$this->databases[$tenant]};user={$this->account->name};password=" . Account::PASSWORD;
+            . ($program->hasDatabase ? "dbname={$this->databases[$tenant]};" : '')
+            . "user={$this->account->name};password=" . Account::PASSWORD;
         $open = fn (int $tenant) => new PDO($dsn($tenant), null, null, $program->options);
         ini_set('rustpool.timeout', (string) $timeout = 120 + $this->generation);
         $options = $program->options + $poolOptions + $this->kind->options() + ['timeout' => $timeout];
@@ -122,6 +123,7 @@ final class Hunt
         }
         [$theirs, $ours] = array_map(self::oneLine(...), [$theirs[$index], $ours[$index]]);
         $how = $program->usesTakeover ? 'the takeover' : ($this->handsOver ? 'two pools' : 'get()');
+        $how .= $program->hasDatabase ? '' : ' and no database';
         return "// Through $how, with " . Step::export($program->options) . "\n"
             . implode("\n", array_slice([...$program->steps, '// the tables afterwards'], 0, $index + 1))
             . "\n  pdo_mysql: $theirs\n  rustpool:  $ours\n";

@@ -13,13 +13,15 @@ final class Program
     public function __construct(
         public readonly array $options,
         public readonly bool $usesTakeover,
+        /** Whether its DSN names one. */
+        public readonly bool $hasDatabase,
         public readonly array $steps,
     ) {
     }
 
     public function withSteps(array $steps): self
     {
-        return new self($this->options, $this->usesTakeover, array_values($steps));
+        return new self($this->options, $this->usesTakeover, $this->hasDatabase, array_values($steps));
     }
 
     /** All that each step shows. */
@@ -47,8 +49,8 @@ final class Program
             } elseif (str_contains($shown, self::TIMEOUT)) {
                 continue;
             }
-            // The documented error. What follows would differ.
-            if (str_contains($shown, 'Under multiplex it may have run on another connection')) {
+            // The documented error. What follows would differ. A lone ROW_COUNT() must never get it.
+            if (preg_match('/asks for (?!the row count).* Under multiplex it may have run/', $shown)) {
                 $left = array_filter($left, fn (Step $it) => $it->who !== $step->who);
                 $shown = $borrowers->take($step = (new Step(Step::FREE))->by($step->who));
             }

@@ -7,8 +7,8 @@ use self::errors::Errors;
 pub use self::plan::Read;
 use self::plan::{Plan, Step};
 use super::call::Call;
-use super::commands::{self, Request};
-use super::{attach, batch, prepare};
+use super::request::Request;
+use super::{attach, batch, commands, prepare};
 use crate::conn::{Error, Fault, Limit, Result, ResultSet};
 use crate::protocol::{Command, Event, LAST_PREPARED};
 use crate::session::Intent;
@@ -53,7 +53,8 @@ pub fn run(
     }
     commands::check_not_undone(call)?;
     prepare::release_dropped(call);
-    attach::attach(call)?;
+    call.session.end_preamble();
+    attach::attach(call, intents.first().is_some_and(|intent| intent.reads.warnings))?;
     let mut run =
         Run { reads, intents: &intents, room, receiver, result: None, errors: Errors::default(), most: MOST_READS };
     let mut done = 0;
@@ -81,7 +82,6 @@ impl Run<'_, '_> {
             self.run_alone(call, start)?;
             return Ok(1);
         }
-        call.session.end_preamble();
         prepare::release_dropped(call);
         attach::send_deferred(call, None)?;
         let plan = Plan::make(call, &self.reads[start..][..count], &self.intents[start..], &mut self.errors)?;
@@ -136,13 +136,13 @@ impl Run<'_, '_> {
     fn receive(&mut self, call: &mut Call, position: usize, step: &Step) -> Result<()> {
         let intent = self.intents[position];
         if matches!(step, Step::Whole)
-            && let Err(error) = call.receive_prepared(intent)
+            && let Err(error) = call.receive_prepared(intent, None)
         {
             let scope = call.session.scope();
             prepare::forget(call, scope, &self.reads[position].sql.into());
             return call.receive_missed().and(Err(error));
         }
-        call.expect_reply(intent);
+        call.expect_reply(intent, None);
         self.read_result(call)
     }
 

@@ -128,12 +128,12 @@ impl Plan {
         intent: Intent,
         errors: &mut Errors,
     ) -> Result<()> {
-        let step = match call.receive_prepared(intent) {
+        let step = match call.receive_prepared(intent, None) {
             Ok(reply) => {
                 let key = call.session.statements.next_key();
                 let values = read.values.as_deref().unwrap_or_default();
                 let flies = reply.warnings == 0 && reply.parameters.len() == values.len();
-                let description = Description { sql: read.sql.into(), intent, parameter_count: reply.parameters.len() };
+                let description = Description::new(read.sql.into(), intent, None, &reply);
                 let scope = call.session.scope();
                 prepare::add(call, key, scope, description, &reply);
                 self.keys.push(key);

@@ -9,8 +9,7 @@ use ext_php_rs::types::Zval;
 use super::execution::{self, Execution, INVALID_PARAMETER};
 use super::handle::{Failure, Handle, Outcome, Unread};
 use super::slow::Stopwatch;
-use crate::client::Call;
-use crate::client::commands::{self, Request};
+use crate::client::{Call, Request, commands};
 use crate::conn::{self, Cell, ResultSet};
 use crate::php::errors;
 use crate::php::zend::{Kept, bytes, engine};
@@ -153,7 +152,14 @@ impl Statement {
 
     pub(super) fn fetch(&self) -> Outcome<bool> {
         let mut state = self.state()?;
-        if state.is_streaming {
+        if state.is_streaming
+            && let Some(has_row) = state.current.stream_whole()
+        {
+            self.handle.lease.check()?;
+            state.is_streaming = has_row;
+            self.handle.warnings.set(state.current.warnings);
+            self.publish(&state);
+        } else if state.is_streaming {
             self.read(&mut state, |state, call| {
                 state.is_streaming = call.stream_row(&mut state.current, engine::memory_room())?;
                 state.is_open = call.has_reply();

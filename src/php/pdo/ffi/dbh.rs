@@ -182,13 +182,20 @@ unsafe extern "C" fn error_info(dbh: *mut pdo_dbh_t, stmt: *mut pdo_stmt_t, info
 /// PDO's default scanner knows neither backslash escapes nor backticks.
 #[cfg(php84)]
 unsafe extern "C" fn scan(scanner: *mut pdo_scanner_t) -> c_int {
-    use crate::sql::lex::{Placeholder, first_placeholder};
+    use crate::sql::placeholder::{Placeholder, Scanner};
+    thread_local! {
+        /// PDO's structure has no room for it. PDO scans each statement to its end, and calls no PHP code meanwhile.
+        static STATE: std::cell::RefCell<Scanner> = std::cell::RefCell::default();
+    }
     // SAFETY: `cur` to `end` is the rest of the SQL and its closing NUL.
     let (scanner, rest) = unsafe {
         let length = (*scanner).end.offset_from((*scanner).cur) - 1;
         (&mut *scanner, std::slice::from_raw_parts((*scanner).cur.cast::<u8>(), length.max(0).unsigned_abs()))
     };
-    let Some((kind, length)) = first_placeholder(rest) else { return PDO_PARSER_EOI as c_int };
+    let Some((kind, length)) = STATE.with_borrow_mut(|state| state.next(rest)) else {
+        STATE.take();
+        return PDO_PARSER_EOI as c_int;
+    };
     (scanner.tok, scanner.cur) = (scanner.cur, scanner.cur.wrapping_add(length));
     (match kind {
         Placeholder::None => PDO_PARSER_TEXT,
