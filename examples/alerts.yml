@@ -45,7 +45,7 @@ groups:
 
       - alert: RustPoolFrequentPins
         expr: >
-          rate(rustpool_pins_total{cause=~"lock|variable|temporary_table|statement"}[10m])
+          rate(rustpool_pins_total{cause=~"variable|temporary_table|statement|connection_id"}[10m])
             / ignoring (cause) group_left rate(rustpool_acquired_total[10m]) > 0.1
         for: 10m
         labels:

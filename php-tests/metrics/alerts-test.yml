@@ -28,8 +28,8 @@ tests:
       - { series: 'rustpool_connections{pool="well",state="in_use"}', values: 4+0x20 }
       - { series: 'rustpool_connections{pool="sick",state="idle"}', values: 1+0x20 }
       - { series: 'rustpool_connections{pool="well",state="idle"}', values: 0+0x20 }
-      - { series: 'rustpool_pins_total{pool="sick",cause="lock"}', values: 0+20x20 }
-      - { series: 'rustpool_pins_total{pool="well",cause="lock"}', values: 0+20x20 }
+      - { series: 'rustpool_pins_total{pool="sick",cause="variable"}', values: 0+20x20 }
+      - { series: 'rustpool_pins_total{pool="well",cause="variable"}', values: 0+20x20 }
       - { series: 'rustpool_pins_total{pool="sick",cause="transaction"}', values: 0+0x20 }
       - { series: 'rustpool_pins_total{pool="well",cause="transaction"}', values: 0+900x20 }
       - { series: 'rustpool_closed_total{pool="sick",reason="host_max"}', values: 0+600x20 }
