@@ -55,6 +55,12 @@ foreach ([true, false] as $emulate) {
     $pdo->exec("SET time_zone = '+03:00'");
     same([$read('id'), $intrude(), $early->execute(), $early->fetchColumn()], [1, null, true, 2]);
 
+    // On MariaDB the warning lasts, and must not cost the statement its prepare.
+    $pdo->exec('SET @w = 1 / 0');
+    $early = $pdo->prepare('SELECT ROW_COUNT()');
+    $pdo->exec("SET time_zone = '+04:00'");
+    same([$intrude(), $early->execute(), $early->fetchColumn()], [null, true, 0]);
+
     $pdo->exec('SET @n = 0');
     for ($count = 0; $pool->stats()['in_use'] === 0; $count++) {
         $pdo->exec('SET @n = @n + 1');

@@ -69,6 +69,16 @@ array_map(fn () => $pool->with($default), range(1, 3));
 $pdo = $pool->get();
 $account->admin()->exec("SET GLOBAL time_zone = '+05:00'");
 same($default($pdo), '+05:00');
+
+// A value that was quoted under one global mode is run ahead under another, and stays a value.
+$account->admin()->exec('CREATE TABLE t (n INT); INSERT INTO t VALUES (1)');
+$value = "'; DELETE FROM t; -- ";
+$echo = fn (PDO $pdo) => [run($pdo, 'SET @a = ?', [$value]), one($pdo, 'SELECT @a FROM t')][1];
+$pool->put($pdo);
+foreach (['', 'NO_BACKSLASH_ESCAPES', ''] as $mode) {
+    $account->admin()->exec("SET GLOBAL sql_mode = '$mode'");
+    same(array_map(fn () => $pool->with($echo), range(1, 4)), array_fill(0, 4, $value));
+}
 echo 'ok';
 ?>
 --EXPECT--

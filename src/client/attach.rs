@@ -45,9 +45,13 @@ pub fn run_ahead(
 /// Prepares a statement that has moved, under settings that it fits.
 fn prepare_as_before(call: &mut Call, key: Key) -> Result<()> {
     let statement = call.session.statements.get(key);
-    let present = &call.session.settings;
-    let settings = if statement.fits(present) { present } else { &statement.settings };
-    let outcome = reach(call.pooled, Goal { settings, shows_warnings: None, ..call.session.goal(false) }, call.wait);
+    let session = &call.session;
+    // MariaDB has to get a setting's warnings in their turn. To run it again afterwards may need a reset.
+    let has_warnings = session.earlier.keeps_warnings && session.earlier.has_settings_warnings();
+    let settings =
+        if statement.fits(&session.settings) && !has_warnings { &session.settings } else { &statement.settings };
+    let shows_warnings = (has_warnings && settings.last_warning() == session.settings.last_warning()).then_some(true);
+    let outcome = reach(call.pooled, Goal { settings, shows_warnings, ..session.goal(false) }, call.wait);
     // Its database may be gone, which is no matter until it is executed.
     if conclude(call, outcome)?.is_some() {
         return Ok(());
@@ -58,7 +62,9 @@ fn prepare_as_before(call: &mut Call, key: Key) -> Result<()> {
     if std::mem::replace(&mut call.session.earlier, earlier).has_warnings() {
         call.pooled.state.warnings = Warnings::Unknown;
     }
-    call.pooled.state.doubt_warnings();
+    if statement.intent.reads.table || !call.pooled.state.keeps_warnings {
+        call.pooled.state.doubt_warnings();
+    }
     Ok(())
 }
 

@@ -86,6 +86,10 @@ impl Settings {
         needed_for(self.sets.iter(), is_wanted)
     }
 
+    pub fn last_warning(&self) -> Option<&Applied> {
+        self.sets.iter().rfind(|set| set.warns)
+    }
+
     pub fn writes(&self, is_wanted: impl Fn(&Variable) -> bool) -> bool {
         self.sets.iter().any(|set| set.setting.writes.iter().any(&is_wanted))
     }

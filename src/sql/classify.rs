@@ -135,6 +135,7 @@ pub fn classify(sql: Sql) -> (Effect, Reads) {
         });
         previous_text = text;
     }
+    reads.table &= !(first.bytes() == b"SHOW" && reads.warnings);
     if let Some(first) = first_reads {
         (reads.row_count, reads.found_rows) = (first.row_count, if calculates { first } else { reads }.found_rows);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::expression::Inputs;
 use super::lex::{Piece, Sql, Token, is};
-use super::quote::Charset;
+use super::quote::{Charset, Escaping};
 use super::setting::{Action, MOST_SETTING_BYTES, Setting};
 use super::syntax::{Syntax, syntax};
 use super::variable::{Access, Listed, Variable};
@@ -31,16 +31,46 @@ pub fn settings(sql: Sql, is_multiple: bool) -> Option<Vec<Setting>> {
             break;
         }
         let mut setting = parse(&pieces, statement)?;
-        if pieces.iter().any(|(_, text)| !text.is_ascii() || text.contains(&b'\\')) {
+        if !setting.is_plain() {
             let has_other_escaping = all.iter().any(|earlier| earlier.syntax != Syntax::default());
             if has_other_escaping || sql.escaping.charset == Charset::Unknown {
                 return None;
             }
             setting.reads.extend(Variable::OF_TEXT);
+            // A read's text is its columns' names.
+            if setting.action == Action::Set {
+                setting.sql = with_doubled_quotes(Sql { bytes: &setting.sql, ..sql });
+            }
+            if !has_one_reading(Sql { bytes: &setting.sql, ..sql }) {
+                return None;
+            }
         }
         all.push(setting);
     }
     if all.len() == 1 || is_multiple { Some(all) } else { None }
+}
+
+/// With `''` for each `\'`, which means the same.
+fn with_doubled_quotes(sql: Sql) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(sql.bytes.len());
+    for (token, mut text) in sql.tokens() {
+        while token == Token::Quoted(b'\'') && sql.escaping.backslashes && !text.is_empty() {
+            let (part, rest) = text.split_at(if text[0] == b'\\' { 2 } else { sql.escaping.step(text) });
+            bytes.extend_from_slice(if part == b"\\'" { b"''" } else { part });
+            text = rest;
+        }
+        bytes.extend_from_slice(text);
+    }
+    bytes
+}
+
+/// Whether it has the same tokens under any character set and `sql_mode`. A setting is sent again before the pool has
+/// seen which the connection has, and its quoted text must never become code.
+fn has_one_reading(sql: Sql) -> bool {
+    let is_alike =
+        |backslashes, charset| Sql { escaping: Escaping { backslashes, charset }, ..sql }.tokens().eq(sql.tokens());
+    let charsets = [Charset::AsciiSafe, Charset::Big5, Charset::Gbk, Charset::Sjis];
+    charsets.into_iter().all(|charset| is_alike(true, charset) && is_alike(false, charset))
 }
 
 /// Nothing of a longer text is copied.

@@ -226,6 +226,27 @@ fn any_quoted_text_is_one_token_and_holds_no_placeholder() {
 }
 
 #[test]
+fn a_settings_value_stays_text_however_a_connection_reads_it() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    let mut escaped = 0;
+    for _ in 0..5000 {
+        let value: Vec<u8> = (0..rng.usize(..6)).map(|_| *rng.choice(b"''\\;a\n\xbf").unwrap()).collect();
+        let reading = random_reading(&mut rng, b"");
+        let text = [&b"SET @a="[..], &reading.escaping.quote(&value, "")].concat();
+        let Some([setting]) =
+            settings(Sql { bytes: &text, ..reading }, true).and_then(|all| <[_; 1]>::try_from(all).ok())
+        else {
+            assert!(value.contains(&b'\\') || !value.is_ascii());
+            continue;
+        };
+        let last = random_reading(&mut rng, &setting.sql).tokens().last();
+        assert_eq!(last, Some((Token::Quoted(b'\''), &setting.sql[7..])));
+        escaped += usize::from(setting.sql != text);
+    }
+    assert!(escaped > 500);
+}
+
+#[test]
 fn what_a_scanner_remembers_changes_no_placeholder() {
     let mut rng = fastrand::Rng::with_seed(7);
     for _ in 0..20_000 {

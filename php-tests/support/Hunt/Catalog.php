@@ -166,6 +166,7 @@ final class Catalog
             'SELECT DATABASE(), @@collation_database', "SHOW VARIABLES LIKE 'time_zone'", 'SELECT @a',
             "SET /* A\\B::open */ group_concat_max_len = 9, `sql_mode` = ''",
             "SET @a = 'é'", 'SET @a = ?', 'SET @b = ?, time_zone = ?', 'SET @a = NULL', 'SET @b = 1.5, @A = @b',
+            "SET @a = 'it\\'s\\n\\\\'",
             "SET @a = CONCAT(@a, 'x')", 'SET @b = 1 / 3', 'SET @b = 1 / 0', 'SET time_zone = ?', 'SET sql_mode = ?',
             'SET group_concat_max_len = ?', 'SET @old = @@sql_mode', 'SET sql_mode = IFNULL(@old, @@sql_mode)',
             "SET sql_mode = (SELECT REPLACE(@@sql_mode, 'STRICT_TRANS_TABLES', ''))", 'SET sql_mode = DEFAULT',

@@ -92,6 +92,11 @@ final class Generator
     {
         $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
         // That MySQL forgets a statement's earlier types with a move is among the documented differences.
+        // So is that it is then prepared under what a trigger has set meanwhile.
+        if (preg_grep('/noisy/', array_column($this->statements, 0))) {
+            $hasNoName = fn (array $statement) => !str_contains($statement[0], 'NAME(');
+            $this->statements = array_values(array_filter($this->statements, $hasNoName));
+        }
         [$queues, $steps, $this->settled] = [[], [], Server::isMySql() ? [] : null];
         foreach (range(1, $this->random->getInt(2, 4)) as $who) {
             // These would wait for the others' locks.
@@ -204,7 +209,8 @@ final class Generator
 
     private function execution(string $slot, bool $isFirst = true): array
     {
-        if (isset($this->settled[$slot])) {
+        // That a setting keeps no types from its earlier executions is among the documented differences.
+        if (isset($this->settled[$slot]) || !$isFirst && str_starts_with($this->prepared[$slot], 'SET ')) {
             return [new Step($slot, 'execute'), ...$this->reading($slot)];
         }
         $this->settled === null || $this->settled[$slot] = true;

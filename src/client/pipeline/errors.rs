@@ -59,7 +59,7 @@ impl Errors {
         if !error.is_pdos() {
             // The session is left as after that error alone, whatever later reads have shown.
             call.observe(Err(&error));
-            if self.was_in_transaction {
+            if self.was_in_transaction && error.may_undo_transaction() {
                 call.session.transaction.count_as_open();
             }
         }
