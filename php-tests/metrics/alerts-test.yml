@@ -74,9 +74,9 @@ tests:
       - eval_time: 15m
         alertname: RustPoolFrequentPins
         exp_alerts:
-          - exp_labels: { pool: sick, cause: lock, severity: info }
+          - exp_labels: { pool: sick, cause: variable, severity: info }
             exp_annotations:
-              summary: "sick: PDOs often keep their connection until they are returned, for the cause lock"
+              summary: "sick: PDOs often keep their connection until they are returned, for the cause variable"
       - eval_time: 15m
         alertname: RustPoolClosesForHandOvers
         exp_alerts:

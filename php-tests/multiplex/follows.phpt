@@ -43,9 +43,8 @@ foreach ([true, false] as $emulate) {
             same(array_map(strval(...), $state), [$first, '+02:00', $second]);
         }
         same(one($pool->get(), 'SELECT CONCAT(LAST_INSERT_ID(), @@time_zone, name) FROM w'), '0SYSTEMfirst');
-        array_map($pdo->exec(...), ['SET character_set_results = utf16', 'DO LAST_INSERT_ID(42)']);
+        $pdo->exec('DO LAST_INSERT_ID(42)');
         $pool->drain();
-        $pdo->exec('SET character_set_results = NULL');
         same([present_id($pdo) > $id, one($pdo, 'SELECT LAST_INSERT_ID()')], [true, 42], 'after a drain');
         same([$earliest->execute(), $earliest->fetchColumn()], [true, $emulate ? 'second' : 'first']);
         unset($pdo, $earliest, $early, $late);

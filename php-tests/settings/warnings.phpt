@@ -23,7 +23,7 @@ foreach (Preambles::all($account->name) as $name => $preamble) {
     $dsn = "{$account->dsn()};charset=utf8mb4";
     $dsn = Preambles::hasDatabase($preamble) ? $dsn : str_replace("dbname=$account->name;", '', $dsn);
     foreach ([[true, false], [true, true], [false, false], [false, true]] as [$emulate, $multiplex]) {
-        $options = [PDO::ATTR_EMULATE_PREPARES => $emulate];
+        $options = [PDO::ATTR_EMULATE_PREPARES => $emulate, PDO::ATTR_STRINGIFY_FETCHES => $multiplex];
         $pool = new RustPool($dsn, 1, $options + ['multiplex' => $multiplex, 'timeout' => 60 + $number++]);
         $whole = fn () => $pool->with(fn (PDO $pdo) => [Preambles::send($pdo, $preamble), $pdo->exec('DO 0')]);
         $intrude = fn () => $multiplex && $pool->get()->exec('DO 1 / 0');

@@ -43,6 +43,7 @@ final class Preambles
             'many' => [
                 "SET @trace = 'abc'", 'SET SESSION wait_timeout = 600', "SET @a = 1; SET lc_time_names = 'de_DE'",
                 ['SET time_zone = ?', ['+01:00']], ['SET @user = ?', ['ann']], 'SET group_concat_max_len = 1',
+                'SELECT @@long_query_time, @@autocommit',
             ],
         ];
     }

@@ -50,7 +50,8 @@ pub fn recognize<'a>(call: &Call, request: Request<'a>) -> Option<SettingCall<'a
     if (is_prepared || !template.is_plain()) && !statement.fits(&call.session.settings) {
         return None;
     }
-    if template.action == Action::Show && statement.warnings > 0 {
+    // Under an `init` that is not plain, numbers as text may be in a wide character set.
+    if template.action == Action::Show && (statement.warnings > 0 || !call.session.home.is_plain) {
         return None;
     }
     let text = with_literals(call, template, values)?;
@@ -158,8 +159,8 @@ fn kept_replies(call: &Call, own: &SettingCall) -> Option<Vec<WholeResult>> {
 fn run_behind_plan(call: &mut Call, own: &SettingCall) -> Result<bool> {
     let state = &call.pooled.state;
     let present = &state.settings;
-    // A refusal would cost such a connection its life, and the next one too.
-    if *present == call.session.settings || state.is_bare() && !state.is_resettable {
+    // There is nothing to undo. What was run ahead in vain could cost a new connection its life, and the next one too.
+    if *present == call.session.settings || state.is_bare() {
         return Ok(false);
     }
     let mut reached = call.session.settings.clone();

@@ -9,7 +9,7 @@ use super::variable::{Access, Listed, Variable};
 
 /// How the bare words start whose value is not their text.
 const NO_LITERALS: [&str; 7] = ["default", "current_", "utc_", "localtime", "sysdate", "rownum", "user"];
-/// Character sets under which the ASCII of a later setting would mean something else.
+/// Character sets under which the ASCII of a later setting or its reply would mean something else.
 const NOT_ASCII: [&str; 5] = ["swe7", "filename", "ucs2", "utf16", "utf32"];
 const MAY_GIVE_NULL: [&str; 13] = [
     "NULL",
@@ -137,8 +137,8 @@ fn add_system_variable(setting: &mut Setting, listed: Listed, value: &[Piece], d
         "sql_select_limit" => is_default || number.is_some_and(|number| number > 0),
         // With it on, a query shows the last insert id in a way that no statement restores.
         "sql_auto_is_null" => number == Some(0),
-        "character_set_client" | "character_set_connection" | "collation_connection" => {
-            setting.sets_names = false;
+        "character_set_client" | "character_set_connection" | "character_set_results" | "collation_connection" => {
+            setting.sets_names &= variable == Variable::RESULTS_CHARSET;
             !value.iter().any(|(_, text)| names_other_than_ascii(text))
         }
         _ => true,

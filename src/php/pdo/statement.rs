@@ -225,10 +225,10 @@ impl Statement {
         self.state.try_borrow().ok().map(|state| Ref::map(state, |state| &*state.current.columns))
     }
 
-    /// With `as_sent`, numbers that came as text stay text.
+    /// With `as_sent`, numbers that came as text stay text, unless that was a native setting's.
     #[inline(always)]
     pub(super) fn with_cell(&self, index: usize, as_sent: bool, take: impl FnOnce(Cell)) -> Option<()> {
-        self.state.try_borrow().ok()?.current.with_cell(index, as_sent, take)
+        self.state.try_borrow().ok()?.current.with_cell(index, as_sent && !self.is_native(), take)
     }
 
     fn state(&self) -> Outcome<RefMut<'_, State>> {
