@@ -88,7 +88,15 @@ final class Borrowers
             $objects['has failed pipeline'] ??= $outcome[0] === \PDOException::class ?: null;
             return [$outcome, $target->inTransaction(), $target->lastInsertId()];
         }
+        $isOfAutocommit = str_ends_with($step->method, 'Attribute') && $step->arguments[0] === PDO::ATTR_AUTOCOMMIT;
+        // That pdo_mysql keeps a value which has not reached the server is among the documented differences.
+        if ($isOfAutocommit && isset($objects['has refused autocommit'])) {
+            return null;
+        }
         $outcome = Differential::outcome(fn () => $target->{$step->method}(...$step->arguments));
+        if ($isOfAutocommit && $target->errorCode() > '00000') {
+            $objects['has refused autocommit'] = true;
+        }
         if ($hasFailed && $target->errorCode() === 'HY093') {
             return ['HY093'];
         }
