@@ -40,8 +40,13 @@ final class Borrowers
         } elseif ($step->method === Step::UNSET) {
             unset($objects[$step->target]);
         } else {
-            $objects['$pdo'] ??= ($this->get)($this->tenant, $step->who);
-            $shown = self::call($step, $objects);
+            try {
+                $objects['$pdo'] ??= ($this->get)($this->tenant, $step->who);
+                $shown = self::call($step, $objects);
+            } catch (\RustPool\TimeoutException $timeout) {
+                // A pool's first borrow needs a connection. The step is tried again.
+                $shown = $timeout::class;
+            }
         }
         restore_error_handler();
         // For a CALL's argument, MariaDB names the row at which some earlier statement stopped.

@@ -37,8 +37,11 @@ final class Generator
         '@[ab]|@old|NAMES|COLLATION', 'warning|utf8\b|NO_ZERO|concat_max|1 / 0', 'CHAR|USE |collation',
         'TRANSACTION|COMMIT',
     ];
-    /** That such a setting is executed again under the present settings is among the documented differences. */
-    private const DEPENDENT = '/^(USE |SET (@[ab]|@old|CHAR)|SELECT (@@|DATABASE|@a( |$))|SHOW VARIABLES)/i';
+    /**
+     * Settings whose second execution is among the documented differences: it is read under the present settings, or
+     * pdo_mysql repeats a later rowset's count of columns.
+     */
+    private const DEPENDENT = '/^(USE |SET (@[ab]|@old|CHAR|.*; SELECT)|SELECT (@@|DATABASE|@a( |$))|SHOW VARIABLES)/i';
     private const SLOTS = ['$s', '$r'];
 
     private Randomizer $random;
