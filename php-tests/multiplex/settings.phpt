@@ -39,6 +39,11 @@ foreach ([true, false] as $emulate) {
     same($read("CONCAT_WS(' ', @@collation_connection, DATABASE())"), "latin1_swedish_ci $account->name");
     same($read('@@sql_mode'), 'NO_ZERO_DATE');
 
+    array_map($pdo->exec(...), ['SET NAMES utf8mb4 COLLATE utf8mb4_bin', 'SET @k = 3']);
+    $collation = one($pdo, "SELECT COLLATION(CONCAT(@k, 'x')) FROM t");
+    $pdo->exec('SET NAMES utf8mb4 COLLATE utf8mb4_bin');
+    same($read("COLLATION(CONCAT(@k, 'x'))"), $collation, 'a number has a collation too');
+
     $pdo->exec('SET time_zone = DEFAULT');
     $server->runElsewhere("SET GLOBAL time_zone = '+09:00'");
     $pool->get()->exec('SET @a = 1');
@@ -69,6 +74,13 @@ foreach ([true, false] as $emulate) {
     $pool->put($pdo);
     $intrude();
 }
+
+// A setting that undoes a trigger's change leaves no kept statement that has seen that.
+$account->admin()->exec('CREATE TRIGGER french BEFORE INSERT ON t FOR EACH ROW SET lc_time_names = fr_FR');
+$pdo = $account->pool(1, ['multiplex' => true, PDO::ATTR_EMULATE_PREPARES => false])->get();
+$day = fn () => one($pdo, "SELECT DAYNAME('2024-03-05') FROM t");
+array_map($pdo->exec(...), ['SET lc_time_names = de_DE', 'INSERT INTO t VALUES (3)']);
+same([$day(), $pdo->exec('SET lc_time_names = de_DE'), $day()], ['mardi', 0, 'Dienstag']);
 
 // What the pool cannot repeat pins.
 $relay = new Relay($server->port);

@@ -8,8 +8,9 @@ use crate::sql::{Effect, Hold, Pin, Setting, Variable};
 
 #[derive(Default)]
 pub struct Pins {
-    /// Until the return.
+    /// Until the return, for what it has left in the session.
     lasting: Option<Pin>,
+    has_read_connection_id: bool,
     /// Through the next statement.
     pub(super) passing: Option<Pin>,
     pub named_locks: Locks,
@@ -25,6 +26,8 @@ impl Pins {
     pub(super) fn first(&self, is_in_transaction: bool) -> Option<Pin> {
         if self.lasting.is_some() {
             self.lasting
+        } else if self.has_read_connection_id {
+            Some(Pin::ConnectionId)
         } else if self.has_locks() {
             Some(Pin::Lock)
         } else if !self.unassigned.is_empty() {
@@ -34,6 +37,10 @@ impl Pins {
         } else {
             self.passing
         }
+    }
+
+    pub(super) fn has_lasting(&self) -> bool {
+        self.lasting.is_some()
     }
 
     pub(super) fn has_locks(&self) -> bool {
@@ -66,9 +73,7 @@ impl Pins {
             Some(pin) => self.add_lasting(pin),
             None => {}
         }
-        if intent.reads.connection_id {
-            self.add_lasting(Pin::ConnectionId);
-        }
+        self.has_read_connection_id |= intent.reads.connection_id;
         if calls.is_none() && intent.reads.takes_lock {
             self.named_locks.lose_count();
         }

@@ -175,6 +175,10 @@ impl Session {
 
     /// Whether a setting means on any other connection what it means on this one.
     pub fn takes_setting(&self, setting: &Setting) -> bool {
+        // Its variables are no longer those of its settings.
+        if self.pins.has_lasting() {
+            return false;
+        }
         let reads_text = setting.reads.contains(&Variable::SQL_MODE);
         let reads_user_variable = setting.reads.iter().any(Variable::is_user);
         !(reads_text && self.quoting.is_in_doubt) && (self.home.is_plain || !reads_user_variable)

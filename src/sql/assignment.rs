@@ -103,11 +103,12 @@ fn add_user_variable(setting: &mut Setting, variable: Variable, value: &[Piece],
     let mut inputs = Inputs::default();
     if let [(_, b"?")] = value {
         setting.binds_user_variable = true;
-        // MySQL gives the parameter its collation at the prepare.
-        inputs.variables.extend([Variable::CLIENT_CHARSET, Variable::CONNECTION_CHARSET]);
+        inputs.variables.insert(Variable::CLIENT_CHARSET);
     } else {
         inputs.add_expression(value, dialect)?;
     }
+    // Even a number gets the connection's collation.
+    inputs.variables.insert(Variable::CONNECTION_CHARSET);
     // A NULL keeps the collation that the variable has, and may keep its type.
     if inputs.variables.iter().any(Variable::is_user) || value.iter().any(|(_, text)| is(text, &MAY_GIVE_NULL)) {
         setting.reads.insert(variable.clone());

@@ -54,7 +54,7 @@ fn a_setting_is_known_with_what_it_reads_and_writes() {
         ("SET sql_mode = (SELECT REPLACE(@@sql_mode, 'A', ''))", TEXT, "sql_mode"),
         ("SET sql_mode = TRIM(BOTH ',' FROM CONCAT(@@global.sql_mode, ','))", TEXT, "sql_mode"),
         ("SET lc_messages = 'é'", TEXT, "lc_messages"),
-        ("SET @Trace.id = 5, @`b` = -1.5", "", "@b @trace.id"),
+        ("SET @Trace.id = 5, @`b` = -1.5", "collation_connection", "@b @trace.id"),
         ("SET @a = NULL", &format!("{TEXT} @a"), "@a"),
         ("SET @a = CAST(IF(@b > 2, @b, 0x0f) AS UNSIGNED)", &format!("{TEXT} @a @b"), "@a"),
         ("SELECT @@SESSION.sql_mode AS mode, DATABASE() d LIMIT 1", &format!("{TEXT} Database"), ""),

@@ -57,6 +57,8 @@ final class Generator
     private array $usualValues = [];
     /** The SQL that each slot was last prepared with. */
     private array $prepared = [];
+    /** For each slot, whether its last values had any. */
+    private array $hasInvalidText = [];
     /** The slots that are only executed again with the same values, if that is asked for. */
     private ?array $settled = null;
 
@@ -214,13 +216,15 @@ final class Generator
     {
         // That a setting keeps no types from its earlier executions is among the documented differences.
         if (isset($this->settled[$slot]) || !$isFirst && str_starts_with($this->prepared[$slot], 'SET ')) {
-            return [new Step($slot, 'execute'), ...$this->reading($slot)];
+            // With the types of a first execution, MySQL has another error for invalid text.
+            return $this->hasInvalidText[$slot] ?? false ? [] : [new Step($slot, 'execute'), ...$this->reading($slot)];
         }
         $this->settled === null || $this->settled[$slot] = true;
         $names = self::placeholders($this->prepared[$slot]);
         // Later, with rows unread, this is among the documented differences.
         $this->chance(2) && $isFirst && array_pop($names);
         $values = $this->values($this->prepared[$slot], count($names));
+        $this->hasInvalidText[$slot] = in_array("\xbf'", $values, true);
         if ($this->chance(40)) {
             $keys = array_map(fn ($name) => is_int($name) ? $name - 1 : $name, $names);
             return [new Step($slot, 'execute', [array_combine($keys, $values)]), ...$this->reading($slot)];
