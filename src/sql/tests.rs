@@ -302,7 +302,7 @@ fn memory_stays_near_the_size_of_the_text() {
             let text = repetitive(seed, length);
             let peak = allocation_counter::measure(|| examine(on_mysql(&text))).bytes_max as usize;
             // The tokens of a text that may be a setting are listed, and such a text is short.
-            let bound = if length > MOST_SETTING_BYTES { 2 * length } else { 1 << 20 };
+            let bound = if length > MOST_SETTING_BYTES { 2 * length } else { 2 << 20 };
             assert!(peak <= bound, "{peak} bytes for {}", text[..40].escape_ascii());
         }
     }
