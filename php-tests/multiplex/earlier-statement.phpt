@@ -68,6 +68,11 @@ same($pool->stats()['in_use'], 1);
 $pdo = $pool->get();
 
 if (!Server::isMySql()) {
+    // The pool's prepare of a statement that has moved clears an error, which must not pass for none.
+    [$moved] = [$pdo->prepare('DELETE FROM t WHERE id = 8'), $intrude()];
+    [attempt(fn () => $pdo->exec('DO nope')), $pdo->exec('SET sql_big_selects = 1')];
+    throws(PDOException::class, 'asks for the warnings', fn () => $pdo->query('SHOW WARNINGS'));
+    $pdo = $pool->get();
     $account->admin()->exec('CREATE SEQUENCE s; CREATE TABLE u (id INT DEFAULT NEXTVAL(s))');
     $pdo->exec('INSERT INTO u () VALUES ()');
     same(one($pdo, 'SELECT LASTVAL(s)'), 1);

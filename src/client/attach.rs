@@ -90,7 +90,12 @@ pub fn before_statement(call: &mut Call, intent: Intent, own: Option<Key>) -> Re
         if !keys.is_empty() {
             call.session.earlier.lose_warnings();
         }
+        // The borrower's own statements have not cleared the warnings, whatever these prepares do.
+        let earlier = call.session.earlier.clone();
         outcome = prepare::send_all(call, &keys);
+        if outcome.is_ok() {
+            call.session.earlier = earlier;
+        }
     }
     // That the transaction has been undone is no reason to refuse a rollback.
     if !intent.is_rollback || call.is_broken() {
