@@ -58,8 +58,10 @@ fn prepare_as_before(call: &mut Call, key: Key) -> Result<()> {
     }
     // The borrower has had this prepare's effects once, and must not see them again.
     let earlier = std::mem::take(&mut call.session.earlier);
-    prepare::send_all(call, &[key])?;
-    if std::mem::replace(&mut call.session.earlier, earlier).has_warnings() {
+    let outcome = prepare::send_all(call, &[key]);
+    let of_prepare = std::mem::replace(&mut call.session.earlier, earlier);
+    outcome?;
+    if of_prepare.has_warnings() {
         call.pooled.state.warnings = Warnings::Unknown;
     }
     if statement.intent.reads.table || !call.pooled.state.keeps_warnings {

@@ -17,7 +17,7 @@ pub fn calls(call: &mut Call, request: Request) -> Option<Vec<LockCall>> {
         Request::Prepared(held, values) => {
             let sql = &*held.statement.sql;
             // The server has read it under the settings of its prepare.
-            if held.statement.scope != scope && (!sql.is_ascii() || sql.contains(&b'\\')) {
+            if held.statement.scope != scope && !Escaping::all_read_alike(sql) {
                 return None;
             }
             (sql, values)

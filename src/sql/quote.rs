@@ -57,6 +57,11 @@ impl Escaping {
         text.iter().all(|byte| byte.is_ascii() && escape(*byte).is_none())
     }
 
+    /// True when every `Escaping` reads `sql` alike.
+    pub fn all_read_alike(sql: &[u8]) -> bool {
+        sql.is_ascii() && !sql.contains(&b'\\')
+    }
+
     fn is_lead(self, byte: u8) -> bool {
         match self.charset {
             Charset::Big5 => matches!(byte, 0xa1..=0xf9),

@@ -14,7 +14,7 @@ pub fn redact(sql: &[u8], escaping: Option<Escaping>) -> String {
     // All ways of reading agree on ASCII with no backslash.
     let mut is_plain = true;
     for (token, text) in (Sql { escaping: escaping.unwrap_or_default(), ..Sql::plain(sql) }).tokens() {
-        is_plain &= is_sure || text.is_ascii() && !text.contains(&b'\\');
+        is_plain &= is_sure || Escaping::all_read_alike(text);
         let is_exponent = matches!(text, [b'e' | b'E'] | [b'e' | b'E', b'0'..=b'9', ..]) && shown.ends_with(b"?.");
         let is_number = token == Token::Word && (text[0].is_ascii_digit() || is_exponent);
         let is_value = match token {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+use super::quote::Escaping;
 use super::syntax::Syntax;
 use super::variable::Variable;
 
@@ -43,8 +44,8 @@ pub struct Setting {
 }
 
 impl Setting {
-    /// Whether its text is read alike under every `Escaping`.
+    /// Whether its text means the same under any character set and `sql_mode`.
     pub fn is_plain(&self) -> bool {
-        self.sql.is_ascii() && !self.sql.contains(&b'\\')
+        Escaping::all_read_alike(&self.sql)
     }
 }

@@ -13,6 +13,8 @@ use super::{assignment, list};
 
 /// 64 backticks, each doubled, in their quotes.
 const LONGEST_NAME: usize = 130;
+/// Of one call. Each takes far more memory than its text.
+const MOST_STATEMENTS: usize = 100;
 
 /// The statements of one call, if all are settings. A `?` may stand for the whole of a value.
 ///
@@ -29,6 +31,9 @@ pub fn settings(sql: Sql, is_multiple: bool) -> Option<Vec<Setting>> {
         if pieces.is_empty() && statements.peek().is_none() {
             all.extend(is_multiple.then(|| Setting { sql: b"/**/".into(), ..Setting::default() }));
             break;
+        }
+        if all.len() == MOST_STATEMENTS {
+            return None;
         }
         let mut setting = parse(&pieces, statement)?;
         if !setting.is_plain() {

@@ -85,6 +85,8 @@ fn each_statement_of_a_call_is_a_setting_of_its_own() {
     };
     assert_eq!(texts("USE a; SET @a = ';' ; -- b", true).unwrap(), "USE a|SET @a = \\';\\'|/**/");
     assert_eq!(texts("USE a; USE b", false), None);
+    assert!(texts(&"USE a;".repeat(100), true).is_some());
+    assert_eq!(texts(&"USE a;".repeat(101), true), None);
     assert_eq!(texts("SET NAMES gbk; SET @a = 'é'", true), None);
 }
 
@@ -302,7 +304,7 @@ fn memory_stays_near_the_size_of_the_text() {
             let text = repetitive(seed, length);
             let peak = allocation_counter::measure(|| examine(on_mysql(&text))).bytes_max as usize;
             // The tokens of a text that may be a setting are listed, and such a text is short.
-            let bound = if length > MOST_SETTING_BYTES { 2 * length } else { 2 << 20 };
+            let bound = if length > MOST_SETTING_BYTES { 2 * length } else { 1 << 20 };
             assert!(peak <= bound, "{peak} bytes for {}", text[..40].escape_ascii());
         }
     }
