@@ -111,7 +111,10 @@ case $1 in
         need_command strace strace
         # Only the library that mariadbd loads: it has no service.
         need_packages galera-4
-        need_debs mariadb-server
+        need_debs mariadb-server haproxy
+        # What HAProxy links to.
+        mapfile -t libraries < <(apt-cache depends haproxy | grep -Eo 'lib(lua|opentracing|jemalloc)\S*')
+        need_packages "${libraries[@]}" php-symfony-http-foundation
         ;;
     bench)
         need_servers

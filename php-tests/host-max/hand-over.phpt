@@ -2,7 +2,7 @@
 A connection moves alive from a process that sleeps or computes, clean and with its statements
 --FILE--
 <?php
-use RustPool\Testing\{Certificates, Server, Worker};
+use RustPool\Testing\{Server, Worker};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -64,12 +64,6 @@ foreach ([1, 2] as $round) {
 $other->run('id($pool->get())');
 throws(PDOException::class, '[1044]', (new RustPool($account->dsn(database: 'mysql'), 1, $options))->get(...));
 same($other->run("one(\$pool->get(), '$where')"), "$id$account->name");
-
-$options += [PDO::MYSQL_ATTR_SSL_CA => Certificates::path('ca.pem'), PDO::MYSQL_ATTR_SSL_VERIFY_SERVER_CERT => false];
-$account = account();
-[$other, $pool] = [new Worker($account, 1, $options), $account->pool(1, $options)];
-$ids = [$other->run('id($pool->get())'), id($pool->get()), $other->run('id($pool->get())')];
-same(count(array_unique($ids)), 3, 'TLS connections close and reopen');
 echo 'ok';
 ?>
 --EXPECT--

@@ -24,7 +24,8 @@ while (!isset($bystanders[$id]) && count($bystanders) <= $id) {
 same(one($account->pool(1, $options)->get(), 'SELECT 1'), 1);
 same([id($bystanders[$id]), $kills()], [$id, 0], 'after a restart');
 
-// Behind a relay the server sees another port than the worker has recorded.
+// Behind a relay the server sees another port than the worker has recorded. The id is enough unless the server is young.
+eventually(fn () => server_status($account->admin(), 'Uptime') > 3);
 $relay = new Relay($server->port);
 $worker = new Worker($account, 1, $options, env: ['DSN' => $account->dsn($relay->port)]);
 $id = $worker->run('id($held = $pool->get())');
@@ -33,7 +34,8 @@ $worker->start('$held->exec("INSERT INTO t VALUES (1)")');
 becomes(fn () => $account->connections("info LIKE 'INSERT%'"), [$id]);
 $worker->process->signal(SIGKILL);
 same(one((new RustPool($account->dsn($relay->port), 1, $options))->get(), 'SELECT 1'), 1);
-same($kills(), 0, 'with another port');
+same($kills(), 1, 'with another port');
+becomes(fn () => $account->connections("id = $id"), []);
 echo 'ok';
 ?>
 --EXPECT--

@@ -46,12 +46,18 @@ same(array_filter($paths, fn ($path) => fileperms($path) & 0077), []);
 // What tells pools apart is salted, so it differs under another directory.
 $kinds = function (string $dir) {
     $words = array_values(unpack('Q*', file_get_contents(glob("$dir/*/queue-v1-*[0-9a-f][0-9a-f]")[0], length: 256)));
-    return array_filter(array_column(array_chunk($words, 8), 6));
+    return array_filter(array_map(fn ($word) => $word & 0xffffffff, array_column(array_chunk($words, 8), 6)));
 };
 $elsewhere = temp_dir();
-$pair = array_map(fn () => new Worker($account, 1, $options, ['rustpool.shared_dir' => $elsewhere]), [1, 2]);
+$join = fn (array $changes) => new Worker($account, 1, $changes + $options, ['rustpool.shared_dir' => $elsewhere]);
+$pair = [$join([]), $join([])];
 same($pair[0]->run('id($pool->get())'), $pair[1]->run('id($pool->get())'));
-same([count(array_unique($kinds($elsewhere))), array_intersect($kinds($dir), $kinds($elsewhere))], [1, []]);
+same($kinds($elsewhere), [], 'none is shown among pools that are alike');
+foreach ([$pair[] = $join(['init' => 'DO 0']), ...$pair, ...$pair] as $worker) {
+    $worker->run('id($pool->get())');
+}
+same([count(array_unique($kinds($elsewhere))), array_intersect($kinds($dir), $kinds($elsewhere))], [2, []]);
+same($kinds($dir) !== [], true);
 
 $mailboxes = array_filter(glob("$dir/*/mail-*"), fn ($path) => @stream_socket_client("udg://$path"));
 same(count($mailboxes), 1);

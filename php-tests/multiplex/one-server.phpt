@@ -1,5 +1,5 @@
 --TEST--
-A PDO keeps its way of quoting, and stays on its server or gets 2006
+A PDO keeps its way of quoting, and stays on its server or is told that it cannot
 --FILE--
 <?php
 use RustPool\Testing\{Account, Server};
@@ -24,7 +24,8 @@ $first->admin()->exec('SET GLOBAL sql_mode = DEFAULT');
 $pool->drain();
 $first->kill();
 same(one($pool->get(), 'SELECT @@port'), $account->server->port);
-throws(PDOException::class, '2006', fn () => one($used, 'SELECT @@port'));
+$error = throws(PDOException::class, 'logins have all led to others', fn () => one($used, 'SELECT @@port'));
+same($error->errorInfo[1], 2000);
 throws(PDOException::class, '2006', fn () => one($used, 'SELECT @@port'));
 same(one($unused, 'SELECT @@port'), $account->server->port);
 echo 'ok';

@@ -29,6 +29,12 @@ final class Certificates
                 '-keyout', self::path("$name.key"), '-out', self::path("$name.pem"), ...$extra,
             ]);
         }
+        return self::flags();
+    }
+
+    /** For a server, once they have been made. */
+    public static function flags(): array
+    {
         $files = ['ca' => 'ca.pem', 'cert' => 'server.pem', 'key' => 'server.key'];
         return array_map(fn ($flag) => "--ssl-$flag=" . self::path($files[$flag]), array_keys($files));
     }

@@ -9,9 +9,15 @@ final class Worker
 {
     public readonly Process $process;
 
-    /** It starts with `$pool`. */
-    public function __construct(Account $account, int $max, array $options, array $ini = [], array $env = [])
-    {
+    /** It starts with `$pool`. `$prefix` is a command that runs it. */
+    public function __construct(
+        Account $account,
+        int $max,
+        array $options,
+        array $ini = [],
+        array $env = [],
+        array $prefix = [],
+    ) {
         $loop = '$pool = new RustPool(getenv("DSN"), (int) getenv("MAX"), json_decode(getenv("OPTIONS"), true));
             while ($code = fgets(STDIN)) {
                 try {
@@ -21,7 +27,7 @@ final class Worker
                 }
             }';
         $env += ['DSN' => $account->dsn(), 'MAX' => "$max", 'OPTIONS' => json_encode($options)];
-        $this->process = new Process(Process::php($loop, $ini), null, $env);
+        $this->process = new Process([...$prefix, ...Process::php($loop, $ini)], null, $env);
     }
 
     /** The value of an expression, or the message of what it threw. */

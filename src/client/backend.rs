@@ -7,7 +7,7 @@ use super::memory::Memory;
 use super::packing::{self, Extras};
 use super::pooled::{Activity, PooledConnection};
 use super::setup::set_up;
-use crate::config::Secret;
+use crate::config::{Config, Secret};
 use crate::conn::{Connector, Error, Fault, Result, Trace};
 use crate::pool::{Backend, Failure, LoginError, Tenant};
 use crate::sys::socket::Socket;
@@ -30,6 +30,10 @@ impl Backend for MySql {
 
     fn has_password(&self) -> bool {
         self.connector.has_password()
+    }
+
+    fn route(&self, config: &Config) -> u64 {
+        self.connector.route(config)
     }
 
     fn open(
@@ -75,6 +79,10 @@ impl Backend for MySql {
 impl LoginError for Error {
     fn from_message(message: String) -> Self {
         Self::client(Self::CANNOT_CONNECT, message)
+    }
+
+    fn other_server(logins: usize) -> Self {
+        Self::client(2000, format!("{}: {logins} logins have all led to others", Self::OTHER_SERVER))
     }
 
     fn is_account_limit(&self) -> bool {

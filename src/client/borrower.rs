@@ -76,12 +76,22 @@ impl Borrower {
 
     /// Lets others have the connection. The server runs nothing for that.
     pub fn park(&mut self, pool: &Pool, now: Instant) {
-        let Some(mut entry) = self.take_entry() else { return };
-        let (parking, slot) = Parking::new(self.session.may_have_new_insert_id);
-        entry.connection.parking = Some(parking);
-        self.slot = Some(slot);
-        self.parkings += 1;
-        pool.park(entry, self.parkings, now);
+        if let Some(entry) = self.take_for_parking() {
+            self.parkings += 1;
+            pool.park(entry, self.parkings, now);
+        }
+    }
+
+    /// `park`, and the session leaves at once.
+    pub fn leave(&mut self, pool: &Pool, now: Instant) {
+        if let Some(entry) = self.take_for_parking() {
+            pool.leave(entry, now);
+        }
+    }
+
+    /// The server that it has to stay on.
+    pub fn bound_server(&self) -> Option<u64> {
+        self.server.as_ref().filter(|_| self.is_bound_to_server).map(|server| server.word)
     }
 
     /// Takes back the connection that it is parked on. False if that has gone to another, or has died.
@@ -149,6 +159,14 @@ impl Borrower {
         } else {
             pool.put(entry, now);
         }
+    }
+
+    fn take_for_parking(&mut self) -> Option<Entry> {
+        let mut entry = self.take_entry()?;
+        let (parking, slot) = Parking::new(self.session.may_have_new_insert_id, entry.connection.is_spent());
+        entry.connection.parking = Some(parking);
+        self.slot = Some(slot);
+        Some(entry)
     }
 
     fn take_entry(&mut self) -> Option<Entry> {

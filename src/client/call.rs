@@ -27,6 +27,10 @@ pub struct Call<'a> {
     awaits_ping: bool,
     /// The session could not be attached, and the connection has to close for this reason.
     pub(super) unsuited: Option<Reason>,
+    /// Tells whether the session may pin this connection. Only for a first pin, and until something has been sent.
+    pub(super) admit_pin: Option<&'a mut dyn FnMut() -> bool>,
+    /// It has been refused, and has to wait for another connection.
+    pub(super) is_held_back: bool,
 }
 
 impl<'a> Call<'a> {
@@ -36,11 +40,23 @@ impl<'a> Call<'a> {
         pooled: &'a mut PooledConnection,
         wait: &'a Wait<'a>,
     ) -> Self {
-        Self { session, pooled, wait, ready, awaits_ping: false, unsuited: None }
+        Self { session, pooled, wait, ready, awaits_ping: false, unsuited: None, admit_pin: None, is_held_back: false }
     }
 
     pub fn is_broken(&self) -> bool {
         self.pooled.connection.fault.is_some() || self.unsuited.is_some()
+    }
+
+    /// Before a statement that may pin the connection, as any does whose result is not buffered.
+    pub fn before_pin(&mut self) -> Result<()> {
+        self.is_held_back = self.admit_pin.take().is_some_and(|admit| !admit());
+        if self.is_held_back { Err(Error::gone_away()) } else { Ok(()) }
+    }
+
+    /// `before_pin`, if this statement calls for it.
+    pub(super) fn before_running(&mut self, intent: Intent) -> Result<()> {
+        let pins_always = !self.session.transaction.has_autocommit() || self.pooled.server.init_pin.is_some();
+        if intent.may_pin() || pins_always && !intent.is_rollback { self.before_pin() } else { Ok(()) }
     }
 
     /// Whether rows or further results are still to be read.
@@ -173,6 +189,7 @@ impl<'a> Call<'a> {
         }
         self.pooled.push_closes()?;
         self.session.note_command();
+        self.admit_pin = None;
         self.pooled.connection.push(command)
     }
 

@@ -37,6 +37,7 @@ pub fn start(call: &mut Call, request: Request) -> Result<()> {
         check_not_undone(call)?;
     }
     check_earlier(call, intent)?;
+    call.before_running(intent)?;
     attach::before_statement(call, intent, request.key())?;
     let lock_calls = if intent.reads.locks { locks::calls(call, request) } else { None };
     if call.session.needs_ping_before(intent) {

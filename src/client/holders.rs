@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::pool::Pool;
 use crate::sql::Pin;
-use crate::stats::listing::Listed;
+use crate::stats::listing::{Listed, State};
 use crate::stats::log;
 
 const MOST_SHOWN: usize = 5;
@@ -39,7 +39,8 @@ pub fn describe(pool: &Pool, holders: &[Holder]) -> String {
     let describe_other = |index: &usize| {
         let other = &others[*index];
         let at = other.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
-        format!("pid {}{at} for {:.1} s", other.pid, other.age.as_secs_f64())
+        let doing = if other.state == State::Opening { " (connecting)" } else { "" };
+        format!("pid {}{at}{doing} for {:.1} s", other.pid, other.age.as_secs_f64())
     };
     let parts = [
         list("pinned by", pins, |pin| pin.describe().into(), "reasons"),

@@ -10,13 +10,14 @@ use std::time::{Duration, Instant};
 
 use super::borrower::Borrower;
 use super::call::Call;
+use super::deadlock::{self, Watch};
 use super::holders::{self, Holder, Site};
 use super::pool::{BorrowError, Passwords, Pool};
 use super::postponed::write_postponed;
 use super::server::Server;
 use crate::config::Config;
 use crate::conn::{self, Error, Fault};
-use crate::pool::{Caller, Waiter};
+use crate::pool::{self, Caller, Waiter};
 use crate::sql::{Escaping, Pin};
 use crate::stats::meter::{Caused, Reason, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
@@ -31,8 +32,8 @@ thread_local! {
 pub enum LeaseError {
     /// The caller's mistake, to be thrown whatever the error mode.
     Misuse(String),
-    /// Under `multiplex`, no connection has come for the call. Holds what the pool was doing, and the limit.
-    TimedOut(String, Arc<Config>, Option<Duration>),
+    /// Under `multiplex`, no connection has come for the call. Holds the limit on the wait.
+    NoConnection(BorrowError, Arc<Config>, Option<Duration>),
     Server(Error),
 }
 
@@ -97,10 +98,10 @@ impl Lease {
                 borrower.begin(pool, seen.server, seen.defaults);
             } else {
                 let started = Instant::now();
-                let outcome = lease.acquire(borrower, scheduler, started, timeout);
+                let outcome = lease.acquire(borrower, scheduler, started, timeout, false);
                 lease.count_wait(started, outcome)?;
             }
-            lease.copy_state(borrower);
+            lease.copy_state(borrower, scheduler);
             Ok(())
         };
         match lease.borrower.with(begin).expect("nobody else knows this lease yet") {
@@ -136,7 +137,8 @@ impl Lease {
         let mut outcome = pool.warm(&lease.caller(scheduler), count);
         if outcome.is_ok() && pool.stop_warming(lease.id) {
             // A database that a login would fail at must fail here too.
-            let enter = |borrower: &mut _| lease.acquire(borrower, scheduler, Instant::now(), Some(Duration::ZERO));
+            let enter =
+                |borrower: &mut _| lease.acquire(borrower, scheduler, Instant::now(), Some(Duration::ZERO), false);
             outcome = match lease.borrower.with(enter).expect("nobody else knows this lease") {
                 Ok(_) | Err(BorrowError::TimedOut(_)) => Ok(()),
                 Err(error) => Err(error),
@@ -283,7 +285,9 @@ impl Lease {
     }
 
     fn caller<'a>(&'a self, scheduler: &'a dyn Scheduler) -> Caller<'a, Error> {
-        Caller { waiter: self.waiter.get(), scheduler, passwords: self.passwords.as_deref().unwrap_or(&|| Ok(None)) }
+        let passwords = self.passwords.as_deref().unwrap_or(&|| Ok(None));
+        let site = (&*self.site.file, self.site.line);
+        Caller { waiter: self.waiter.get(), scheduler, passwords, site, server: None, pins: false }
     }
 
     fn is_holding(&self) -> bool {
@@ -306,11 +310,18 @@ impl Lease {
         let wait = Wait { scheduler, deadline: None, timeout: config.read_timeout };
         let gone = || (Err(LeaseError::Server(Error::gone_away())), Some(Stage::Lost));
         let mut first_setback = None;
+        let is_shared = config.multiplex && config.host_max.is_some();
+        let is_first = is_shared && self.pin.get().is_none() && !deadlock::asks_for_second(&self.pool, scheduler);
+        let mut held_back_since = None;
         loop {
             if borrower.entry.is_none() {
-                match self.find_connection(borrower, scheduler) {
+                match self.find_connection(borrower, scheduler, held_back_since) {
                     Ok(true) => {}
                     Ok(false) => return gone(),
+                    // Its server is most likely gone, and a framework has to learn that it needs a new PDO.
+                    Err(BorrowError::Connect(error)) if error.is_other_server() => {
+                        return (Err(LeaseError::Server(error)), Some(Stage::Lost));
+                    }
                     Err(error) if config.multiplex => return (Err(self.failure(error)), Some(Stage::Between)),
                     Err(error) => return (Err(self.failure(error)), Some(Stage::Lost)),
                 }
@@ -318,12 +329,24 @@ impl Lease {
             if self.task.replace(Task::Running) != Task::None {
                 borrower.abandon();
             }
-            let pooled = &mut borrower.entry.as_mut().expect("it has one").connection;
+            let pool::Entry { connection: pooled, pin, .. } = &mut **borrower.entry.as_mut().expect("it has one");
             let is_bare = pooled.state.is_bare();
             let mut call = Call::new(&mut borrower.session, &mut borrower.ready, pooled, &wait);
+            let mut admit_pin = || {
+                let waited = held_back_since.map(|since: Instant| since.elapsed()).unwrap_or_default();
+                pin.try_set(self.pool.tenant(), waited >= pool::patience(self.timeout))
+            };
+            call.admit_pin = if is_first { Some(&mut admit_pin) } else { None };
             let outcome = work(&mut call).map_err(LeaseError::Server);
-            let unsuited = call.unsuited;
+            let Call { unsuited, is_held_back, .. } = call;
             self.task.set(Task::None);
+            if is_held_back {
+                let now = Instant::now();
+                held_back_since.get_or_insert(now);
+                borrower.leave(&self.pool, now);
+                self.let_go(borrower, Stage::Between, false);
+                continue;
+            }
             if let Some(reason) = unsuited {
                 // A connection that was opened for this call is the last that is tried, unless a preamble was in the way.
                 let is_new = pooled.connection.opened > *first_setback.get_or_insert_with(Instant::now);
@@ -335,7 +358,7 @@ impl Lease {
                 continue;
             }
             let fault = pooled.connection.fault;
-            self.copy_state(borrower);
+            self.copy_state(borrower, scheduler);
             return match fault {
                 Some(Fault::TimedOut) if config.is_read_timeout_mysqlnds => gone(),
                 Some(_) => (outcome, Some(Stage::Lost)),
@@ -345,17 +368,22 @@ impl Lease {
         }
     }
 
-    /// False if the session is lost.
-    fn find_connection(&self, borrower: &mut Borrower, scheduler: &dyn Scheduler) -> Result<bool, BorrowError> {
+    /// False if the session is lost. A first pin that has been held back goes on with its wait.
+    fn find_connection(
+        &self,
+        borrower: &mut Borrower,
+        scheduler: &dyn Scheduler,
+        held_back_since: Option<Instant>,
+    ) -> Result<bool, BorrowError> {
         if self.stage.get() == Stage::Lost {
             return Ok(false);
         }
-        let started = Instant::now();
+        let started = held_back_since.unwrap_or_else(Instant::now);
         let outcome = if borrower.resume(&self.pool, started) {
             self.show_site(borrower);
             Ok(true)
         } else {
-            self.move_on(borrower, scheduler, started)
+            self.move_on(borrower, scheduler, started, held_back_since.is_some())
         };
         if self.is_between() && outcome != Ok(false) { self.count_wait(started, outcome) } else { outcome }
     }
@@ -365,6 +393,7 @@ impl Lease {
         borrower: &mut Borrower,
         scheduler: &dyn Scheduler,
         started: Instant,
+        pins: bool,
     ) -> Result<bool, BorrowError> {
         if self.is_between() {
             self.waiter.set(Waiter::next());
@@ -373,7 +402,7 @@ impl Lease {
         if borrower.is_lost() {
             return Ok(false);
         }
-        self.acquire(borrower, scheduler, started, self.timeout)
+        self.acquire(borrower, scheduler, started, self.timeout, pins)
     }
 
     /// False if the session cannot go on with the connection that has come.
@@ -383,13 +412,37 @@ impl Lease {
         scheduler: &dyn Scheduler,
         started: Instant,
         timeout: Option<Duration>,
+        pins: bool,
     ) -> Result<bool, BorrowError> {
         write_postponed();
         self.task.set(Task::Acquiring);
-        self.pool.get(&self.caller(scheduler), &mut borrower.entry, started, timeout)?;
+        deadlock::end_hold(self.id);
+        let watch = Watch::new(&self.pool, scheduler, &Self::end_passing_pin);
+        let scheduler = if deadlock::asks_for_second(&self.pool, scheduler) { &watch } else { scheduler };
+        let caller = Caller { server: borrower.bound_server(), pins, ..self.caller(scheduler) };
+        let outcome = self.pool.get(&caller, &mut borrower.entry, started, timeout);
+        outcome.map_err(|error| watch.cause.take().map_or(error, BorrowError::Deadlock))?;
         self.task.set(Task::None);
         self.show_site(borrower);
         Ok(borrower.arrive(&self.pool))
+    }
+
+    /// To break a deadlock: has a lease give up a connection that only an error or a warning pins.
+    fn end_passing_pin(id: Waiter) -> bool {
+        let lease = LEASES.with(|leases| leases.borrow().get(&id).cloned());
+        let Some(lease) = lease.filter(|it| matches!(it.pin.get(), Some(Pin::Error | Pin::Warning))) else {
+            return false;
+        };
+        let is_unpinned = |borrower: &mut Borrower| {
+            borrower.session.pins.end_passing();
+            borrower.pin().is_none()
+        };
+        if lease.borrower.with(is_unpinned) != Some(true) {
+            return false;
+        }
+        lease.pin.set(None);
+        lease.go_to(Stage::Between, false);
+        true
     }
 
     fn show_site(&self, borrower: &mut Borrower) {
@@ -404,12 +457,15 @@ impl Lease {
         let now = Instant::now();
         match outcome {
             Ok(_) => meter.add(Stat::Acquired, 1),
-            Err(BorrowError::TimedOut(_)) => meter.add(Stat::Timeouts, 1),
+            Err(BorrowError::TimedOut(_) | BorrowError::Deadlock(_)) => meter.add(Stat::Timeouts, 1),
             Err(_) => return outcome,
         }
         meter.time(Timing::Wait, now - started);
-        if let Err(BorrowError::TimedOut(doing)) = outcome {
-            return Err(BorrowError::TimedOut(doing + &holders::describe(&self.pool, &self.holders())));
+        let holders = || holders::describe(&self.pool, &self.holders());
+        match outcome {
+            Err(BorrowError::TimedOut(doing)) => return Err(BorrowError::TimedOut(doing + &holders())),
+            Err(BorrowError::Deadlock(cause)) => return Err(BorrowError::Deadlock(cause + &holders())),
+            _ => {}
         }
         self.stage.set(Stage::Holding { since: now });
         if let Some(deadline) = self.leak_deadline() {
@@ -430,22 +486,23 @@ impl Lease {
     fn failure(&self, error: BorrowError) -> LeaseError {
         let config = self.pool.config();
         match error {
-            BorrowError::TimedOut(doing) if config.multiplex => {
-                LeaseError::TimedOut(doing, config.clone(), self.timeout)
+            BorrowError::TimedOut(_) | BorrowError::Deadlock(_) if config.multiplex => {
+                LeaseError::NoConnection(error, config.clone(), self.timeout)
             }
-            BorrowError::TimedOut(_) => LeaseError::Server(Error::gone_away()),
+            BorrowError::TimedOut(_) | BorrowError::Deadlock(_) => LeaseError::Server(Error::gone_away()),
             BorrowError::Cancelled => LeaseError::Server(Error::cancelled()),
             BorrowError::Connect(error) => LeaseError::Server(error),
         }
     }
 
-    fn copy_state(&self, borrower: &mut Borrower) {
+    fn copy_state(&self, borrower: &mut Borrower, scheduler: &dyn Scheduler) {
         let quoting = &borrower.session.quoting;
         self.escaping.set(if quoting.is_in_doubt { None } else { Some(quoting.escaping) });
         self.in_transaction.set(borrower.session.transaction.is_open());
         self.server.borrow_mut().clone_from(&borrower.server);
         if !self.pool.config().multiplex {
-            return;
+            // A coroutine may have got it for another.
+            return self.note_hold(borrower, scheduler, scheduler.blocks());
         }
         let pin = borrower.pin();
         if let (None, Some(pin)) = (self.pin.replace(pin), pin) {
@@ -453,6 +510,18 @@ impl Lease {
         }
         if let Some(entry) = &mut borrower.entry {
             entry.row.set_pin(pin.map_or(0, Pin::number));
+            if pin.is_some() {
+                entry.pin.set(self.pool.tenant());
+            }
+        }
+        self.note_hold(borrower, scheduler, pin.is_some());
+    }
+
+    fn note_hold(&self, borrower: &Borrower, scheduler: &dyn Scheduler, is_held: bool) {
+        match borrower.entry.as_ref().and_then(|entry| entry.pin.marker.as_ref()) {
+            Some(marker) if is_held => deadlock::note_hold(self.id, &self.pool, marker, scheduler),
+            Some(_) => deadlock::end_hold(self.id),
+            None => {}
         }
     }
 
@@ -474,6 +543,7 @@ impl Lease {
     fn let_go(&self, borrower: &mut Borrower, next: Stage, may_wait: bool) {
         let leak_deadline = self.leak_deadline();
         let stage = self.stage.replace(next);
+        deadlock::end_hold(self.id);
         if self.pool.is_inherited() {
             return std::mem::forget((borrower.entry.take(), self.pool.clone()));
         }

@@ -7,6 +7,7 @@ mod borrower;
 mod call;
 mod check;
 pub mod commands;
+mod deadlock;
 mod flight;
 mod fresh;
 mod holders;

@@ -50,27 +50,31 @@ impl Slot {
 }
 
 /// The connection's side of a slot. If it is dropped, the session learns of its loss.
-pub struct Parking(Arc<Slot>);
+pub struct Parking {
+    slot: Arc<Slot>,
+    /// The connection has to close if the session leaves it.
+    pub is_costly: bool,
+}
 
 impl Parking {
     /// Each parking has a new slot, so that a connection which closes late cannot touch a later one.
-    pub fn new(is_on_server: bool) -> (Self, Arc<Slot>) {
+    pub fn new(is_on_server: bool, is_costly: bool) -> (Self, Arc<Slot>) {
         let insert_id = if is_on_server { InsertId::OnServer } else { InsertId::Known };
         let slot = Arc::new(Slot { insert_id: insert_id.into(), ..Slot::default() });
-        (Self(slot.clone()), slot)
+        (Self { slot: slot.clone(), is_costly }, slot)
     }
 
     pub fn is_of(&self, slot: &Arc<Slot>) -> bool {
-        Arc::ptr_eq(&self.0, slot)
+        Arc::ptr_eq(&self.slot, slot)
     }
 
     pub fn end(self, insert_id: u64) {
-        self.0.fill(InsertId::Read(insert_id));
+        self.slot.fill(InsertId::Read(insert_id));
     }
 }
 
 impl Drop for Parking {
     fn drop(&mut self) {
-        self.0.fill(InsertId::Lost);
+        self.slot.fill(InsertId::Lost);
     }
 }

@@ -1,9 +1,10 @@
 //! A connection as the pool holds it: with its state, and with the pool's own commands that are under way on it.
 
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+
+use zeroize::Zeroizing;
 
 use super::check::Check;
 use super::flight::{Flight, Question, Refusal};
@@ -19,6 +20,7 @@ use crate::protocol::{Command, Event};
 use crate::session::{ConnectionState, Goal, Home, Intent, Preamble, ResetCause, Step, plan};
 use crate::sql::Effect;
 use crate::stats::meter::{Caused, Reason, Stat};
+use crate::sys::socket::Socket;
 use crate::sys::wait::{Interrupted, Wait};
 
 /// The unread rows of a plain read beyond this cost more to read than a new connection does.
@@ -169,6 +171,16 @@ impl PooledConnection {
                 break;
             }
         }
+    }
+
+    /// Whether another session could have it only after a reset, which it cannot take.
+    pub(super) fn is_spent(&self) -> bool {
+        let ConnectionState { is_resettable, traces, settings, home, .. } = &self.state;
+        if *is_resettable {
+            return false;
+        }
+        let is_expected = || self.expected_preamble().is_some_and(|next| next.settings(home).sets == settings.sets);
+        traces.cause.is_some() || self.tenant.config.always_reset || !settings.sets.is_empty() && !is_expected()
     }
 
     pub(super) fn was_heard_recently(&self) -> bool {
@@ -364,20 +376,27 @@ impl Pooled for PooledConnection {
             Activity::Flying(_) | Activity::Draining(_) => Progress::Stalled,
         };
         let mobility = match self.connection.codec.awaited() {
-            // The state of TLS stays in OpenSSL.
-            _ if self.connection.is_encrypted() => Mobility::Never,
+            _ if !self.connection.transport.can_move() || self.connection.route.is_none() => Mobility::Never,
             Some(_) if progress != Progress::Stalled => Mobility::Now,
             _ => Mobility::Later,
+        };
+        let expires = if self.connection.transport.is_worn() {
+            Some(self.connection.opened)
+        } else {
+            (!self.state.is_resettable).then(|| self.checked + fresh::LONG_LIMIT)
         };
         Status {
             progress,
             is_parked: self.parking.is_some(),
+            closes_without_session: self.parking.as_ref().is_some_and(|parking| parking.is_costly),
             is_shareable: !self.server.has_init_connect,
             mobility,
             has_work_running: self.has_work_running(),
             id: self.connection.id,
             opened: self.connection.opened,
-            expires: if self.state.is_resettable { None } else { Some(self.checked + fresh::LONG_LIMIT) },
+            expires,
+            server: self.server.word,
+            route: self.connection.route.unwrap_or_default(),
         }
     }
 
@@ -410,10 +429,10 @@ impl Pooled for PooledConnection {
         !matches!(self.activity, Activity::Draining(_))
     }
 
-    fn pack(&self, room: usize) -> (BorrowedFd<'_>, Vec<u8>) {
-        let flight = if let Activity::Flying(flight) = &self.activity { Some(Flight::clone(flight)) } else { None };
-        let extras = Extras { server: self.server.clone(), flight, sent: self.sent, checked: self.checked };
-        (self.connection.fd(), packing::pack(&self.connection, &self.state, extras, room))
+    fn pack(self, room: usize) -> (Socket, Zeroizing<Vec<u8>>) {
+        let flight = if let Activity::Flying(flight) = self.activity { Some(*flight) } else { None };
+        let extras = Extras { server: self.server, flight, sent: self.sent, checked: self.checked };
+        packing::pack(self.connection, &self.state, extras, room)
     }
 
     fn trace(&self) -> [u64; 4] {

@@ -7,15 +7,19 @@ use crate::session::ResetCause;
 use crate::sql::Pin;
 use crate::stats::listing::{Listed, Listing};
 use crate::stats::log::Line;
-use crate::stats::meter::Stat;
+use crate::stats::meter::{self, Stat};
 
 pub fn metrics(shared_dir: &Path) -> Result<String, String> {
+    meter::check_file();
+    for pool in super::registry::pools() {
+        pool.meter().follow_file();
+    }
     crate::stats::metrics::render(shared_dir, ResetCause::LABELS, Pin::labels())
 }
 
 /// Those of all processes.
 pub fn connections(shared_dir: &Path) -> Result<Vec<Listed>, String> {
-    let mut all = Listing::get(shared_dir)?.read(None);
+    let mut all = Listing::get_to_read(shared_dir)?.read(None);
     all.sort_by(|a, b| (&a.pool, a.pid, a.id).cmp(&(&b.pool, b.pid, b.id)));
     Ok(all)
 }

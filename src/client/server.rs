@@ -17,6 +17,8 @@ pub struct Server {
     pub(super) max_packet: usize,
     /// Tells the servers behind one address apart.
     pub(super) identity: String,
+    /// A hash of that.
+    pub(super) word: u64,
     /// It is a MariaDB before 11.1, which has other names for a transaction's variables.
     pub(super) has_old_names: bool,
     pub(super) origin: Origin,

@@ -4,7 +4,7 @@ use super::check::Check;
 use super::server::{Origin, Server};
 use super::start;
 use crate::config::{Charset, Config};
-use crate::conn::{Connection, Error, Peer, Reply, Result};
+use crate::conn::{Connection, Error, Peer, Reply, Result, server_word};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::{Command, LARGEST_PAYLOAD, Status};
 use crate::session::{ConnectionState, Defaults};
@@ -60,6 +60,7 @@ pub fn set_up(
     server.version.clone_from(&check.version);
     server.max_packet = check.max_packet;
     server.identity.clone_from(&check.identity);
+    server.word = server_word(&check.identity);
     server.database.clone_from(&check.database);
     server.role.clone_from(&check.role);
     server.has_init_connect = check.has_init_connect;

@@ -246,7 +246,9 @@ fn under_multiplex_a_pin_keeps_others_waiting_until_it_ends() {
     let other = try_get(&pool, Duration::ZERO).unwrap();
     run(&one, "BEGIN").unwrap();
     let outcome = other.with(&Blocking, |call| call.ping());
-    assert!(matches!(outcome, Err(LeaseError::TimedOut(doing, ..)) if doing.contains("pinned by a transaction")));
+    assert!(
+        matches!(outcome, Err(LeaseError::NoConnection(super::BorrowError::TimedOut(doing), ..)) if doing.contains("pinned by a transaction"))
+    );
     assert_eq!([run(&one, "COMMIT"), run(&other, "DO 1")], [Ok(()), Ok(())]);
 }
 

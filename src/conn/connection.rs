@@ -38,7 +38,7 @@ impl Limit {
 }
 
 pub struct Connection {
-    transport: Transport,
+    pub transport: Transport,
     pub codec: Codec,
     pub fault: Option<Fault>,
     /// When bytes were last read.
@@ -47,6 +47,8 @@ pub struct Connection {
     /// As the server's greeting has given it.
     pub id: u32,
     pub opened: Instant,
+    /// That of its login, if that is known. Only then can it move.
+    pub route: Option<u64>,
     /// Those of the result that `collect` is in the middle of.
     columns: Option<Arc<[Column]>>,
 }
@@ -54,7 +56,17 @@ pub struct Connection {
 impl Connection {
     pub fn new(transport: Transport, address: Address) -> Self {
         let now = Instant::now();
-        Self { transport, codec: Codec::default(), fault: None, heard: now, address, id: 0, opened: now, columns: None }
+        Self {
+            transport,
+            codec: Codec::default(),
+            fault: None,
+            heard: now,
+            address,
+            id: 0,
+            opened: now,
+            route: None,
+            columns: None,
+        }
     }
 
     pub fn encrypt(mut self, handshake: Handshake, wait: &Wait) -> Result<Self> {
@@ -71,10 +83,6 @@ impl Connection {
 
     pub fn fd(&self) -> BorrowedFd<'_> {
         self.transport.as_fd()
-    }
-
-    pub fn is_encrypted(&self) -> bool {
-        matches!(self.transport, Transport::Tls(_))
     }
 
     /// Queues a command. It is written with the next flush or read.

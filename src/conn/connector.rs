@@ -10,6 +10,7 @@ use super::connection::{Connection, Fault};
 use super::error::{Error, Result};
 use super::kill::Trace;
 use super::login::log_in;
+use super::route::Route;
 use super::tls::TlsClient;
 use super::transport::Address;
 use crate::config::{Config, Endpoint, Invalid, Secret};
@@ -28,6 +29,7 @@ pub struct Connector {
     /// For logins that no caller has asked for: the last password that worked, until the server refuses it.
     trusted: Mutex<Option<Secret>>,
     tls: Option<TlsClient>,
+    route: Route,
     socket_folders: [PathBuf; 2],
     /// The host that last worked is tried first.
     preferred: AtomicUsize,
@@ -45,10 +47,17 @@ impl Connector {
     pub fn new(config: &Config, shared_dir: &Path) -> std::result::Result<Self, Invalid> {
         let no_cipher =
             |_| Invalid("attribute PDO::MYSQL_ATTR_SSL_CIPHER must name at least one of OpenSSL's ciphers".into());
-        let tls = config.server.tls.clone().map(TlsClient::new).transpose().map_err(no_cipher)?;
+        let tls = config
+            .server
+            .tls
+            .clone()
+            .map(|tls| TlsClient::new(tls, config.host_max.is_some()))
+            .transpose()
+            .map_err(no_cipher)?;
         Ok(Self {
             trusted: (!config.has_password_closure).then(|| config.server.password.clone()).into(),
             tls,
+            route: Route::default(),
             socket_folders: [shared_dir.into(), std::env::temp_dir()],
             preferred: AtomicUsize::new(0),
         })
@@ -57,6 +66,11 @@ impl Connector {
     /// Whether `open` can do without a password.
     pub fn has_password(&self) -> bool {
         self.trusted.lock().is_some()
+    }
+
+    /// What a connection of another process must have, to be like one that this one would open. May read files.
+    pub fn route(&self, config: &Config) -> u64 {
+        self.route.recent(&config.server, self.tls.as_ref())
     }
 
     pub fn open<T>(
@@ -157,7 +171,14 @@ impl Connector {
     fn log_in(&self, account: Account, address: &Address, wait: &Wait) -> Result<(Connection, Greeting)> {
         let no_password = || Error::client(Error::CANNOT_CONNECT, "Not tried, as the password has been refused");
         let password = account.password.cloned().or_else(|| self.trusted.lock().clone()).ok_or_else(no_password)?;
-        let outcome = self.try_versions(account.config, &password, address, wait);
+        let config = account.config;
+        let read_route = || config.host_max.map(|_| self.route.read(&config.server, self.tls.as_ref()));
+        let route = read_route();
+        let mut outcome = self.try_versions(config, &password, address, route, wait);
+        if let Ok((connection, _)) = &mut outcome {
+            // If a file has changed meanwhile, nobody knows which content has counted.
+            connection.route = route.filter(|_| route == read_route());
+        }
         let mut trusted = self.trusted.lock();
         match &outcome {
             Ok(_) if account.password.is_some() => *trusted = Some(password),
@@ -172,6 +193,7 @@ impl Connector {
         config: &Config,
         password: &Secret,
         address: &Address,
+        route: Option<u64>,
         wait: &Wait,
     ) -> Result<(Connection, Greeting)> {
         let attempt = |handshake| log_in(config, password, address, handshake, &self.socket_folders, wait);
@@ -179,12 +201,12 @@ impl Connector {
         let Address::Tcp { host, .. } = address else { return Err(Error::tls("TLS needs TCP")) };
         let (last, earlier) = tls.attempts().split_last().expect("one at least");
         for versions in earlier {
-            match attempt(Some(tls.prepare(host, *versions)?)) {
+            match attempt(Some(tls.prepare(host, *versions, route)?)) {
                 Err(error) if error.code == Error::TLS => {}
                 outcome => return outcome,
             }
         }
-        attempt(Some(tls.prepare(host, *last)?))
+        attempt(Some(tls.prepare(host, *last, route)?))
     }
 }
 

@@ -33,6 +33,9 @@ impl Error {
     pub const OUT_OF_MEMORY: u16 = 2008;
     pub const TLS: u16 = 2026;
     pub const AUTHENTICATION: u16 = 2054;
+    /// It has no code of its own. No framework takes these words for a lost connection.
+    pub const OTHER_SERVER: &str =
+        "Under multiplex a PDO stays on the server that it has used, and that cannot be reached";
 
     /// An error of the client's own making.
     pub fn client(code: u16, message: impl Into<String>) -> Self {
@@ -87,6 +90,10 @@ impl Error {
 
     pub fn unknown_charset() -> Self {
         Self::client(2019, "Unknown character set")
+    }
+
+    pub fn is_other_server(&self) -> bool {
+        self.message.starts_with(Self::OTHER_SERVER.as_bytes())
     }
 
     pub fn tls(why: impl Display) -> Self {

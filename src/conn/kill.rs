@@ -7,7 +7,7 @@ use foldhash::fast::FixedState;
 
 use super::connection::Connection;
 use super::error::Result;
-use crate::sys::shared::{from_clock, to_clock};
+use crate::sys::clock::{from_clock, to_clock};
 use crate::sys::socket::local_port;
 use crate::sys::wait::Wait;
 
@@ -28,10 +28,10 @@ impl Trace {
     /// `identity` is the value of `IDENTITY` there.
     pub fn of(connection: &Connection, identity: &str) -> Self {
         let port = local_port(connection.fd()).unwrap_or_default();
-        Self { id: connection.id, port, server: hash(identity), opened: connection.opened }
+        Self { id: connection.id, port, server: server_word(identity), opened: connection.opened }
     }
 
-    /// The first is never zero.
+    /// The first is never zero, and the last tells the server.
     pub fn to_words(self) -> [u64; 4] {
         [to_clock(self.opened).max(1), self.id.into(), self.port.into(), self.server]
     }
@@ -51,16 +51,16 @@ impl Trace {
 
     /// For a connection of a process that has died, if the server still lists it as that one's.
     pub(super) fn kill_orphan(self, from: &mut Connection, user: &str, wait: &Wait) -> Result<()> {
-        // With no port to compare, the uptime has to leave no doubt.
-        let margin = if self.port == 0 { 2 } else { -1 };
-        if !self.is_same_run(from, wait, margin)? {
+        if !self.is_same_run(from, wait, -1)? {
             return Ok(());
         }
+        // A run gives no id twice. But a proxy has ids of its own, and a young server may be in another run.
+        let has_servers_ids = from.query(wait, "SELECT CONNECTION_ID() LIMIT 1")?.cell(0) == Some(&from.id.to_string());
+        let is_id_enough = has_servers_ids && self.is_same_run(from, wait, 2)?;
         for row in from.query(wait, "SHOW PROCESSLIST")?.rows {
             let [Some(id), Some(owner), Some(host), ..] = &row[..] else { continue };
-            let has_port =
-                if self.port == 0 { !host.contains(':') } else { host.ends_with(&format!(":{}", self.port)) };
-            if id.parse() == Ok(self.id) && owner == user && has_port {
+            let has_port = self.port != 0 && host.ends_with(&format!(":{}", self.port));
+            if id.parse() == Ok(self.id) && owner == user && (has_port || is_id_enough) {
                 from.query(wait, &format!("KILL {}", self.id))?;
             }
         }
@@ -71,7 +71,7 @@ impl Trace {
     /// seconds longer than the connection has existed.
     fn is_same_run(self, from: &mut Connection, wait: &Wait, margin: i64) -> Result<bool> {
         let identity = from.query(wait, &format!("SELECT {IDENTITY} LIMIT 1"))?;
-        if identity.cell(0).map(hash) != Some(self.server) {
+        if identity.cell(0).map(server_word) != Some(self.server) {
             return Ok(false);
         }
         let age = self.opened.elapsed().as_secs() as i64;
@@ -80,7 +80,7 @@ impl Trace {
     }
 }
 
-/// A build that hashes otherwise only fails to kill.
-fn hash(identity: &str) -> u64 {
+/// Of a value of `IDENTITY`. A build that hashes otherwise only fails to kill.
+pub fn server_word(identity: &str) -> u64 {
     FixedState::default().hash_one(identity.as_bytes())
 }

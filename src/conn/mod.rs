@@ -1,7 +1,6 @@
 //! One connection: its login, its transport, and the commands and replies that cross it. It knows no borrower.
 
 mod auth;
-mod certificate;
 mod connection;
 mod connector;
 mod error;
@@ -11,6 +10,7 @@ mod login;
 mod peer;
 mod reply;
 mod result;
+mod route;
 mod tls;
 mod transport;
 mod value;
@@ -18,11 +18,11 @@ mod value;
 pub use connection::{Connection, Fault, Limit};
 pub use connector::Connector;
 pub use error::{Error, Result};
-pub use kill::{IDENTITY, Trace};
+pub use kill::{IDENTITY, Trace, server_word};
 pub use peer::Peer;
 pub use reply::Reply;
 pub use result::{ResultSet, buffered_bytes, forget_buffered_bytes};
-pub use transport::{Address, Transport};
+pub use transport::{Address, PackedTransport, Transport};
 pub use value::Cell;
 
 #[cfg(test)]

@@ -6,9 +6,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use openssl::error::ErrorStack;
-use openssl::ssl::SslStream;
 
 use super::error::{Error, Result};
+use super::tls::{PackedRecords, Records, Stream as TlsStream};
 use crate::sys::socket::Socket;
 use crate::sys::wait::Wait;
 
@@ -30,8 +30,11 @@ impl Address {
 
 pub enum Transport {
     Plain(Socket),
-    Tls(SslStream<Socket>),
+    Tls(TlsStream),
 }
+
+/// What another process needs beside the socket.
+pub type PackedTransport = Option<PackedRecords>;
 
 impl Transport {
     pub fn connect(address: &Address, wait: &Wait) -> Result<Self> {
@@ -52,6 +55,34 @@ impl Transport {
         self.stream(false).write(bytes)
     }
 
+    pub fn can_move(&self) -> bool {
+        !matches!(self, Self::Tls(TlsStream::OpenSsl(_)))
+    }
+
+    /// Whether its keys have been used for as much as they should be.
+    pub fn is_worn(&self) -> bool {
+        matches!(self, Self::Tls(TlsStream::Movable(records)) if records.is_worn())
+    }
+
+    /// Only if it `can_move`, and has written all.
+    pub fn pack(self) -> (Socket, PackedTransport) {
+        match self {
+            Self::Plain(socket) => (socket, None),
+            Self::Tls(TlsStream::Movable(records)) => {
+                let (socket, packed) = records.pack();
+                (socket, Some(packed))
+            }
+            Self::Tls(TlsStream::OpenSsl(_)) => unreachable!("its keys are OpenSSL's"),
+        }
+    }
+
+    pub fn unpack(socket: Socket, packed: PackedTransport) -> Self {
+        match packed {
+            None => Self::Plain(socket),
+            Some(packed) => Self::Tls(TlsStream::Movable(Records::unpack(socket, packed).into())),
+        }
+    }
+
     /// Whether all that `read` could give is still in the socket, where `poll` sees it.
     pub fn is_unbuffered(&self) -> bool {
         matches!(self, Self::Plain(_))
@@ -63,7 +94,11 @@ impl Transport {
                 socket.read_blocks = read_blocks;
                 socket
             }
-            Self::Tls(stream) => {
+            Self::Tls(TlsStream::Movable(records)) => {
+                records.socket.read_blocks = read_blocks;
+                records
+            }
+            Self::Tls(TlsStream::OpenSsl(stream)) => {
                 // OpenSSL would take an error that another extension left on this thread for ours.
                 drop(ErrorStack::get());
                 stream.get_mut().read_blocks = read_blocks;
@@ -77,7 +112,8 @@ impl AsFd for Transport {
     fn as_fd(&self) -> BorrowedFd<'_> {
         match self {
             Self::Plain(socket) => socket.as_fd(),
-            Self::Tls(stream) => stream.get_ref().as_fd(),
+            Self::Tls(TlsStream::OpenSsl(stream)) => stream.get_ref().as_fd(),
+            Self::Tls(TlsStream::Movable(records)) => records.socket.as_fd(),
         }
     }
 }

@@ -2,42 +2,33 @@
 //!
 //! A permit is a numbered file lock, which the kernel frees when its holder dies. That alone is the
 //! cap, and its file has no content that could differ between versions. Each permit has a descriptor of its own,
-//! so that it can go to another process, and a record in shared memory, which outlasts its holder.
+//! so that it can go to another process.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 use sha2::{Digest, Sha256};
 
 use super::queue::{Queue, Waiter, is_due};
-use crate::config::{MAX_CONNECTIONS, Server};
-use crate::sys::shared::{Directory, Locks, Words, open_shared};
-
-/// Part of the records' file name. Raise it when the words below change their meaning.
-const LAYOUT: u32 = 1;
-const RECORD_WORDS: usize = 8;
-// The header, which takes the room of one record.
-const SWEPT_AT: usize = 0;
-const SALT: usize = 1;
-// A record. A holder that has died leaves its own.
-const HOLDER: usize = 0;
-const TRACE: usize = 2;
-
-/// What tells a connection on its server, in words that the holder chooses. The first is never zero.
-pub type Trace = [u64; 4];
+pub use super::records::Trace;
+use super::records::{Header, Records, Word};
+use super::reserve::{self, FirstPin, Marker};
+use super::tidy;
+use super::wish::Wish;
+use crate::config::Server;
+use crate::sys::shared::{Directory, Locks, open_shared};
 
 pub struct Cap {
     pub queue: Queue,
     /// A hash of the servers and the user.
     pub(super) account: String,
-    pub(super) limit: usize,
     permits_name: String,
     /// Holds no lock.
     probe: Locks,
-    records: Words,
+    pub(super) records: Arc<Records>,
 }
 
 /// Room for one connection under the cap.
@@ -63,20 +54,28 @@ impl Cap {
     fn open(directory: Directory, server: &Server, limit: usize) -> io::Result<Arc<Self>> {
         let account = format!("{:032x}", account(server));
         let permits_name = format!("places-{account}");
-        let records_name = format!("permits-v{LAYOUT}-{account}");
-        let records = directory.words(&records_name, (1 + MAX_CONNECTIONS as usize) * RECORD_WORDS)?;
-        directory.locks(&records_name)?.allocate(0..(1 + limit) * RECORD_WORDS)?;
+        if !directory.has(&permits_name) {
+            tidy::remove_unused(&directory)?;
+        }
         let probe = directory.locks(&permits_name)?;
+        directory.watch(&permits_name, &probe)?;
+        let records = Records::open(&directory, &account, limit)?.into();
         let queue = Queue::join(directory, &account, limit)?;
-        Ok(Arc::new(Self { queue, account, limit, permits_name, probe, records }))
+        let cap = Self { queue, account, permits_name, probe, records };
+        if cap.is_intact() { Ok(cap.into()) } else { Err(io::ErrorKind::NotFound.into()) }
     }
 
-    /// A free permit, if nobody ahead could use it. Otherwise, with `waits`, takes or keeps a place in line:
+    /// False once one of its files has been removed or emptied. Those who join from then on do not see this one.
+    pub fn is_intact(&self) -> bool {
+        self.queue.directory.is_intact() && self.queue.is_intact() && self.records.is_intact()
+    }
+
+    /// A free permit, if nobody ahead could use it. Otherwise, with a `wish`, takes or keeps a place in line:
     /// call again when the wake-up pipe is readable, and after `Queue::heartbeat`. `before_asking` runs before any holder
     /// is asked.
-    pub fn take(self: &Arc<Self>, waits: bool, before_asking: impl FnOnce()) -> io::Result<Option<Permit>> {
+    pub fn take(self: &Arc<Self>, wish: Option<Wish>, before_asking: impl FnOnce()) -> io::Result<Option<Permit>> {
         let queue = &self.queue;
-        let position = if waits { queue.stand() } else { u64::MAX };
+        let position = if wish.is_some() { queue.stand() } else { u64::MAX };
         self.sweep();
         let mut is_starved = true;
         if self.may_have_room() {
@@ -89,14 +88,14 @@ impl Cap {
                 return Ok(Some(permit));
             }
             // Only a permit that is really lacking costs somebody a connection.
-            is_starved = spoken_for < self.limit || ahead().any(|other| queue.is_starved(other.row));
+            is_starved = spoken_for < self.records.limit || ahead().any(|other| queue.is_starved(other.row));
         }
-        if waits {
-            before_asking();
-            queue.want(is_starved);
-            if queue.is_unserved(queue.row) {
-                self.ask_for_idle(queue.row);
-            }
+        let Some(wish) = wish else { return Ok(None) };
+        before_asking();
+        let waits_in_vain = wish.has_server() && self.holders_for(wish).next().is_none();
+        queue.want(if waits_in_vain { wish.insisting() } else { wish }, is_starved);
+        if let Some(wish) = queue.unserved(queue.row).filter(|wish| self.admits(None, *wish)) {
+            self.ask_for_idle(queue.row, wish);
         }
         Ok(None)
     }
@@ -109,100 +108,123 @@ impl Cap {
         }
     }
 
-    /// For a pool that may have been woken for an idle connection which it no longer has.
+    /// For a pool that may have been woken for an idle connection which it does not give.
     pub fn ask_elsewhere(&self) {
-        if let Some(waiter) = self.first_unserved(0, true) {
-            self.ask_for_idle(waiter.row);
+        if let Some((waiter, wish)) = self.first_unserved(None, true, |_, _| true) {
+            self.ask_for_idle(waiter.row, wish);
         }
-    }
-
-    /// Random, and the same for all who share the cap.
-    pub(super) fn salt(&self) -> Option<u64> {
-        let mut bytes = [0; 8];
-        openssl::rand::rand_bytes(&mut bytes).ok()?;
-        let _the_first_one_stays = self.records[SALT].compare_exchange(0, u64::from_ne_bytes(bytes), SeqCst, SeqCst);
-        Some(self.records[SALT].load(SeqCst))
     }
 
     /// For a lock that has just been taken, or has come from another process.
     pub(super) fn own(self: &Arc<Self>, index: usize, lock: Locks) -> Permit {
-        self.record(index, HOLDER).store(self.queue.row as u64, SeqCst);
+        self.records.word(index, Word::Holder).store(self.queue.row as u64, SeqCst);
         Permit { cap: self.clone(), index, lock: Some(lock) }
     }
 
-    /// The first in line of those that only a holder can serve. No system call.
-    fn first_unserved(&self, permit: usize, may_be_own: bool) -> Option<Waiter> {
+    /// The first in line of those that only a holder can serve, and that may have this permit. No system call.
+    fn first_unserved(
+        &self,
+        permit: Option<usize>,
+        may_be_own: bool,
+        fits: impl Fn(Waiter, Wish) -> bool,
+    ) -> Option<(Waiter, Wish)> {
         let queue = &self.queue;
-        let fits = |it: &Waiter| it.limit > permit && (may_be_own || it.row != queue.row) && queue.is_unserved(it.row);
-        if queue.is_wanted() { queue.first(fits) } else { None }
+        if !queue.is_wanted() {
+            return None;
+        }
+        let is_taker = |it: &Waiter| {
+            let may_have = it.limit > permit.unwrap_or(0) && (may_be_own || it.row != queue.row);
+            let wish = if may_have { queue.unserved(it.row) } else { None };
+            wish.is_some_and(|wish| self.admits(permit, wish) && fits(*it, wish))
+        };
+        loop {
+            let waiter = queue.first(is_taker)?;
+            // Otherwise another holder has just served it.
+            if let Some(wish) = queue.unserved(waiter.row) {
+                return Some((waiter, wish));
+            }
+        }
+    }
+
+    fn admits(&self, permit: Option<usize>, wish: Wish) -> bool {
+        !wish.pins
+            || reserve::admits(&self.records, permit, FirstPin { insists: wish.insists(), ..FirstPin::default() })
     }
 
     fn may_have_room(&self) -> bool {
-        (0..self.limit).any(|index| self.holder(index) == 0)
+        (0..self.records.limit).any(|index| self.records.holder(index) == 0)
     }
 
     fn lock_free(self: &Arc<Self>, first: usize) -> io::Result<Option<Permit>> {
-        let mut free: Vec<_> = (first..self.limit).filter(|index| self.holder(*index) == 0).collect();
+        let records = &self.records;
+        let mut free: Vec<_> = (first..records.limit).filter(|index| records.holder(*index) == 0).collect();
         if free.is_empty() {
             return Ok(None);
         }
         // Those of dead holders first, whose statements may still run.
-        free.sort_by_cached_key(|index| self.record(*index, TRACE).load(SeqCst) == 0);
+        free.sort_by_cached_key(|index| records.trace(*index).is_none());
         let lock = self.queue.directory.locks(&self.permits_name)?;
-        Ok(free.into_iter().find(|index| lock.try_lock(*index)).map(|index| self.own(index, lock)))
+        let Some(index) = free.into_iter().find(|index| lock.try_lock(*index)) else { return Ok(None) };
+        records.clear_times(index);
+        Ok(Some(self.own(index, lock)))
     }
 
     /// Frees the records of the permits of dead processes, unless somebody has just done so.
     fn sweep(&self) {
-        if !is_due(&self.records[SWEPT_AT]) {
+        if !is_due(self.records.header(Header::SweptAt)) {
             return;
         }
-        for index in 0..self.limit {
-            let holder = self.holder(index) as u64;
+        for index in 0..self.records.limit {
+            let holder = self.records.holder(index) as u64;
             if holder != 0
                 && !self.probe.is_held_elsewhere(index)
-                && self.record(index, HOLDER).compare_exchange(holder, 0, SeqCst, SeqCst).is_ok()
+                && self.records.word(index, Word::Holder).compare_exchange(holder, 0, SeqCst, SeqCst).is_ok()
             {
                 self.queue.wake_first(index);
             }
         }
     }
 
-    fn ask_for_idle(&self, waiter: usize) {
+    fn ask_for_idle(&self, waiter: usize, wish: Wish) {
+        if wish.has_server() && self.queue.wake_idle(waiter, self.holders_for(wish)) {
+            return;
+        }
         // A sweep can race with a new holder and clear its record. That holder may be in any row.
         if self.may_have_room() {
             self.queue.wake_idle(waiter, self.queue.rows());
         } else {
-            self.queue.wake_idle(waiter, (0..self.limit).map(|index| self.holder(index)));
+            self.queue.wake_idle(waiter, (0..self.records.limit).map(|index| self.records.holder(index)));
         }
     }
 
-    fn holder(&self, index: usize) -> usize {
-        self.record(index, HOLDER).load(SeqCst) as usize
-    }
-
-    fn record(&self, index: usize, word: usize) -> &AtomicU64 {
-        &self.records[(1 + index) * RECORD_WORDS + word]
+    /// Of the connections that lead to its server, or are still opening.
+    fn holders_for(&self, wish: Wish) -> impl Iterator<Item = usize> + Clone {
+        let fits = move |index: &usize| self.records.trace(*index).is_none_or(|[.., server]| wish.takes_server(server));
+        (0..self.records.limit).filter(fits).map(|index| self.records.holder(index)).filter(|row| *row != 0)
     }
 }
 
 impl Permit {
-    /// Whom it is owed to. With `may_be_own`, that can be its own pool.
-    pub fn first_unserved(&self, may_be_own: bool) -> Option<Waiter> {
-        self.cap.first_unserved(self.index, may_be_own)
+    /// Whom it is owed to, of those that fit. With `may_be_own`, that can be its own pool.
+    pub fn first_unserved(&self, may_be_own: bool, fits: impl Fn(Waiter, Wish) -> bool) -> Option<(Waiter, Wish)> {
+        self.cap.first_unserved(Some(self.index), may_be_own, fits)
+    }
+
+    pub fn is_of(&self, cap: &Arc<Cap>) -> bool {
+        Arc::ptr_eq(&self.cap, cap)
+    }
+
+    pub fn marker(&self) -> Marker {
+        Marker { records: self.cap.records.clone(), index: self.index }
     }
 
     /// The connection that was last opened under it, unless that is known to have ended.
     pub fn trace(&self) -> Option<Trace> {
-        let trace: Trace = std::array::from_fn(|word| self.cap.record(self.index, TRACE + word).load(SeqCst));
-        (trace[0] != 0).then_some(trace)
+        self.cap.records.trace(self.index)
     }
 
     pub fn set_trace(&self, trace: Option<Trace>) {
-        let word = |word| self.cap.record(self.index, TRACE + word);
-        // The first word last, so that a death in between leaves no mix of two.
-        word(0).store(0, SeqCst);
-        trace.unwrap_or_default().into_iter().enumerate().rev().for_each(|(at, value)| word(at).store(value, SeqCst));
+        self.cap.records.set_trace(self.index, trace);
     }
 
     pub(super) fn fd(&self) -> BorrowedFd<'_> {
@@ -218,7 +240,7 @@ impl Permit {
 impl Drop for Permit {
     fn drop(&mut self) {
         let Some(lock) = &self.lock else { return };
-        self.cap.record(self.index, HOLDER).store(0, SeqCst);
+        self.cap.records.word(self.index, Word::Holder).store(0, SeqCst);
         // A close would not do while a stopped sender still has its copy.
         lock.unlock(self.index);
         self.cap.queue.wake_first(self.index);
@@ -241,7 +263,7 @@ pub mod tests {
     }
 
     pub fn take(cap: &Arc<Cap>) -> Option<Permit> {
-        cap.take(true, || ()).unwrap()
+        cap.take(Some(Wish::default()), || ()).unwrap()
     }
 
     fn was_woken(cap: &Cap) -> bool {
@@ -262,7 +284,7 @@ pub mod tests {
         refresh(&[&first, &second]);
         drop(permit);
         assert_eq!((was_woken(&first), was_woken(&second)), (true, false));
-        assert!(take(&second).is_none() && holder.take(false, || ()).unwrap().is_none());
+        assert!(take(&second).is_none() && holder.take(None, || ()).unwrap().is_none());
         assert!(take(&first).is_some());
     }
 
@@ -270,7 +292,8 @@ pub mod tests {
     fn one_waiter_costs_one_connection() {
         let (_parent, [a, b, waiter]) = caps([2, 2, 2]);
         let permits = [take(&a).unwrap(), take(&b).unwrap()];
-        let promise = |permit: &Permit| permit.first_unserved(true).is_some_and(|it| a.queue.promise(it.row));
+        let promise =
+            |permit: &Permit| permit.first_unserved(true, |_, _| true).is_some_and(|(it, _)| a.queue.promise(it.row));
         assert!(!promise(&permits[0]));
         a.queue.advertise_idle(true);
         refresh(&[&waiter]);
@@ -283,7 +306,7 @@ pub mod tests {
         let (_parent, [holder, stopped, next]) = caps([1, 1, 1]);
         let permit = take(&holder).unwrap();
         refresh(&[&stopped, &next]);
-        stopped.queue.pass_over(permit.first_unserved(true).unwrap());
+        stopped.queue.pass_over(permit.first_unserved(true, |_, _| true).unwrap().0);
         drop(permit);
         assert!(take(&next).is_some());
     }
@@ -303,7 +326,7 @@ pub mod tests {
         second.set_trace(Some([7, 0, 8, 9]));
         second.let_go();
         drop((first, second));
-        next.records[SWEPT_AT].store(0, SeqCst);
+        next.records.header(Header::SweptAt).store(0, SeqCst);
         let permits = [(); 2].map(|()| take(&next).unwrap());
         assert_eq!(permits.map(|it| (it.index, it.trace())), [(1, Some([7, 0, 8, 9])), (0, None)]);
     }

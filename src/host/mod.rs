@@ -4,3 +4,7 @@ pub mod cap;
 pub mod fingerprint;
 pub mod handover;
 pub mod queue;
+mod records;
+pub mod reserve;
+mod tidy;
+pub mod wish;

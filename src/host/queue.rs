@@ -5,7 +5,10 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use crate::sys::shared::{Directory, Locks, WakePipe, Words, clock};
+use super::wish::Wish;
+use crate::sys::clock::clock;
+use crate::sys::shared::{Directory, Locks, WakePipe};
+use crate::sys::words::Words;
 
 /// How often a waiter shows that it is alive.
 pub const HEARTBEAT: Duration = Duration::from_millis(50);
@@ -31,6 +34,7 @@ const WANTED_AT: usize = 2;
 const POSITION: usize = 0;
 const ALIVE_AT: usize = 1;
 const LIMIT: usize = 2;
+/// Its wish, once no free permit will serve it.
 const STARVED: usize = 3;
 const PROMISED_AT: usize = 4;
 const IDLE_SINCE: usize = 5;
@@ -82,6 +86,11 @@ impl Queue {
         Ok(queue)
     }
 
+    /// False if one of its files has been emptied.
+    pub fn is_intact(&self) -> bool {
+        self.mine(LIMIT).load(SeqCst) != 0 && !self.index.is_lost()
+    }
+
     /// Takes or keeps a place in line, and gives its position.
     pub fn stand(&self) -> u64 {
         renew(self.mine(ALIVE_AT));
@@ -126,8 +135,10 @@ impl Queue {
     }
 
     /// Tells holders to check the queue. If it `is_starved`, no free permit will serve this pool.
-    pub fn want(&self, is_starved: bool) {
-        self.mine(STARVED).fetch_max(is_starved.into(), SeqCst);
+    pub fn want(&self, wish: Wish, is_starved: bool) {
+        if is_starved || self.is_starved(self.row) {
+            self.mine(STARVED).store(wish.to_word(), SeqCst);
+        }
         renew(&self.words[WANTED_AT]);
     }
 
@@ -140,9 +151,10 @@ impl Queue {
         self.word(row, STARVED).load(SeqCst) != 0
     }
 
-    /// Whether only a holder can serve it, and none has promised to.
-    pub fn is_unserved(&self, row: usize) -> bool {
-        self.is_starved(row) && clock() > self.word(row, PROMISED_AT).load(SeqCst) + PROMISE_MICROS
+    /// Its wish, if only a holder can serve it, and none has promised to.
+    pub fn unserved(&self, row: usize) -> Option<Wish> {
+        let wish = Wish::from_word(self.word(row, STARVED).load(SeqCst))?;
+        (clock() > self.word(row, PROMISED_AT).load(SeqCst) + PROMISE_MICROS).then_some(wish)
     }
 
     /// False if another holder was faster.
@@ -226,8 +238,8 @@ impl Queue {
     }
 
     /// Wakes the pool that has been idle longest, if possible one whose connections can go to `waiter`.
-    /// Taking down its notice sends the next asker elsewhere.
-    pub fn wake_idle(&self, waiter: usize, rows: impl Iterator<Item = usize> + Clone) {
+    /// Taking down its notice sends the next asker elsewhere. False if there is none.
+    pub fn wake_idle(&self, waiter: usize, rows: impl Iterator<Item = usize> + Clone) -> bool {
         let idle_since = |row| self.word(row, IDLE_SINCE);
         let has_idle = |row: &usize| *row != self.row && *row != waiter && idle_since(*row).load(SeqCst) != 0;
         let rank = |row: &usize| {
@@ -235,9 +247,10 @@ impl Queue {
         };
         while let Some(row) = rows.clone().filter(|row| self.rows().contains(row)).filter(has_idle).min_by_key(rank) {
             if idle_since(row).swap(0, SeqCst) != 0 && self.wake(row) {
-                return;
+                return true;
             }
         }
+        false
     }
 
     /// Of the connections that it takes. Zero is none.

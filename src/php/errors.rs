@@ -48,6 +48,7 @@ pub fn borrow_failed(error: BorrowError, config: &Config, waited: Option<Duratio
         BorrowError::TimedOut(doing) => {
             timeout(&format!("{name}: no connection within {} s ({doing})", waited.unwrap_or_default().as_secs_f64()))
         }
+        BorrowError::Deadlock(cause) => timeout(&format!("{name}: a deadlock of connections: {cause}")),
         BorrowError::Cancelled => {
             failure(&format!("{name}: the coroutine was cancelled while it waited for a connection"))
         }

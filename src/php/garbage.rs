@@ -81,4 +81,8 @@ impl Scheduler for Collector {
     fn blocks(&self) -> bool {
         self.caller.blocks()
     }
+
+    fn coroutine(&self) -> Option<usize> {
+        Scheduler::coroutine(&self.caller)
+    }
 }

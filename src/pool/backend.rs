@@ -1,12 +1,13 @@
 //! What the pool needs of the things that it holds.
 
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Instant;
 
+use zeroize::Zeroizing;
+
 use super::outage::Failure;
 use super::tenant::Tenant;
-use crate::config::Secret;
+use crate::config::{Config, Secret};
 use crate::host::cap::Trace;
 use crate::stats::meter::Reason;
 use crate::sys::socket::Socket;
@@ -19,6 +20,9 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Whether `open` can do without a password, because an earlier one has worked and has not been refused since.
     fn has_password(&self) -> bool;
+
+    /// A hash of what decides which server a login of this process would reach and accept. May read files.
+    fn route(&self, config: &Config) -> u64;
 
     /// Logs in. `orphan` is a connection of a process that has died, whose statement has to be stopped first.
     fn open(
@@ -40,6 +44,9 @@ pub trait Backend: Send + Sync + 'static {
 pub trait LoginError: Clone + Send + 'static {
     /// For a login that the pool could not carry out.
     fn from_message(message: String) -> Self;
+
+    /// For a caller that needs a certain server, which so many logins have not reached.
+    fn other_server(logins: usize) -> Self;
 
     /// Whether the account has too many connections.
     fn is_account_limit(&self) -> bool;
@@ -67,10 +74,10 @@ pub trait Pooled: Send + 'static {
     fn give_up(&mut self) -> bool;
 
     /// Its socket, and at most `room` bytes from which another process carries on. Called only with `Mobility::Now`.
-    /// Once they are sent the connection is dropped, which must not write to the socket or shut it down.
-    fn pack(&self, room: usize) -> (BorrowedFd<'_>, Vec<u8>);
+    /// They may hold keys, and must be unpacked once at most.
+    fn pack(self, room: usize) -> (Socket, Zeroizing<Vec<u8>>);
 
-    /// What tells it apart on its server. The first word is never zero.
+    /// What tells it apart on its server. The first word is never zero, and the last is `Status::server`.
     fn trace(&self) -> Trace;
 }
 
@@ -79,6 +86,8 @@ pub struct Status {
     pub progress: Progress,
     /// A session under `multiplex` is still on it.
     pub is_parked: bool,
+    /// Nobody else can use it after that session, so that to take it away costs a login.
+    pub closes_without_session: bool,
     /// Another tenant may have it.
     pub is_shareable: bool,
     pub mobility: Mobility,
@@ -89,6 +98,10 @@ pub struct Status {
     pub opened: Instant,
     /// A deadline of its own, which counts beside `max_lifetime`.
     pub expires: Option<Instant>,
+    /// Tells the servers behind one address apart.
+    pub server: u64,
+    /// `Backend::route` at its login.
+    pub route: u64,
 }
 
 impl Status {

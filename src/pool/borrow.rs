@@ -9,15 +9,20 @@ use super::contention::Watcher;
 use super::counts::Phase;
 use super::group::Group;
 use super::idle::Guard;
+use super::need::Need;
 use super::queue::Waiter;
 use super::share::{GRACE, Share};
 use super::state::State;
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
 use crate::host::handover::HandOver;
-use crate::stats::listing::Listed;
+use crate::host::wish::Wish;
+use crate::stats::listing::{self, Listed};
 use crate::stats::meter::{Meter, Reason, Stat};
+use crate::sys::clock::to_clock;
 use crate::sys::wait::{self, Interrupted, Scheduler, Signal, Until, Wait};
+
+const LONGEST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Calls the password's closure, which may do anything that PHP code can. `None` stands for the last one that worked.
 pub type Passwords<E> = dyn Fn() -> Result<Option<Secret>, BorrowError<E>>;
@@ -27,6 +32,12 @@ pub struct Caller<'a, E> {
     pub waiter: Waiter,
     pub scheduler: &'a dyn Scheduler,
     pub passwords: &'a Passwords<E>,
+    /// The file and the line of its `get()`.
+    pub site: (&'a [u8], u32),
+    /// The `Status::server` that it needs.
+    pub server: Option<u64>,
+    /// It needs the connection for the first pin of its request or coroutine.
+    pub pins: bool,
 }
 
 /// A pool's connections and waiters in this process.
@@ -43,6 +54,8 @@ pub struct Usage {
 pub enum BorrowError<E> {
     /// Holds what the pool was doing.
     TimedOut(String),
+    /// Holds the cause and the remedy.
+    Deadlock(String),
     Cancelled,
     Connect(E),
 }
@@ -113,7 +126,12 @@ impl<B: Backend> Pool<B> {
         Usage { idle: counts.unused(), in_use: counts.in_use, total: counts.total(), waiting: waiters.len() }
     }
 
-    /// The connections that are in use under this pool's `host_max`, in all processes.
+    /// The same for all pools under one `host_max`. Zero without.
+    pub fn cap_word(&self) -> u64 {
+        self.group.lifecycle.cap_word
+    }
+
+    /// The connections that are in use or opening under this pool's `host_max`, in all processes.
     pub fn in_use_under_cap(&self) -> Vec<Listed> {
         self.group.lifecycle.in_use_under_cap()
     }
@@ -146,10 +164,12 @@ impl<B: Backend> Pool<B> {
     ) -> Result<(), BorrowError<B::Error>> {
         let is_impatient = timeout == Some(Duration::ZERO);
         let wait = Wait::until(caller.scheduler, self.deadline(started, timeout));
+        let wish = Wish::new(caller.server, caller.pins, to_clock(started + patience(timeout)));
+        let need = Need { wish, blocks: caller.scheduler.blocks(), misses: 0 };
         loop {
             let answer = self.group.update(|state| {
                 state.contention.turns.note_use(started);
-                self.lend_or_queue(state, caller, is_impatient)
+                self.lend_or_queue(state, caller, need, started, is_impatient)
             });
             let entry = held.insert(match answer? {
                 Answer::Lent(entry) => entry,
@@ -173,6 +193,13 @@ impl<B: Backend> Pool<B> {
     /// The connection has entered this tenant's database, and is lent.
     pub fn accept(&self, entry: &mut Guard<B::Connection>) {
         entry.former = None;
+        self.tenant.meter.follow_file();
+        if entry.row.is_outdated() {
+            entry.row = self.group.lifecycle.list(&self.tenant);
+            let id = entry.connection.status().id;
+            entry.row.set_id(id);
+            entry.row.show(listing::State::InUse, Instant::now());
+        }
     }
 
     /// The server has not let this tenant into its database, so the connection is its former tenant's again.
@@ -205,16 +232,23 @@ impl<B: Backend> Pool<B> {
         &self,
         state: &mut State<B>,
         caller: &Caller<B::Error>,
+        need: Need,
+        now: Instant,
         is_impatient: bool,
     ) -> Result<Answer<B::Connection>, BorrowError<B::Error>> {
-        if let Some(entry) = state.lend(&self.tenant) {
+        if let Some(entry) = state.lend(&self.tenant, &need, now) {
             return Ok(Answer::Lent(entry));
         }
         let share = state.shares.of(&self.tenant);
         if is_impatient && share.counts.in_use + share.waiters.len() >= self.config().max {
-            return Err(self.timed_out(state));
+            return Err(self.timed_out(state, caller.waiter));
         }
-        let signal = share.waiters.join(caller.waiter);
+        let has_shown_pin = share.wish().is_some_and(|wish| wish.pins);
+        let signal = share.waiters.join(caller.waiter, need);
+        // Other processes pass over a first pin, and have to learn of this caller.
+        if has_shown_pin && !need.wish.pins {
+            state.contention.asks_at = Some(now);
+        }
         if self.mailbox_to_watch(state, caller).is_some() {
             state.contention.watcher = Some(Watcher { waiter: caller.waiter, is_awake: true });
         }
@@ -243,7 +277,13 @@ impl<B: Backend> Pool<B> {
             let watched = self.mailbox_to_watch(&self.group.state.lock(), caller);
             let outcome = match &watched {
                 Some(hand_over) => self.group.watch(caller.waiter, hand_over, caller.scheduler, until),
-                None => caller.scheduler.wait(until),
+                None => {
+                    // It may have lost its mailbox with the cap's files.
+                    if self.group.state.lock().contention.watcher.is_some_and(|it| it.waiter == caller.waiter) {
+                        self.group.update(|state| state.contention.watcher = None);
+                    }
+                    caller.scheduler.wait(until)
+                }
             };
             if outcome == Err(Interrupted::Cancelled) {
                 return Err(BorrowError::Cancelled);
@@ -259,7 +299,7 @@ impl<B: Backend> Pool<B> {
             if outcome.is_err() {
                 let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
                 if is_late || !checks_cap || state.contention.is_full {
-                    return Err(self.timed_out(&mut state));
+                    return Err(self.timed_out(&mut state, caller.waiter));
                 }
                 next_check = Some(Instant::now() + GRACE);
             }
@@ -273,6 +313,9 @@ impl<B: Backend> Pool<B> {
         if !self.config().has_password_closure || !self.group.update(must_supply) {
             return Ok(());
         }
+        let mut row = self.group.lifecycle.list(&self.tenant);
+        row.set_site(caller.site.0, caller.site.1);
+        self.group.update(|state| state.shares.of(&self.tenant).supplier_row = Some(row));
         let password = (caller.passwords)()?;
         if self.is_inherited() {
             return Err(BorrowError::Cancelled);
@@ -317,6 +360,12 @@ impl<B: Backend> Pool<B> {
         });
     }
 
+    /// `park`, for a session that has to wait, and so must not keep the connection from others.
+    pub fn leave(&self, mut entry: Guard<B::Connection>, now: Instant) {
+        entry.note_return(now);
+        self.group.update(|state| state.unpark(entry, now));
+    }
+
     /// The connection that this borrower has parked, if nobody has wanted it. `is_mine` runs under the pool's lock.
     /// With no `next_use`, it is taken only to be given back.
     pub fn take_parked(
@@ -346,7 +395,7 @@ impl<B: Backend> Pool<B> {
         let (signal, mut open) = self.group.update(|state| {
             let share = state.shares.of(&self.tenant);
             share.warm_to = share.warm_to.max(count);
-            (share.warmers.join(caller.waiter), share.counts.open())
+            (share.warmers.join(caller.waiter, ()), share.counts.open())
         });
         // The limit is on a pause in progress, not on the whole.
         let timeout = self.longest_login();
@@ -366,7 +415,7 @@ impl<B: Backend> Pool<B> {
                 open = share.counts.open();
                 deadline = wait::deadline(timeout);
             } else if outcome.is_err() {
-                return Err(self.timed_out(&mut state));
+                return Err(self.timed_out(&mut state, caller.waiter));
             }
         }
     }
@@ -388,7 +437,7 @@ impl<B: Backend> Pool<B> {
         self.config().connect_timeout.map(|limit| limit * 2 + GRACE)
     }
 
-    fn timed_out(&self, state: &mut State<B>) -> BorrowError<B::Error> {
+    fn timed_out(&self, state: &mut State<B>, waiter: Waiter) -> BorrowError<B::Error> {
         let Share { counts, waiters, .. } = state.shares.of(&self.tenant);
         let mut doing = format!("{} of {} in use, {} waiting", counts.in_use, self.config().max, waiters.len());
         if counts.opening > 0 {
@@ -397,8 +446,18 @@ impl<B: Backend> Pool<B> {
         if let Some(limit) = self.config().host_max.filter(|_| state.contention.is_full) {
             doing += &format!(", all {limit} places of host_max taken");
         }
+        let has_first_pin =
+            state.shares.of(&self.tenant).waiters.needs().any(|(own, need)| own == waiter && need.wish.pins);
+        if has_first_pin {
+            doing += ", the last one kept for callers that need two";
+        }
         BorrowError::TimedOut(doing)
     }
+}
+
+/// How long a caller waits before it insists, which can cost another one a login.
+pub fn patience(timeout: Option<Duration>) -> Duration {
+    timeout.map_or(LONGEST_PATIENCE, |timeout| LONGEST_PATIENCE.min(timeout / 2))
 }
 
 /// Waits for the replies to the last borrower's return trip.

@@ -1,26 +1,31 @@
 //! What a group knows of the other processes under `host_max`, and when it owes one of them a connection.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::{Mobility, Pooled};
 use super::entry::Entry;
+use super::need;
 use super::queue::Waiter;
 use super::tenant::Tenant;
 use super::turn::{self, Turns};
 use crate::host::cap::Cap;
 use crate::host::handover::HandOver;
+use crate::host::wish::Wish;
 use crate::host::{fingerprint, queue};
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::earlier;
 
 /// A group that has given up its last permit will most likely soon want one again, so it stays in the cap this long.
 const STAY: Duration = Duration::from_secs(1);
+/// If a cleaner removes the cap's files, there are two caps for this long at most.
+const CHECK_PERIOD: Duration = Duration::from_secs(1);
 
 /// Whether connections can go to other processes, and come from them.
 #[derive(Clone, Default)]
 pub enum Moves {
-    /// The fingerprint takes a while to work out, so this waits for the first contention.
+    /// A mailbox takes descriptors, so this waits for the first contention.
     #[default]
     Undecided,
     Never,
@@ -41,17 +46,28 @@ pub enum Owed {
     Nothing,
     /// Nothing until then, when its turn ends.
     From(Instant),
+    /// Nothing, as long as those who wait do not insist.
+    NotYet,
     /// The connection, once it is ready to move.
     OnceReady,
-    /// The connection, which has been promised to this waiter.
-    Connection(queue::Waiter),
+    /// The connection, which has been promised.
+    Connection(Delivery),
     /// Its permit, which has been promised to a waiter that cannot use the connection.
     Permit,
+}
+
+pub struct Delivery {
+    pub by: Arc<HandOver>,
+    pub to: queue::Waiter,
+    /// The waiter will pin it.
+    pub pins: bool,
 }
 
 #[derive(Default)]
 pub struct Contention {
     pub cap: Option<Arc<Cap>>,
+    /// When the cap's files were last found intact.
+    pub checked: Option<Instant>,
     /// The last try for a permit has found none.
     pub is_full: bool,
     pub moves: Moves,
@@ -79,9 +95,10 @@ impl Contention {
         self.stays_until = Some(Instant::now() + STAY);
     }
 
-    /// When a turn ends, or a connection that was sent may have to be taken back.
+    /// When a turn ends, a connection that was sent may have to be taken back, or the cap's files need a check.
     pub fn due(&self) -> Option<Instant> {
-        earlier(self.lingers_until, self.hand_over().and_then(|hand_over| hand_over.next_due()))
+        let take_back = self.hand_over().and_then(|hand_over| hand_over.next_due());
+        earlier(earlier(self.lingers_until, take_back), self.checked.map(|checked| checked + CHECK_PERIOD))
     }
 
     /// `has_taker` tells that a caller in this process waits for it too.
@@ -91,28 +108,29 @@ impl Contention {
         if !entry.was_lent && has_taker {
             return Owed::Nothing;
         }
+        let status = entry.connection.status();
+        let is_passed_over = Cell::new(false);
+        let is_worth_it = |waiter: queue::Waiter, wish: Wish| {
+            let is_worth_it = waiter.row == cap.queue.row || self.is_worth_it(entry, waiter, wish, has_taker, now);
+            is_passed_over.set(is_passed_over.get() || !is_worth_it);
+            is_worth_it
+        };
         loop {
-            let mut first = permit.first_unserved(has_taker);
-            if first.is_none() && !has_taker {
+            let mut first = permit.first_unserved(has_taker, is_worth_it);
+            if first.is_none() && !has_taker && !is_passed_over.get() {
                 // A waiter that this second check misses will see the notice, and wake this process.
                 cap.queue.advertise_idle(true);
-                first = permit.first_unserved(false);
+                first = permit.first_unserved(false, is_worth_it);
             }
-            let Some(waiter) = first else { return Owed::Nothing };
+            let Some((waiter, wish)) = first else {
+                return if is_passed_over.get() && !has_taker { Owed::NotYet } else { Owed::Nothing };
+            };
             if waiter.row == cap.queue.row {
                 cap.queue.move_back();
                 entry.turn_began = now;
                 return Owed::Nothing;
             }
-            let status = entry.connection.status();
-            let can_move = match &self.moves {
-                Moves::Undecided => return Owed::From(now),
-                Moves::By(hand_over, _) if status.mobility != Mobility::Never && hand_over.reaches(waiter) => {
-                    status.is_shareable
-                        || cap.queue.wants_database(waiter.row, fingerprint::database_word(&entry.tenant.config))
-                }
-                _ => false,
-            };
+            let Some(can_move) = self.can_move(entry, waiter, wish) else { return Owed::From(now) };
             let turn_ends = if can_move {
                 self.turns.end(entry.turn_began, entry.idle_since, has_taker)
             } else {
@@ -125,8 +143,43 @@ impl Contention {
                 return Owed::OnceReady;
             }
             if cap.queue.promise(waiter.row) {
-                return if can_move { Owed::Connection(waiter) } else { Owed::Permit };
+                let hand_over = self.hand_over().filter(|_| can_move).cloned();
+                return hand_over
+                    .map_or(Owed::Permit, |by| Owed::Connection(Delivery { by, to: waiter, pins: wish.pins }));
             }
         }
+    }
+
+    /// False if to serve this waiter would cost a login that a little patience may spare.
+    fn is_worth_it(
+        &self,
+        entry: &Entry<impl Pooled>,
+        waiter: queue::Waiter,
+        wish: Wish,
+        has_taker: bool,
+        now: Instant,
+    ) -> bool {
+        let status = entry.connection.status();
+        if !wish.takes_server(status.server) && (has_taker && !wish.insists() || !need::must_trade(entry, wish, now)) {
+            return false;
+        }
+        let costs_session_a_login =
+            || status.closes_without_session || self.can_move(entry, waiter, Wish::default()) == Some(false);
+        !status.is_parked || need::must_yield(entry, wish, now) || !costs_session_a_login()
+    }
+
+    /// `None` if the timer has to find that out.
+    fn can_move(&self, entry: &Entry<impl Pooled>, waiter: queue::Waiter, wish: Wish) -> Option<bool> {
+        let status = entry.connection.status();
+        let hand_over = match &self.moves {
+            Moves::Undecided => return None,
+            Moves::By(hand_over, _) if status.mobility != Mobility::Never && wish.takes_server(status.server) => {
+                hand_over
+            }
+            _ => return Some(false),
+        };
+        let database = || fingerprint::database_word(&entry.tenant.config);
+        let fits = status.is_shareable || self.cap.as_ref()?.queue.wants_database(waiter.row, database());
+        if fits { hand_over.reaches(waiter, status.route) } else { Some(false) }
     }
 }

@@ -7,6 +7,7 @@ use once_cell::sync::OnceCell;
 
 use super::backend::Pooled;
 use super::counts::Phase;
+use super::pin_mark::PinMark;
 use super::recent::Part;
 use super::tenant::Tenant;
 use crate::host::cap::Permit;
@@ -20,6 +21,7 @@ pub type Generation = Arc<OnceCell<Reason>>;
 pub struct Entry<C> {
     pub connection: C,
     pub row: Row,
+    pub pin: PinMark,
     /// Whose `$max` it counts against.
     pub(super) tenant: Arc<Tenant>,
     /// Who had it before, until it has entered the present tenant's database.
@@ -37,6 +39,8 @@ pub struct Entry<C> {
     /// By `max_lifetime`.
     pub(super) life_ends: Option<Instant>,
     pub(super) idle_since: Instant,
+    /// Since when it has been idle beside a waiter that needs another server.
+    pub(super) unwanted_since: Option<Instant>,
     /// When the server was last known to be there.
     pub(super) checked: Instant,
 }

@@ -1,7 +1,7 @@
 //! Connections that do what a test tells them, in a real pool with the real housekeeper.
 
 use std::cell::Cell;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
+use zeroize::Zeroizing;
 
 use super::{Backend, BorrowError, Caller, Failure, Group, Guard, LoginError, Mobility, Mode};
 use super::{Pool, Pooled, Progress, Status, Tenant, Waiter};
@@ -26,6 +27,7 @@ pub const LIMIT: Duration = Duration::from_secs(60);
 pub const REFUSED: u16 = 1045;
 pub const ACCOUNT_LIMIT: u16 = 1226;
 pub const OF_THE_POOL: u16 = 2002;
+pub const OTHER_SERVER: u16 = 2000;
 
 /// For a pool without `host_max`, which works without shared files.
 const NOWHERE: &str = "/dev/null";
@@ -82,6 +84,9 @@ pub struct Connection {
     pub parked: Option<char>,
     /// The session can leave only after a wait for the server.
     pub leaves_slowly: bool,
+    /// No other session can have it.
+    pub is_spent: bool,
+    pub server: u64,
     pub mobility: Mobility,
     pub expires: Option<Instant>,
     /// What `advance` fails with.
@@ -104,6 +109,8 @@ impl Fake {
             progress: progress.into(),
             parked: None,
             leaves_slowly: false,
+            is_spent: false,
+            server: 1,
             mobility: Mobility::Now,
             expires: None,
             fault: None,
@@ -123,6 +130,10 @@ impl Backend for Fake {
 
     fn has_password(&self) -> bool {
         true
+    }
+
+    fn route(&self, _: &Config) -> u64 {
+        0
     }
 
     fn open(
@@ -168,6 +179,10 @@ impl LoginError for u16 {
         OF_THE_POOL
     }
 
+    fn other_server(_: usize) -> Self {
+        OTHER_SERVER
+    }
+
     fn is_account_limit(&self) -> bool {
         *self == ACCOUNT_LIMIT
     }
@@ -183,6 +198,7 @@ impl Pooled for Connection {
         Status {
             progress,
             is_parked: self.parked.is_some(),
+            closes_without_session: self.parked.is_some() && self.is_spent,
             is_shareable: true,
             mobility: match self.mobility {
                 Mobility::Later if progress == Progress::Done => Mobility::Now,
@@ -192,6 +208,8 @@ impl Pooled for Connection {
             id: self.number as u32,
             opened: self.opened,
             expires: self.expires,
+            server: self.server,
+            route: 0,
         }
     }
 
@@ -223,9 +241,9 @@ impl Pooled for Connection {
         true
     }
 
-    fn pack(&self, _: usize) -> (BorrowedFd<'_>, Vec<u8>) {
+    fn pack(self, _: usize) -> (Socket, Zeroizing<Vec<u8>>) {
         assert!(self.status().mobility == Mobility::Now && self.parked.is_none());
-        (self.socket.as_fd(), vec![self.number as u8, (self.progress.get() == Progress::Awaited).into()])
+        (self.socket, vec![self.number as u8, (self.progress.get() == Progress::Awaited).into()].into())
     }
 
     fn trace(&self) -> Trace {
@@ -243,7 +261,7 @@ impl<F: Fn(Until) -> Result<(), Interrupted>> Scheduler for Meanwhile<F> {
 }
 
 pub fn caller(scheduler: &dyn Scheduler) -> Caller<'_, u16> {
-    Caller { waiter: Waiter::next(), scheduler, passwords: &|| Ok(None) }
+    Caller { waiter: Waiter::next(), scheduler, passwords: &|| Ok(None), site: (b"", 0), server: None, pins: false }
 }
 
 pub fn config(max: i64) -> Config {

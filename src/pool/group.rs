@@ -9,7 +9,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::backend::{Backend, LoginError, Pooled};
-use super::contention::{Moves, Watcher};
+use super::contention::{Delivery, Moves, Watcher};
 use super::counts::Phase;
 use super::entry::Entry;
 use super::housekeeper::Housekeeper;
@@ -24,8 +24,9 @@ use super::timer::{Activity, jitter};
 use crate::config::{Config, Secret};
 use crate::host::cap::{Cap, Permit};
 use crate::host::fingerprint::{self, Fingerprint};
-use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Unsent};
-use crate::host::queue::{self, HEARTBEAT};
+use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Parcel, Sender, Unsent};
+use crate::host::queue::HEARTBEAT;
+use crate::host::wish::Wish;
 use crate::stats::log;
 use crate::stats::meter::{Reason, Stat};
 use crate::sys::alarm::Alarm;
@@ -34,6 +35,8 @@ use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, earlier};
 
 /// A script often exits after its one borrowing, so a tenant's first replacement waits this long for an exit.
 const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_millis(10);
+/// A group that asks for permits checks the cap's files this often.
+const CHECK_PERIOD: Duration = Duration::from_millis(100);
 /// Between two checks for something that raises no signal.
 const TICK: Duration = Duration::from_millis(1);
 
@@ -45,7 +48,7 @@ pub struct Group<B: Backend> {
     /// What its tenants have in common.
     config: Arc<Config>,
     /// Of its connections, once there has been contention.
-    fingerprint: OnceCell<Option<Fingerprint>>,
+    fingerprint: OnceCell<Arc<Fingerprint>>,
     /// Held by the one thread that acts on the group's place in line under `host_max`.
     asking: Mutex<()>,
     housekeeper: &'static Housekeeper,
@@ -113,7 +116,7 @@ impl<B: Backend> Group<B> {
             Action::Settle(entry) => self.settle(entry, |_| Ok(())),
             Action::KeepAlive(entry) => self.settle(entry, Pooled::keep_alive),
             Action::Unpark(entry) => self.unpark(entry),
-            Action::Send(entry, waiter) => self.send(entry, waiter),
+            Action::Send(entry, delivery) => self.send(*entry, delivery),
             Action::NoteIdle(part, used) => recent::note(self, part, used),
             Action::Close(entry) => self.job(move |group, scheduler| group.close(*entry, scheduler)),
             Action::Replace { entry, is_first } => {
@@ -141,6 +144,8 @@ impl<B: Backend> Group<B> {
                     state.has_password = has_password;
                     state.timer.end_backoff();
                     state.refill_as(&tenant);
+                    let signal = state.shares.of(&tenant).note_login(entry.connection.status().server);
+                    state.wake(signal);
                 });
                 return self.admit(entry, scheduler);
             }
@@ -264,8 +269,18 @@ impl<B: Backend> Group<B> {
         let moves = state.contention.moves.clone();
         drop(state);
         match (&cap, moves) {
-            (Some(cap), Moves::Undecided) if cap.queue.is_wanted() => self.decide_moves(cap),
-            (_, Moves::By(hand_over, _)) => self.collect_mail(&hand_over, Some(Instant::now())),
+            (Some(cap), Moves::Undecided) if cap.queue.is_wanted() => {
+                let _no_other_cap = self.asking.lock();
+                let present = self.state.lock().contention.cap.clone();
+                present.inspect(|cap| self.decide_moves(cap));
+            }
+            (_, Moves::By(hand_over, _)) => {
+                self.collect_mail(&hand_over, Some(Instant::now()));
+                let _one_at_a_time = self.asking.lock();
+                if hand_over.is_in_doubt() {
+                    hand_over.show(self.lifecycle.route());
+                }
+            }
             _ => {}
         }
         let now = Instant::now();
@@ -280,7 +295,9 @@ impl<B: Backend> Group<B> {
         }
         self.open_on_demand(now);
         // With a connection that is idle or on its way back, two holders could wake each other for ever.
-        if let Some(cap) = cap.filter(|_| self.state.lock().shares.counts.unused() == 0) {
+        let offers_none =
+            |state: &State<B>| state.shares.counts.unused() == 0 || state.contention.lingers_until.is_some();
+        if let Some(cap) = cap.filter(|_| offers_none(&self.state.lock())) {
             cap.ask_elsewhere();
         }
         // So that no connection arrives in a group that is leaving the cap.
@@ -298,10 +315,22 @@ impl<B: Backend> Group<B> {
     /// Starts the logins that are needed, as far as there are permits. For the timer, and for a watcher.
     fn open_on_demand(self: &Arc<Self>, now: Instant) {
         let _one_at_a_time = self.asking.lock();
-        let mut cap = self.state.lock().contention.cap.clone();
+        let state = self.state.lock();
+        let mut cap = state.contention.cap.clone();
+        let is_check_due = state.contention.checked.is_some_and(|checked| checked + CHECK_PERIOD <= now);
+        drop(state);
+        if is_check_due && self.leave_if_damaged(&mut cap) {
+            let _a_caller_tries_again = self.join(&mut cap);
+        }
         loop {
             let Some((tenant, demand)) = self.state.lock().due_demand(now) else { break };
-            match self.take_permit(&mut cap, &tenant, demand) {
+            // Warming and filling up to min_idle take no permit from anybody.
+            let wish =
+                self.state.lock().shares.find(&tenant).and_then(Share::wish).filter(|_| demand == Demand::Caller);
+            match self.take_permit(&mut cap, &tenant, wish) {
+                Ok(None) if cap.is_some() && demand == Demand::Caller && wish.is_none() => {
+                    self.update(|state| state.stop_warming_up(&tenant));
+                }
                 Ok(None) if let (Some(cap), Demand::Caller) = (&cap, demand) => {
                     let asks_at = now + cap.queue.heartbeat();
                     return self.update(|state| {
@@ -337,25 +366,63 @@ impl<B: Backend> Group<B> {
 
     /// Joins the cap if need be. `None` also without `host_max`.
     fn take_permit(
-        &self,
+        self: &Arc<Self>,
         cap: &mut Option<Arc<Cap>>,
         tenant: &Tenant,
-        demand: Demand,
+        wish: Option<Wish>,
     ) -> Result<Option<Permit>, String> {
-        if cap.is_none() {
-            *cap = self.lifecycle.join_cap()?;
-            self.state.lock().contention.cap.clone_from(cap);
+        loop {
+            let Some(joined) = self.join(cap)? else { return Ok(None) };
+            let before_asking = || {
+                self.decide_moves(&joined);
+                let hand_over = self.state.lock().contention.hand_over().cloned();
+                if let Some(hand_over) = hand_over {
+                    hand_over.show(self.lifecycle.route());
+                }
+                joined.queue.set_database(fingerprint::database_word(&tenant.config));
+            };
+            let outcome = joined.take(wish, before_asking);
+            if matches!(outcome, Ok(None)) || !self.leave_if_damaged(cap) {
+                return outcome.map_err(|why| format!("host_max cannot take a permit: {why}"));
+            }
         }
-        let Some(cap) = cap else { return Ok(None) };
-        let before_asking = || {
-            self.decide_moves(cap);
-            cap.queue.set_database(fingerprint::database_word(&tenant.config));
-        };
-        // Filling up to min_idle takes no permit from anybody.
-        cap.take(demand == Demand::Caller, before_asking).map_err(|why| format!("host_max cannot take a permit: {why}"))
     }
 
-    /// Only the timer finds it undecided.
+    fn join(self: &Arc<Self>, cap: &mut Option<Arc<Cap>>) -> Result<Option<Arc<Cap>>, String> {
+        if cap.is_none() && self.config.host_max.is_some() {
+            *cap = self.lifecycle.join_cap()?;
+            let now = Instant::now();
+            self.update(|state| {
+                state.contention.cap.clone_from(cap);
+                state.contention.checked = Some(now);
+                // Those with the permits of an earlier cap close.
+                state.place_idle(now);
+                // It has to wait for this cap's pipe.
+                state.wake([state.timer.signal.clone()]);
+            });
+        }
+        Ok(cap.clone())
+    }
+
+    /// True if it has left the cap, because files of that have been removed or emptied.
+    fn leave_if_damaged(self: &Arc<Self>, cap: &mut Option<Arc<Cap>>) -> bool {
+        let Some(damaged) = cap.take_if(|cap| !cap.is_intact()) else {
+            self.state.lock().contention.checked = cap.as_ref().map(|_| Instant::now());
+            return false;
+        };
+        damaged.withdraw();
+        damaged.queue.advertise_idle(false);
+        let _closed_outside_the_lock = self.update(|state| {
+            state.wake([state.timer.signal.clone()]);
+            let contention = &mut state.contention;
+            contention.checked = None;
+            contention.is_full = false;
+            (contention.cap.take(), std::mem::take(&mut contention.moves))
+        });
+        true
+    }
+
+    /// The caller holds `asking`.
     fn decide_moves(&self, cap: &Arc<Cap>) {
         if matches!(self.state.lock().contention.moves, Moves::Undecided) {
             let moves = self.open_mailbox(cap).unwrap_or(Moves::Never);
@@ -367,9 +434,10 @@ impl<B: Backend> Group<B> {
         if self.is_dedicated {
             return None;
         }
-        let fingerprint = (*self.fingerprint.get_or_init(|| Fingerprint::of(&self.config, cap)))?;
+        let fingerprint = self.fingerprint.get_or_init(|| Fingerprint::of(&self.config).into());
         let alarm = Alarm::beside(cap.queue.wake_pipe.fd()).ok()?;
-        let hand_over = HandOver::open(cap, fingerprint).ok()?;
+        let hand_over = HandOver::open(cap, fingerprint.clone()).ok()?;
+        hand_over.show(self.lifecycle.route());
         Some(Moves::By(hand_over.into(), alarm.into()))
     }
 
@@ -407,21 +475,31 @@ impl<B: Backend> Group<B> {
         self.collect_mail(hand_over, None);
     }
 
-    fn send(self: &Arc<Self>, mut entry: Box<Entry<B::Connection>>, to: queue::Waiter) {
-        let hand_over = self.state.lock().contention.hand_over().expect("it has been promised").clone();
-        let (socket, bytes) = entry.connection.pack(MOST_STATE_BYTES);
-        match hand_over.send(to, entry.permit.as_mut().expect("it is under the cap"), socket, &bytes) {
-            Ok(()) => self.update(|state| {
+    fn send(self: &Arc<Self>, entry: Entry<B::Connection>, Delivery { by, to, pins }: Delivery) {
+        let Entry { connection, tenant, permit, generation, .. } = entry;
+        let permit = permit.expect("it is under the cap");
+        if pins {
+            permit.marker().set_pinned();
+        }
+        let (socket, state) = connection.pack(MOST_STATE_BYTES);
+        let unsent = by.send(to, Parcel { permit, socket, state }).err();
+        let unsent = unsent.and_then(|(why, parcel)| Some((why, self.lifecycle.unpack(tenant.clone(), parcel)?)));
+        let Some((why, mut entry)) = unsent else {
+            return self.update(|state| {
                 state.contention.stay();
-                state.contention.last_tenant = Some(entry.tenant.clone());
-                state.shares.leave(&entry.tenant, Phase::Closing);
-            }),
+                state.shares.leave(&tenant, Phase::Closing);
+                state.contention.last_tenant = Some(tenant);
+            });
+        };
+        entry.phase = Phase::Closing;
+        entry.generation = generation;
+        match why {
             // As a job, or a line of dead waiters would fill the stack.
-            Err(Unsent::WaiterGone) => self.job(move |group, scheduler| {
+            Unsent::WaiterGone => self.job(move |group, scheduler| {
                 group.update(|state| state.shares.shift(&mut entry, Phase::Opening));
                 group.admit(entry, scheduler);
             }),
-            Err(Unsent::Refused) => self.update(|state| state.dispose(entry, Reason::HostMax)),
+            Unsent::Refused => self.update(|state| state.dispose(entry, Reason::HostMax)),
         }
     }
 
@@ -448,21 +526,23 @@ impl<B: Backend> Group<B> {
 
     fn take_in(self: &Arc<Self>, arrival: Arrival) {
         let now = Instant::now();
-        let Arrival { took, is_taken_back, .. } = arrival;
+        let Arrival { parcel, took, sender } = arrival;
         let asking = self.asking.lock();
         let state = self.state.lock();
         let tenant = state.demand(now).map(|(tenant, _)| tenant).or(state.contention.last_tenant.as_ref()).cloned();
         let cap = state.contention.cap.clone();
         drop(state);
-        let Some(mut entry) = tenant.and_then(|tenant| self.lifecycle.unpack(tenant, arrival)) else { return };
+        let Some(mut entry) = tenant.and_then(|tenant| self.lifecycle.unpack(tenant, parcel)) else { return };
         let welcome = self.state.lock().receive(&mut entry, now);
-        if let Err(reason) = welcome {
+        let is_usable = sender == Sender::Own
+            || sender == Sender::Alike && entry.connection.status().route == self.lifecycle.route();
+        if let Err(reason) = if is_usable { welcome } else { Err(Reason::HostMax) } {
             return self.update(|state| state.dispose(entry, reason));
         }
         if let Some(cap) = cap {
             cap.withdraw();
         }
-        if !is_taken_back {
+        if sender == Sender::Alike {
             entry.tenant.meter.add(Stat::HandOvers, 1);
         }
         let placed = self.update(|state| {

@@ -13,12 +13,13 @@ use super::counts::Phase;
 use super::entry::{Entry, Generation};
 use super::housekeeper::Counted;
 use super::outage::{Failure, Outage};
+use super::pin_mark::PinMark;
 use super::share::{Demand, Login};
 use super::tenant::Tenant;
 use super::timer::jitter;
 use crate::config::{Config, Secret};
 use crate::host::cap::{self, Cap, Permit};
-use crate::host::handover::Arrival;
+use crate::host::handover::Parcel;
 use crate::stats::listing::{Listed, Listing, Row};
 use crate::stats::meter::{Reason, Stat, Timing};
 use crate::sys::wait::{self, Scheduler, Until, Wait};
@@ -38,7 +39,7 @@ pub struct Lifecycle<B> {
     config: Arc<Config>,
     shared_dir: PathBuf,
     /// Marks its connections' rows as those under one cap. Zero without `host_max`.
-    cap_word: u64,
+    pub cap_word: u64,
     /// `None` if failures are not logged.
     outage: Option<Mutex<Outage>>,
 }
@@ -54,6 +55,10 @@ impl<B: Backend> Lifecycle<B> {
     pub fn join_cap(&self) -> Result<Option<Arc<Cap>>, String> {
         let join = |limit| Cap::join(&self.shared_dir, &self.config.server, limit);
         self.config.host_max.map(join).transpose().map_err(|why| format!("host_max {why}"))
+    }
+
+    pub fn route(&self) -> u64 {
+        self.backend.route(&self.config)
     }
 
     pub fn in_use_under_cap(&self) -> Vec<Listed> {
@@ -114,14 +119,14 @@ impl<B: Backend> Lifecycle<B> {
     }
 
     /// What cannot be read is dropped, which closes its socket and frees its permit.
-    pub fn unpack(&self, tenant: Arc<Tenant>, arrival: Arrival) -> Option<Box<Entry<B::Connection>>> {
-        let connection = self.backend.unpack(&tenant, arrival.socket.into(), &arrival.state)?;
+    pub fn unpack(&self, tenant: Arc<Tenant>, parcel: Parcel) -> Option<Box<Entry<B::Connection>>> {
+        let connection = self.backend.unpack(&tenant, parcel.socket, &parcel.state)?;
         let row = self.list(&tenant);
-        Some(self.entry(connection, tenant, Some(arrival.permit), row))
+        Some(self.entry(connection, tenant, Some(parcel.permit), row))
     }
 
     /// A connection works unlisted too.
-    fn list(&self, tenant: &Tenant) -> Row {
+    pub fn list(&self, tenant: &Tenant) -> Row {
         let listing = Listing::get(&self.shared_dir);
         listing.map(|listing| listing.add(&tenant.config.name, self.cap_word)).unwrap_or_default()
     }
@@ -139,6 +144,7 @@ impl<B: Backend> Lifecycle<B> {
         Box::new(Entry {
             connection,
             row,
+            pin: PinMark::new(permit.as_ref()),
             tenant,
             former: None,
             permit,
@@ -150,6 +156,7 @@ impl<B: Backend> Lifecycle<B> {
             is_replacement: false,
             life_ends: self.config.max_lifetime.map(|lifetime| status.opened + lifetime.mul_f64(jitter())),
             idle_since: now,
+            unwanted_since: None,
             checked: now,
         })
     }

@@ -18,18 +18,19 @@ impl Waiter {
     }
 }
 
-pub struct Queue<T> {
-    waiting: BTreeMap<Waiter, Arc<Signal>>,
+/// `T` is what is granted, and `N` what a waiter needs of it.
+pub struct Queue<T, N = ()> {
+    waiting: BTreeMap<Waiter, (Arc<Signal>, N)>,
     granted: BTreeMap<Waiter, T>,
 }
 
-impl<T> Default for Queue<T> {
+impl<T, N> Default for Queue<T, N> {
     fn default() -> Self {
         Self { waiting: BTreeMap::new(), granted: BTreeMap::new() }
     }
 }
 
-impl<T> Queue<T> {
+impl<T, N> Queue<T, N> {
     pub fn len(&self) -> usize {
         self.waiting.len()
     }
@@ -48,21 +49,35 @@ impl<T> Queue<T> {
     }
 
     pub fn first(&self) -> Option<(Waiter, &Arc<Signal>)> {
-        self.waiting.first_key_value().map(|(waiter, signal)| (*waiter, signal))
+        self.waiting.first_key_value().map(|(waiter, (signal, _))| (*waiter, signal))
+    }
+
+    /// In their order.
+    pub fn needs(&self) -> impl Iterator<Item = (Waiter, &N)> {
+        self.waiting.iter().map(|(waiter, (_, need))| (*waiter, need))
+    }
+
+    pub fn need_mut(&mut self, waiter: Waiter) -> Option<&mut N> {
+        self.waiting.get_mut(&waiter).map(|(_, need)| need)
     }
 
     pub fn last_signal(&self) -> Option<Arc<Signal>> {
-        self.waiting.last_key_value().map(|(_, signal)| signal.clone())
+        self.waiting.last_key_value().map(|(_, (signal, _))| signal.clone())
     }
 
     /// The signal says when something has been granted.
-    pub fn join(&mut self, waiter: Waiter) -> Arc<Signal> {
-        self.waiting.entry(waiter).or_default().clone()
+    pub fn join(&mut self, waiter: Waiter, need: N) -> Arc<Signal> {
+        self.waiting.entry(waiter).or_insert_with(|| (Arc::default(), need)).0.clone()
     }
 
     /// Hands `item` to the first in line, whose signal the caller must raise. `None` if nobody waits.
     pub fn grant(&mut self, item: T) -> Option<Arc<Signal>> {
-        let (waiter, signal) = self.waiting.pop_first()?;
+        let (first, _) = self.first()?;
+        self.grant_to(first, item)
+    }
+
+    pub fn grant_to(&mut self, waiter: Waiter, item: T) -> Option<Arc<Signal>> {
+        let (signal, _) = self.waiting.remove(&waiter)?;
         self.granted.insert(waiter, item);
         Some(signal)
     }

@@ -28,7 +28,7 @@ impl Semaphore {
         }
         let waiter = Waiter::next();
         let deadline = wait::deadline(timeout);
-        let signal = self.queue.borrow_mut().join(waiter);
+        let signal = self.queue.borrow_mut().join(waiter, ());
         loop {
             let Err(why) = scheduler.wait(Until::signal(&signal, deadline)) else {
                 match self.queue.borrow_mut().collect(waiter) {

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::backend::Backend;
+use super::backend::{Backend, LoginError};
 use super::counts::Counts;
 use super::entry::Generation;
 use super::idle::Guard;
+use super::need::{MOST_MISSES, Need};
 use super::queue::{Queue, Waiter};
 use super::tenant::Tenant;
 use crate::host::cap::Permit;
+use crate::host::wish::Wish;
+use crate::stats::listing::Row;
 use crate::stats::meter::Stat;
 use crate::sys::wait::Signal;
 
@@ -37,7 +40,7 @@ pub struct Login {
 pub struct Share<B: Backend> {
     pub tenant: Arc<Tenant>,
     pub counts: Counts,
-    pub waiters: Queue<Result<Guard<B::Connection>, B::Error>>,
+    pub waiters: Queue<Result<Guard<B::Connection>, B::Error>, Need>,
     /// Callers of `warm()`.
     pub warmers: Queue<Result<(), B::Error>>,
     /// How many connections the warmers want open.
@@ -47,6 +50,8 @@ pub struct Share<B: Backend> {
     /// They count as opening, and start once `supplier` has called the password's closure.
     pub logins: Vec<Login>,
     supplier: Option<Waiter>,
+    /// Lists the supplier while it is in the closure.
+    pub supplier_row: Option<Row>,
     /// How many other callers have stood in for the supplier.
     stand_ins: usize,
     /// Since its gauges were last set.
@@ -64,6 +69,7 @@ impl<B: Backend> Share<B> {
             has_adopted: false,
             logins: Vec::new(),
             supplier: None,
+            supplier_row: None,
             stand_ins: 0,
             has_changed: true,
         }
@@ -79,6 +85,20 @@ impl<B: Backend> Share<B> {
 
     pub fn first_caller(&self) -> Option<(Waiter, &Arc<Signal>)> {
         self.waiters.first().or(self.warmers.first())
+    }
+
+    /// What it asks of other processes. A first pin may have to wait for any other caller, and so comes last.
+    pub fn wish(&self) -> Option<Wish> {
+        let wishes = || self.waiters.needs().map(|(_, need)| need.wish);
+        wishes().find(|wish| !wish.pins).or_else(|| wishes().next())
+    }
+
+    /// A login has led to this server. Fails the first waiter if too many have missed its own, and gives its signal.
+    pub fn note_login(&mut self, server: u64) -> Option<Arc<Signal>> {
+        let (first, _) = self.waiters.first()?;
+        let need = self.waiters.need_mut(first)?;
+        need.misses += usize::from(!need.wish.takes_server(server));
+        if need.misses < MOST_MISSES { None } else { self.waiters.grant(Err(B::Error::other_server(MOST_MISSES))) }
     }
 
     pub fn is_cold(&self) -> bool {
@@ -140,6 +160,7 @@ impl<B: Backend> Share<B> {
 
     pub fn take_logins(&mut self) -> Vec<Login> {
         self.supplier = None;
+        self.supplier_row = None;
         self.stand_ins = 0;
         std::mem::take(&mut self.logins)
     }

@@ -6,9 +6,18 @@ use std::time::Instant;
 use super::backend::Backend;
 use super::counts::{Counts, Phase};
 use super::entry::Entry;
+use super::need::Need;
+use super::queue::Waiter;
 use super::share::Share;
 use super::tenant::Tenant;
 use crate::stats::listing;
+
+/// A waiter that can have a connection.
+pub struct Taker {
+    pub tenant: Arc<Tenant>,
+    pub waiter: Waiter,
+    pub need: Need,
+}
 
 pub struct Shares<B: Backend> {
     /// Of the tenants that have a connection or a caller.
@@ -67,7 +76,11 @@ impl<B: Backend> Shares<B> {
         self.leave(&entry.tenant, entry.phase);
         self.enter(&entry.tenant, to);
         entry.phase = to;
-        entry.was_lent |= to == Phase::InUse;
+        entry.pin.clear();
+        if to == Phase::InUse {
+            entry.was_lent = true;
+            entry.unwanted_since = None;
+        }
     }
 
     /// Makes it count against this tenant's `$max`, which must have room.
@@ -80,12 +93,16 @@ impl<B: Backend> Shares<B> {
         }
     }
 
-    /// The tenant of the first waiter that may have this connection.
-    pub fn taker(&self, entry: &Entry<B::Connection>) -> Option<Arc<Tenant>> {
+    /// The first waiter that may have this connection, and that it `fits`.
+    pub fn taker(&self, entry: &Entry<B::Connection>, fits: impl Fn(&Share<B>, &Need) -> bool) -> Option<Taker> {
         // A new connection is for those who had it opened.
         let is_reserved = entry.phase == Phase::Opening && self.find(&entry.tenant).is_some_and(Share::has_callers);
         let is_for_all = !is_reserved && entry.is_shareable();
-        self.first_in_line(|share| share.tenant == entry.tenant || is_for_all && share.has_room()).cloned()
+        let shares = self.all.iter().filter(|share| share.tenant == entry.tenant || is_for_all && share.has_room());
+        let firsts =
+            shares.filter_map(|share| Some((share.waiters.needs().find(|(_, need)| fits(share, need))?, share)));
+        let ((waiter, need), share) = firsts.min_by_key(|((waiter, _), _)| *waiter)?;
+        Some(Taker { tenant: share.tenant.clone(), waiter, need: *need })
     }
 
     /// Whether another tenant needs a login, and has waited for longer than any caller of this one.

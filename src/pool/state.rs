@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, Pooled, Progress};
-use super::contention::{Contention, Owed};
+use super::contention::{Contention, Delivery, Owed};
 use super::counts::Phase;
 use super::entry::{Entry, Generation};
 use super::idle::{Guard, Idle};
+use super::need::{self, Need};
 use super::recent::Part;
 use super::share::{Demand, GRACE, Login, Share};
-use super::shares::Shares;
+use super::shares::{Shares, Taker};
 use super::tenant::Tenant;
 use super::timer::{Activity, Timer};
 use super::turn;
 use crate::config::{Config, Secret};
 use crate::host::cap::Permit;
-use crate::host::queue;
 use crate::stats::meter::Reason;
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Signal, earlier};
@@ -49,7 +49,7 @@ pub enum Action<C: Pooled> {
     KeepAlive(Guard<C>),
     /// Move the parked session off it.
     Unpark(Guard<C>),
-    Send(Box<Entry<C>>, queue::Waiter),
+    Send(Box<Entry<C>>, Delivery),
     /// Tell `rustpool.idle_pools` that a connection which was last used then has become idle.
     NoteIdle(Part, Instant),
     Close(Box<Entry<C>>),
@@ -98,30 +98,54 @@ impl<B: Backend> State<B> {
     // Lending, and taking back.
 
     /// An idle connection, unless other callers of this tenant wait.
-    pub fn lend(&mut self, tenant: &Arc<Tenant>) -> Option<Guard<B::Connection>> {
+    pub fn lend(&mut self, tenant: &Arc<Tenant>, need: &Need, now: Instant) -> Option<Guard<B::Connection>> {
         let share = self.shares.of(tenant);
         if !share.waiters.is_empty() {
             return None;
         }
-        let mut entry = if share.counts.idle == 0 {
-            self.take_from_others(tenant, &[])?
+        let has_own = share.counts.idle > 0;
+        let may_open = self.may_open(tenant);
+        let fits = |entry: &Entry<B::Connection>| need.takes(entry, tenant, may_open, now) && self.is_under_cap(entry);
+        let own = |entry: &Entry<B::Connection>| entry.tenant == *tenant && fits(entry);
+        let mut entry = if has_own {
+            let free = self.idle.take_first(|entry| !entry.connection.status().is_parked && own(entry));
+            free.or_else(|| self.idle.take_first(own))?
         } else {
-            let free = self.idle.take_first(|entry| entry.tenant == *tenant && !entry.connection.status().is_parked);
-            free.or_else(|| self.idle.take_first(|entry| entry.tenant == *tenant))?
+            self.take_from_others(tenant, fits)?
         };
-        self.shares.shift(&mut entry, Phase::InUse);
+        self.hand_to(&mut entry, tenant, need);
         Some(entry)
     }
 
     /// Another tenant's idle connection, if this one has room for it.
-    fn take_from_others(&mut self, tenant: &Arc<Tenant>, spared: &[Arc<Tenant>]) -> Option<Guard<B::Connection>> {
+    fn take_from_others(
+        &self,
+        tenant: &Arc<Tenant>,
+        fits: impl Fn(&Entry<B::Connection>) -> bool,
+    ) -> Option<Guard<B::Connection>> {
         if !self.shares.has_room(tenant) {
             return None;
         }
-        let is_others = |owner: &Arc<Tenant>| owner != tenant && !spared.contains(owner);
-        let mut entry = self.idle.take_first(|it| is_others(&it.tenant) && it.is_idle() && it.is_shareable())?;
-        self.shares.transfer(&mut entry, tenant);
-        Some(entry)
+        self.idle.take_first(|it| it.tenant != *tenant && it.is_idle() && it.is_shareable() && fits(it))
+    }
+
+    fn hand_to(&mut self, entry: &mut Entry<B::Connection>, tenant: &Arc<Tenant>, need: &Need) {
+        self.shares.transfer(entry, tenant);
+        self.shares.shift(entry, Phase::InUse);
+        // At once, so that no other connection is given to a first pin in the meantime.
+        if need.wish.pins {
+            entry.pin.set(tenant);
+        }
+    }
+
+    /// Whether a login could begin for this tenant, as far as is known.
+    fn may_open(&self, tenant: &Tenant) -> bool {
+        self.shares.has_room(tenant) && self.shares.counts.total() < self.config.max && !self.contention.is_full
+    }
+
+    /// False if its permit is of a cap whose files have been removed.
+    fn is_under_cap(&self, entry: &Entry<B::Connection>) -> bool {
+        entry.permit.as_ref().zip(self.contention.cap.as_ref()).is_none_or(|(permit, cap)| permit.is_of(cap))
     }
 
     /// `place`, or `close` for the reason in `outcome`.
@@ -146,17 +170,23 @@ impl<B: Backend> State<B> {
         if entry.has_expired(now) && entry.phase != Phase::Opening {
             return self.close(entry, Reason::Lifetime);
         }
-        if self.owes_permit_to_tenant(&entry, now) {
+        if !self.is_under_cap(&entry) || self.owes_permit_to_tenant(&entry, now) {
             return self.close(entry, Reason::HostMax);
         }
-        let taker = self.shares.taker(&entry);
+        let takes =
+            |share: &Share<B>, need: &Need| need.takes(&entry, &share.tenant, self.may_open(&share.tenant), now);
+        let taker = self.shares.taker(&entry, takes);
         match self.contention.owed(&mut entry, taker.is_some(), now) {
             Owed::Nothing => {}
             Owed::From(then) if taker.is_some() => self.timer.visit_by(Some(then)),
             Owed::From(then) => self.contention.lingers_until = earlier(self.contention.lingers_until, Some(then)),
+            Owed::NotYet => {
+                entry.unwanted_since.get_or_insert(now);
+                self.contention.lingers_until = earlier(self.contention.lingers_until, Some(now + need::RETRY));
+            }
             Owed::OnceReady if status.is_parked => return self.unpark(entry, now),
             Owed::OnceReady => return self.settle(entry, now),
-            Owed::Connection(waiter) => return self.send(entry, waiter),
+            Owed::Connection(delivery) => return self.send(entry, delivery),
             Owed::Permit => return self.close(entry, Reason::HostMax),
         }
         match taker {
@@ -166,10 +196,31 @@ impl<B: Backend> State<B> {
             Some(_) if status.progress == Progress::Awaited && entry.was_lent && self.shares.waiting() > 1 => {
                 self.settle(entry, now)
             }
-            Some(tenant) => self.grant(entry, &tenant),
+            Some(taker) => self.grant(entry, &taker),
             None if self.mode == Mode::Dedicated => self.close(entry, Reason::Dedicated),
+            None if self.shares.waiting() > 0 => self.keep_or_trade(entry, now),
             None => self.keep(entry),
         }
+    }
+
+    /// For a connection that none of the waiters can have just now.
+    fn keep_or_trade(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
+        let status = entry.connection.status();
+        let is_stuck = |share: &Share<B>, need: &Need| {
+            let may_end_session =
+                !status.closes_without_session || need.blocks || need::must_yield(&entry, need.wish, now);
+            !need.wish.takes_server(status.server) && !self.may_open(&share.tenant) && may_end_session
+        };
+        if let Some(Taker { need, .. }) = self.shares.taker(&entry, is_stuck) {
+            // One at a time, as the login that is under way may be the right one.
+            if self.shares.counts.opening + self.shares.counts.closing == 0 && need::must_trade(&entry, need.wish, now)
+            {
+                return self.close(entry, Reason::OtherServer);
+            }
+            entry.unwanted_since.get_or_insert(now);
+        }
+        self.timer.visit_by(Some(now + need::RETRY));
+        self.keep(entry);
     }
 
     /// Places all that r2d2 holds.
@@ -189,10 +240,9 @@ impl<B: Backend> State<B> {
             && self.shares.is_another_ahead(&entry.tenant, now)
     }
 
-    fn grant(&mut self, mut entry: Guard<B::Connection>, tenant: &Arc<Tenant>) {
-        self.shares.transfer(&mut entry, tenant);
-        self.shares.shift(&mut entry, Phase::InUse);
-        let signal = self.shares.of(tenant).waiters.grant(Ok(entry));
+    fn grant(&mut self, mut entry: Guard<B::Connection>, taker: &Taker) {
+        self.hand_to(&mut entry, &taker.tenant, &taker.need);
+        let signal = self.shares.of(&taker.tenant).waiters.grant_to(taker.waiter, Ok(entry));
         self.wake(signal);
     }
 
@@ -217,9 +267,9 @@ impl<B: Backend> State<B> {
         self.actions.push(Action::Unpark(entry));
     }
 
-    fn send(&mut self, mut entry: Guard<B::Connection>, to: queue::Waiter) {
+    fn send(&mut self, mut entry: Guard<B::Connection>, delivery: Delivery) {
         self.shares.shift(&mut entry, Phase::Closing);
-        self.actions.push(Action::Send(self.idle.remove(entry), to));
+        self.actions.push(Action::Send(self.idle.remove(entry), delivery));
     }
 
     /// Counts a connection from another process as opening. Fails with the reason if it has to close.
@@ -237,7 +287,7 @@ impl<B: Backend> State<B> {
         }
     }
 
-    fn wake(&mut self, signals: impl IntoIterator<Item = Arc<Signal>>) {
+    pub fn wake(&mut self, signals: impl IntoIterator<Item = Arc<Signal>>) {
         self.actions.extend(signals.into_iter().map(Action::Wake));
     }
 
@@ -287,8 +337,14 @@ impl<B: Backend> State<B> {
     }
 
     pub fn may_replace(&self, generation: &Generation, permit: Option<&Permit>) -> bool {
-        let is_owed = permit.is_some_and(|permit| permit.first_unserved(true).is_some());
+        let is_owed = permit.is_some_and(|permit| permit.first_unserved(true, |_, _| true).is_some());
         self.mode == Mode::Pooling && self.has_password && generation.get().is_none() && !is_owed
+    }
+
+    /// `warm()` takes only free room, so it asks for no more than the tenant has.
+    pub fn stop_warming_up(&mut self, tenant: &Arc<Tenant>) {
+        let share = self.shares.of(tenant);
+        share.warm_to = share.counts.open() + share.counts.opening;
     }
 
     /// A tenant that lacks a permit gets that of an idle connection which it cannot share.
@@ -407,8 +463,9 @@ impl<B: Backend> State<B> {
         let warming = self.shares.tenants(|share| !share.warmers.is_empty());
         for tenant in &warming {
             while self.shares.of(tenant).is_cold()
-                && let Some(entry) = self.take_from_others(tenant, &warming)
+                && let Some(mut entry) = self.take_from_others(tenant, |entry| !warming.contains(&entry.tenant))
             {
+                self.shares.transfer(&mut entry, tenant);
                 self.shares.of(tenant).has_adopted = true;
                 entry.keep();
             }

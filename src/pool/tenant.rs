@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 
@@ -19,13 +20,15 @@ pub struct Tenant {
     /// The failures that concern this tenant alone. Its group has the others.
     pub(super) outage: Mutex<Outage>,
     pub(super) replacements: Mutex<Replacements>,
+    /// How many of its connections are pinned, under `host_max`.
+    pub(super) pinned: AtomicUsize,
 }
 
 impl Tenant {
     pub fn new(config: Arc<Config>, shared_dir: &Path) -> Arc<Self> {
         let meter = Meter::new(&config.name, shared_dir);
         meter.set(Stat::Max, config.max);
-        Arc::new(Self { config, meter, outage: Mutex::default(), replacements: Mutex::default() })
+        Arc::new(Self { config, meter, outage: Mutex::default(), replacements: Mutex::default(), pinned: 0.into() })
     }
 }
 

@@ -306,7 +306,7 @@ fn a_parked_session_leaves_before_its_connection_is_lent() {
 
 /// Whether another pool waits for the permit of this connection.
 fn is_wanted(entry: &Guard<Connection>) -> bool {
-    entry.permit.as_ref().unwrap().first_unserved(false).is_some()
+    entry.permit.as_ref().unwrap().first_unserved(false, |_, _| true).is_some()
 }
 
 /// Runs `release` on the only connection under the cap once `taker` waits for it. Gives the number of what that gets.
@@ -372,9 +372,11 @@ fn a_connection_that_its_waiter_does_not_collect_is_taken_back() {
     assert_eq!(holder.number(), Ok(1));
     let config = holder.pool.config().shared_part();
     let stopped = Cap::join(shared.path(), &config.server, 1).unwrap();
-    let mailbox = HandOver::open(&stopped, Fingerprint::of(&config, &stopped).unwrap()).unwrap();
+    let mailbox = HandOver::open(&stopped, Fingerprint::of(&config).into()).unwrap();
+    mailbox.show(0);
     eventually(|| {
-        wait::poll(mailbox.fd(), Interest::Read, Some(Duration::ZERO)) || stopped.take(true, || ()).unwrap().is_some()
+        wait::poll(mailbox.fd(), Interest::Read, Some(Duration::ZERO))
+            || stopped.take(Some(Default::default()), || ()).unwrap().is_some()
     });
     stopped.withdraw();
     assert_eq!(holder.events(), [Opening(1), Arrived(1, Progress::Done)]);

@@ -82,6 +82,6 @@ impl Timer {
 /// A factor from 0.9 to 1, so that connections made together do not all act together. Makes a system call.
 pub fn jitter() -> f64 {
     // Seeded anew, because forked workers inherit one generator.
-    let seed = crate::sys::shared::clock() ^ u64::from(std::process::id()) << 32;
+    let seed = crate::sys::clock::clock() ^ u64::from(std::process::id()) << 32;
     1.0 - fastrand::Rng::with_seed(seed).f64() / 10.0
 }

@@ -57,6 +57,13 @@ impl Intent {
         self.effect < Effect::State && !self.reads_diagnostics() && !self.reads.user_variable
     }
 
+    /// Whether it may pin a session that is not pinned, even if it succeeds without a warning.
+    pub fn may_pin(self) -> bool {
+        let begins_hold =
+            self.hold.is_some() && (self.hold != Some(Hold::UnlockTables) || self.effect == Effect::Transaction);
+        self.pin.is_some() || begins_hold || self.reads.takes_lock || self.reads.connection_id
+    }
+
     pub fn reads_diagnostics(self) -> bool {
         self.reads.warnings || self.reads.counts
     }

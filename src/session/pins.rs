@@ -60,6 +60,11 @@ impl Pins {
         self.lasting.get_or_insert(pin);
     }
 
+    /// For an error or a warning, which `SHOW WARNINGS` then refuses to show if the session moves.
+    pub fn end_passing(&mut self) {
+        self.passing = None;
+    }
+
     pub fn note_setting(&mut self, setting: &Setting) {
         self.passing = None;
         self.unassigned.retain(|variable| !setting.writes.contains(variable) || setting.reads.contains(variable));

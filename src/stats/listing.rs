@@ -4,16 +4,18 @@
 //! rows for its next connections.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 use std::time::{Duration, Instant};
 
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use super::current::Current;
 use super::table::{NAME_BYTES, ROW_WORDS, Table, load_bytes, store_bytes};
-use crate::sys::fork::{PerProcess, Process};
-use crate::sys::shared::{clock, open_shared};
+use crate::sys::clock::clock;
+use crate::sys::fork::Process;
+use crate::sys::shared::open_shared;
 
 /// Change the version when a word of a row changes its meaning.
 const FILE: &str = "connections-v1";
@@ -68,7 +70,7 @@ pub struct Listed {
     pub pin: u64,
 }
 
-static LISTING: PerProcess<OnceCell<Listing>> = PerProcess::new();
+static LISTING: Current<Listing> = Current::new();
 
 pub struct Listing {
     table: Table,
@@ -79,24 +81,35 @@ pub struct Listing {
     spare: Mutex<(Vec<usize>, usize)>,
 }
 
+impl AsRef<Table> for Listing {
+    fn as_ref(&self) -> &Table {
+        &self.table
+    }
+}
+
 impl Listing {
-    pub fn get(shared_dir: &Path) -> Result<&'static Self, String> {
-        LISTING.get_or_init(OnceCell::new).get_or_try_init(|| Self::open(shared_dir))
+    pub fn get(shared_dir: &Path) -> Result<Arc<Self>, String> {
+        LISTING.get(shared_dir, Self::open)
+    }
+
+    pub fn get_to_read(shared_dir: &Path) -> Result<Arc<Self>, String> {
+        LISTING.check();
+        Self::get(shared_dir)
     }
 
     fn open(shared_dir: &Path) -> Result<Self, String> {
-        let table = open_shared(shared_dir, |directory| Table::open(&directory, FILE, MAX_ROWS))?;
+        let table = open_shared(shared_dir, |directory| Table::open(directory, FILE, MAX_ROWS))?;
         Ok(Self { table, process: Process::current(), origin: (Instant::now(), clock()), spare: Mutex::default() })
     }
 
-    /// With `cap`, only those in use under the cap that has this word.
+    /// With `cap`, only those in use or opening under the cap that has this word.
     pub fn read(&self, cap: Option<u64>) -> Vec<Listed> {
         let read = |index| {
             let row = self.table.row(index);
             let status = row[STATUS].load(Acquire);
             let state =
                 [State::Opening, State::Idle, State::InUse].into_iter().find(|it| *it as u64 == status & STATE_BITS)?;
-            let is_wanted = cap.is_none_or(|cap| state == State::InUse && row[CAP].load(Relaxed) == cap);
+            let is_wanted = cap.is_none_or(|cap| state != State::Idle && row[CAP].load(Relaxed) == cap);
             if !is_wanted || !self.table.is_held(index) {
                 return None;
             }
@@ -116,7 +129,7 @@ impl Listing {
     }
 
     /// For a connection that begins to open. `cap` is zero without `host_max`.
-    pub fn add(&'static self, pool: &str, cap: u64) -> Row {
+    pub fn add(self: &Arc<Self>, pool: &str, cap: u64) -> Row {
         let (spare, last) = &mut *self.spare.lock();
         let take_row = || {
             let index = self.table.take_row(*last + 1..MAX_ROWS, |_| true)?;
@@ -126,7 +139,7 @@ impl Listing {
             *last = index;
             Some(index)
         };
-        let mut row = Row(spare.pop().or_else(take_row).map(|index| (self, index)));
+        let mut row = Row(spare.pop().or_else(take_row).map(|index| (self.clone(), index)));
         row.write(|words| {
             words[ID].store(0, Relaxed);
             words[CAP].store(cap, Relaxed);
@@ -139,9 +152,14 @@ impl Listing {
 
 /// A connection's row. The default one is in no list.
 #[derive(Default)]
-pub struct Row(Option<(&'static Listing, usize)>);
+pub struct Row(Option<(Arc<Listing>, usize)>);
 
 impl Row {
+    /// Whether nobody sees it any more, as its file has been removed or emptied.
+    pub fn is_outdated(&self) -> bool {
+        self.0.as_ref().is_some_and(|(listing, _)| listing.table.is_outdated())
+    }
+
     pub fn set_pool(&mut self, name: &str) {
         self.write(|words| store_text(&words[NAME..SITE], name.as_bytes(), 0));
     }
@@ -152,7 +170,7 @@ impl Row {
 
     /// Takes the site and the pin away.
     pub fn show(&mut self, state: State, since: Instant) {
-        let Some((Listing { origin, .. }, _)) = self.0 else { return };
+        let Some(origin) = self.0.as_ref().map(|(listing, _)| listing.origin) else { return };
         let since = origin.1 + since.saturating_duration_since(origin.0).as_micros() as u64;
         self.set_status(!0, since << SINCE_SHIFT | state as u64);
     }
@@ -178,8 +196,8 @@ impl Row {
 
     /// A forked child leaves its parent's rows alone.
     fn write(&mut self, change: impl FnOnce(&[AtomicU64])) {
-        if let Some((listing, index)) = self.0.filter(|(listing, _)| listing.process.is_current()) {
-            change(listing.table.row(index));
+        if let Some((listing, index)) = self.0.as_ref().filter(|(listing, _)| listing.process.is_current()) {
+            change(listing.table.row(*index));
         }
     }
 }
@@ -187,8 +205,8 @@ impl Row {
 impl Drop for Row {
     fn drop(&mut self) {
         self.hide();
-        if let Some((listing, index)) = self.0.filter(|(listing, _)| listing.process.is_current()) {
-            listing.spare.lock().0.push(index);
+        if let Some((listing, index)) = self.0.as_ref().filter(|(listing, _)| listing.process.is_current()) {
+            listing.spare.lock().0.push(*index);
         }
     }
 }
@@ -221,9 +239,9 @@ mod tests {
     use super::*;
 
     /// Each stands for a process: their locks conflict within one too.
-    fn listings() -> (tempfile::TempDir, [&'static Listing; 2]) {
+    fn listings() -> (tempfile::TempDir, [Arc<Listing>; 2]) {
         let parent = tempfile::tempdir().unwrap();
-        let listings = [(); 2].map(|()| &*Box::leak(Listing::open(parent.path()).unwrap().into()));
+        let listings = [(); 2].map(|()| Listing::open(parent.path()).unwrap().into());
         (parent, listings)
     }
 

@@ -1,30 +1,18 @@
 //! A pool's numbers, kept in a row of a file that all processes of the user share.
-//!
-//! A row belongs to one pool name for good, and to one live pool at a time, by a lock. The next
-//! pool of that name carries on where a dead one stopped, so sums over the rows never fall.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use foldhash::fast::FixedState;
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::table::{NAME_BYTES, ROW_WORDS, Table, load_bytes, store_bytes};
-use crate::sys::fork::PerProcess;
-use crate::sys::shared::open_shared;
+use super::meter_file::{FIRST_NUMBER, MeterFile};
+use super::table::ROW_WORDS;
 
-/// Change the version when a word of a row changes its meaning.
-const FILE: &str = "metrics-v1";
-const MAX_ROWS: usize = 65_536;
-
-// A row. The name counts only once its length is set, which is written last.
-const NAME_LENGTH: usize = 0;
-const NAME: usize = 1;
-const STATS: usize = NAME + NAME_BYTES.div_ceil(8);
+// A row. Change the file's version when a word changes its meaning.
+const STATS: usize = FIRST_NUMBER;
 const CLOSES: usize = STATS + 20;
 /// For the causes of pins that do not fit at the row's end.
 const MORE_CAUSES: usize = CLOSES + 15;
@@ -81,6 +69,7 @@ pub enum Reason {
     Dedicated,
     Shutdown,
     IdlePools,
+    OtherServer,
 }
 
 #[derive(Clone, Copy)]
@@ -144,140 +133,122 @@ impl Reading {
     }
 }
 
-static METER_FILE: PerProcess<OnceCell<MeterFile>> = PerProcess::new();
-
-pub struct MeterFile {
-    table: Table,
-    /// A short hash of each row's name, from row 1 on, so that a row of another name costs this process four bytes.
-    tags: Mutex<Vec<u32>>,
+/// So that `Meter::follow_file` and `read_all` do not go by a check that is a while old.
+pub fn check_file() {
+    MeterFile::check();
 }
 
-impl MeterFile {
-    pub fn get(shared_dir: &Path) -> Result<&'static Self, String> {
-        let open = || open_shared(shared_dir, |directory| Table::open(&directory, FILE, MAX_ROWS));
-        METER_FILE.get_or_init(OnceCell::new).get_or_try_init(|| Ok(Self { table: open()?, tags: Mutex::default() }))
+/// The sums over all rows of each name.
+pub fn read_all(shared_dir: &Path) -> Result<BTreeMap<String, Reading>, String> {
+    let file = MeterFile::get(shared_dir)?;
+    let mut sums = BTreeMap::<_, Reading>::new();
+    for (name, rows) in file.rows_by_name() {
+        let sum = sums.entry(name).or_default();
+        rows.into_iter().for_each(|(row, is_held)| sum.add(row, is_held));
+    }
+    Ok(sums)
+}
+
+struct Row(Arc<MeterFile>, usize);
+
+impl Drop for Row {
+    fn drop(&mut self) {
+        self.0.table.release(self.1);
+    }
+}
+
+struct Numbers {
+    /// `None` if the file cannot be had.
+    row: Option<Row>,
+    /// Since this pool was made. They do not depend on the file.
+    stats: [u64; CLOSES - STATS],
+    micros_waited: u64,
+}
+
+impl Numbers {
+    fn word(&self, word: usize) -> Option<&AtomicU64> {
+        self.row.as_ref().map(|Row(file, index)| &file.table.row(*index)[word])
     }
 
-    /// The sums over all rows of each name.
-    pub fn read(&self) -> BTreeMap<String, Reading> {
-        let mut sums = BTreeMap::<_, Reading>::new();
-        for index in 1..=self.table.last_used() {
-            if let Some(name) = self.name(index) {
-                let sum = sums.entry(String::from_utf8_lossy(&name).into_owned()).or_default();
-                sum.add(self.table.row(index), self.table.is_held(index));
-            }
+    fn add(&self, word: usize, amount: u64) {
+        if let Some(word) = self.word(word).filter(|_| amount > 0) {
+            word.fetch_add(amount, Ordering::Relaxed);
         }
-        sums
     }
 
-    fn name(&self, index: usize) -> Option<Vec<u8>> {
-        let row = self.table.row(index);
-        let length = row[NAME_LENGTH].load(Ordering::Acquire) as usize;
-        if length > 0 { Some(load_bytes(&row[NAME..STATS], length)) } else { None }
+    fn show_gauge(&self, word: usize) {
+        if let Some(shared) = self.word(word) {
+            shared.store(self.stats[word - STATS], Ordering::Relaxed);
+        }
     }
 
-    /// The rows that may be free for this name, so that a new pool need not read them all.
-    fn candidates(&self, name: &[u8]) -> impl Iterator<Item = usize> + use<> {
-        let tag = |name: &[u8]| FixedState::default().hash_one(name) as u32;
-        let mut tags = self.tags.lock();
-        let unseen = tags.len() + 1..=self.table.last_used();
-        tags.extend(unseen.map(|row| tag(&self.name(row).unwrap_or_default())));
-        // A row that had no name yet may have got any.
-        let wanted = [name, b""].map(tag);
-        let known: Vec<_> = (1..).zip(&*tags).filter(|(_, tag)| wanted.contains(tag)).map(|(row, _)| row).collect();
-        known.into_iter().chain(tags.len() + 1..MAX_ROWS)
+    fn take_row(&mut self, name: &str, shared_dir: &Path) {
+        self.row = None;
+        let file = MeterFile::get(shared_dir).ok();
+        self.row = file.and_then(|file| Some(Row(file.clone(), file.take_row(name.as_bytes())?)));
+        GAUGES.for_each(|word| self.show_gauge(word));
     }
-
-    fn take_row(&self, name: &[u8]) -> Option<usize> {
-        let fits = |index| index > self.table.last_used() || self.name(index).is_none_or(|known| known == name);
-        let index = self.table.take_row(self.candidates(name), fits)?;
-        let row = self.table.row(index);
-        row[GAUGES].iter().for_each(|gauge| gauge.store(0, Ordering::Relaxed));
-        store_bytes(&row[NAME..STATS], name);
-        row[NAME_LENGTH].store(name.len() as u64, Ordering::Release);
-        Some(index)
-    }
-}
-
-enum Row {
-    Shared(&'static MeterFile, usize),
-    /// When the file cannot be had, `stats()` still works.
-    Own(Box<[AtomicU64; ROW_WORDS]>),
 }
 
 pub struct Meter {
-    row: Row,
-    /// What earlier pools left in the row.
-    inherited: Box<Reading>,
+    name: String,
+    numbers: Mutex<Numbers>,
 }
 
 impl Meter {
     pub fn new(name: &str, shared_dir: &Path) -> Self {
-        let shared =
-            MeterFile::get(shared_dir).ok().and_then(|file| Some(Row::Shared(file, file.take_row(name.as_bytes())?)));
-        let row = shared.unwrap_or_else(|| Row::Own(Box::new([const { AtomicU64::new(0) }; ROW_WORDS])));
-        let mut meter = Self { row, inherited: Box::default() };
-        *meter.inherited = meter.read();
-        meter
+        let mut numbers = Numbers { row: None, stats: [0; _], micros_waited: 0 };
+        numbers.take_row(name, shared_dir);
+        Self { name: name.into(), numbers: numbers.into() }
+    }
+
+    /// Goes on in the file that others see, if its own has been found removed or emptied.
+    pub fn follow_file(&self) {
+        let mut numbers = self.numbers.lock();
+        if let Some(Row(file, _)) = numbers.row.as_ref().filter(|row| row.0.table.is_outdated()) {
+            let shared_dir = file.shared_dir.clone();
+            numbers.take_row(&self.name, &shared_dir);
+        }
     }
 
     pub fn set(&self, gauge: Stat, value: usize) {
-        self.words()[STATS + gauge as usize].store(value as u64, Ordering::Relaxed);
+        let mut numbers = self.numbers.lock();
+        numbers.stats[gauge as usize] = value as u64;
+        numbers.show_gauge(STATS + gauge as usize);
     }
 
     pub fn add(&self, counter: Stat, amount: u64) {
-        self.add_to(STATS + counter as usize, amount);
+        let mut numbers = self.numbers.lock();
+        numbers.stats[counter as usize] += amount;
+        numbers.add(STATS + counter as usize, amount);
     }
 
     pub fn closed(&self, reason: Reason) {
-        self.add_to(CLOSES + reason as usize, 1);
+        self.numbers.lock().add(CLOSES + reason as usize, 1);
         self.add(Stat::Broken, matches!(reason, Reason::Broken | Reason::ReadTimeout).into());
     }
 
     pub fn add_cause(&self, caused: Caused, cause: usize, amount: u64) {
-        self.add_to(caused.word(cause), amount);
+        self.numbers.lock().add(caused.word(cause), amount);
     }
 
     pub fn time(&self, timing: Timing, took: Duration) {
         let start = TIMINGS + timing as usize * TIMING_WORDS;
         let micros = took.as_micros() as u64;
-        self.add_to(start + BUCKETS.partition_point(|bound| *bound < micros), 1);
-        self.add_to(start + BUCKETS.len() + 1, micros);
+        let mut numbers = self.numbers.lock();
+        numbers.add(start + BUCKETS.partition_point(|bound| *bound < micros), 1);
+        numbers.add(start + BUCKETS.len() + 1, micros);
+        if matches!(timing, Timing::Wait) {
+            numbers.micros_waited += micros;
+        }
     }
 
     /// A counter, since this pool was made.
     pub fn count(&self, counter: Stat) -> u64 {
-        self.words()[STATS + counter as usize].load(Ordering::Relaxed) - self.inherited.stat(counter)
+        self.numbers.lock().stats[counter as usize]
     }
 
     pub fn seconds_waited(&self) -> f64 {
-        self.read().timing(Timing::Wait).1 - self.inherited.timing(Timing::Wait).1
-    }
-
-    fn read(&self) -> Reading {
-        let mut reading = Reading::default();
-        reading.add(self.words(), true);
-        reading
-    }
-
-    fn add_to(&self, word: usize, amount: u64) {
-        if amount > 0 {
-            self.words()[word].fetch_add(amount, Ordering::Relaxed);
-        }
-    }
-
-    fn words(&self) -> &[AtomicU64] {
-        match &self.row {
-            Row::Shared(file, index) => file.table.row(*index),
-            Row::Own(words) => &words[..],
-        }
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        if let Row::Shared(file, index) = self.row {
-            file.table.release(index);
-        }
+        self.numbers.lock().micros_waited as f64 / 1e6
     }
 }

@@ -7,7 +7,7 @@ use prometheus::TextEncoder;
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::listing::Listing;
-use super::meter::{BUCKETS, Caused, MeterFile, PIN_CAUSES, RESET_CAUSES, Reading, Reason, Stat, Timing};
+use super::meter::{self, BUCKETS, Caused, PIN_CAUSES, RESET_CAUSES, Reading, Reason, Stat, Timing};
 
 const GAUGES: [(&str, &str, Stat); 2] = [
     ("max_connections", "The sum of $max over the live pools.", Stat::Max),
@@ -30,7 +30,7 @@ const COUNTERS: [(&str, &str, Stat); 11] = [
     ("statement_cache_misses_total", "Prepares sent to the server.", Stat::CacheMisses),
 ];
 
-const REASONS: [(&str, Reason); 12] = [
+const REASONS: [(&str, Reason); 13] = [
     ("broken", Reason::Broken),
     ("read_timeout", Reason::ReadTimeout),
     ("abandoned", Reason::Abandoned),
@@ -41,6 +41,7 @@ const REASONS: [(&str, Reason); 12] = [
     ("max_lifetime", Reason::Lifetime),
     ("drained", Reason::Drained),
     ("host_max", Reason::HostMax),
+    ("other_server", Reason::OtherServer),
     ("dedicated", Reason::Dedicated),
     ("shutdown", Reason::Shutdown),
 ];
@@ -58,9 +59,9 @@ const CAUSED: [(&str, &str, Caused); 2] = [
 
 /// Takes the labels of the causes, by number.
 pub fn render(shared_dir: &Path, resets: [&str; RESET_CAUSES], pins: [&str; PIN_CAUSES]) -> Result<String, String> {
-    let pools = MeterFile::get(shared_dir)?.read();
+    let pools = meter::read_all(shared_dir)?;
     let mut pinned = BTreeMap::<_, u64>::new();
-    for listed in Listing::get(shared_dir)?.read(None) {
+    for listed in Listing::get_to_read(shared_dir)?.read(None) {
         *pinned.entry(listed.pool).or_default() += u64::from(listed.pin != 0);
     }
     let mut families = vec![family(&pools, "connections", "Connections by state.", MetricType::GAUGE, |_, reading| {

@@ -2,19 +2,29 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::sys::shared::{Directory, Locks, Words};
+use crate::sys::clock::{clock, is_within};
+use crate::sys::shared::{Directory, Locks};
+use crate::sys::words::Words;
 
 pub const ROW_WORDS: usize = 128;
 /// The room that a row has for a pool's name.
 pub const NAME_BYTES: usize = 200;
 /// Row 0 is the header.
 const ROWS_USED: usize = 0;
+const STAMP: usize = 1;
+const LAST_REUSED: usize = 2;
+const CHECK_PERIOD: Duration = Duration::from_secs(1);
 
 pub struct Table {
+    directory: Directory,
+    stamp: u64,
+    checked_at: AtomicU64,
+    is_outdated: AtomicBool,
     words: Words,
     locks: Locks,
     /// The locks do not tell this process's own rows apart.
@@ -22,11 +32,45 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn open(directory: &Directory, name: &str, rows: usize) -> io::Result<Self> {
+    pub fn open(directory: Directory, name: &str, rows: usize) -> io::Result<Self> {
         let words = directory.words(name, rows * ROW_WORDS)?;
         let locks = directory.locks(name)?;
         locks.allocate(0..ROW_WORDS)?;
-        Ok(Self { words, locks, held: Mutex::default() })
+        let stamp = words.stamp(STAMP)?;
+        Ok(Self {
+            directory,
+            stamp,
+            checked_at: clock().into(),
+            is_outdated: false.into(),
+            words,
+            locks,
+            held: Mutex::default(),
+        })
+    }
+
+    /// Whether the file has been removed or emptied. Makes a system call once a second at most.
+    pub fn is_outdated(&self) -> bool {
+        if !is_within(self.checked_at.load(Ordering::Relaxed), CHECK_PERIOD) {
+            self.check();
+        }
+        self.is_outdated.load(Ordering::Relaxed)
+    }
+
+    pub fn check(&self) {
+        self.checked_at.store(clock(), Ordering::Relaxed);
+        if !self.directory.is_intact() || self.words[STAMP].load(Ordering::Relaxed) != self.stamp {
+            self.is_outdated.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// How often `next_to_reuse` has been called.
+    pub fn reuses(&self) -> u64 {
+        self.words[LAST_REUSED].load(Ordering::Relaxed)
+    }
+
+    /// Each of the rows in turn, over all processes.
+    pub fn next_to_reuse(&self) -> usize {
+        self.words[LAST_REUSED].fetch_add(1, Ordering::Relaxed) as usize % self.last_used().max(1) + 1
     }
 
     /// Rows up to this one may be read.

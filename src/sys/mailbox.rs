@@ -43,7 +43,7 @@ impl Mailbox {
     pub fn receive<const N: usize>(&self, label: &[u8; N]) -> Option<Descriptor> {
         let mut found = [0; N];
         loop {
-            if let Some((length, [envelope])) = receive(self.fd(), &mut found).ok()?
+            if let (length, Some([envelope])) = receive(self.fd(), &mut found).ok()?
                 && found[..length] == *label
             {
                 return Some(envelope);
@@ -72,9 +72,9 @@ impl Envelope {
         rustix::io::ioctl_fionread(&*self.reader) == Ok(0)
     }
 
-    /// The length of the message, and its descriptors. `None` if it has been taken, or has not come whole.
-    pub fn open(reader: &Descriptor, buffer: &mut [u8]) -> Option<(usize, [Descriptor; 2])> {
-        receive(reader.as_fd(), buffer).ok()?
+    /// The length of the message, and its descriptors if it has come whole. `None` if it has been taken.
+    pub fn open(reader: &Descriptor, buffer: &mut [u8]) -> Option<(usize, Option<[Descriptor; 2]>)> {
+        receive(reader.as_fd(), buffer).ok()
     }
 }
 
@@ -90,8 +90,8 @@ fn send(socket: BorrowedFd, to: Option<&SocketAddrUnix>, parts: &[&[u8]], passed
     Ok(())
 }
 
-/// `None` for a message that is cut short, as when this process has no room for descriptors.
-fn receive<const N: usize>(socket: BorrowedFd, buffer: &mut [u8]) -> io::Result<Option<(usize, [Descriptor; N])>> {
+/// A message that is cut short, as when this process has no room for descriptors, has none.
+fn receive<const N: usize>(socket: BorrowedFd, buffer: &mut [u8]) -> io::Result<(usize, Option<[Descriptor; N]>)> {
     let mut room = [MaybeUninit::uninit(); CONTROL_BYTES];
     let mut control = RecvAncillaryBuffer::new(&mut room);
     let received = net::recvmsg(socket, &mut [IoSliceMut::new(buffer)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
@@ -102,5 +102,5 @@ fn receive<const N: usize>(socket: BorrowedFd, buffer: &mut [u8]) -> io::Result<
         }
     }
     let is_whole = !received.flags.intersects(ReturnFlags::TRUNC | ReturnFlags::CTRUNC);
-    Ok(passed.try_into().ok().filter(|_| is_whole).map(|passed| (received.bytes, passed)))
+    Ok((received.bytes, passed.try_into().ok().filter(|_| is_whole)))
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod alarm;
+pub mod clock;
 pub mod fork;
 pub mod mailbox;
 pub mod reactor;
@@ -12,3 +13,4 @@ pub mod shared;
 pub mod socket;
 pub mod thread;
 pub mod wait;
+pub mod words;

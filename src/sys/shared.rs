@@ -6,50 +6,44 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicU64;
-use std::time::{Duration, Instant};
 
-use rustix::fs::{self, FallocateFlags, FileType, Mode, OFlags};
-use rustix::mm::{self, MapFlags, ProtFlags};
+use parking_lot::Mutex;
+use rustix::fs::{self, AtFlags, FallocateFlags, FileType, FlockOperation, Mode, OFlags};
 use rustix::process::{self, Resource};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::fork::Private;
+use super::words::Words;
 
 pub fn user_id() -> u32 {
     process::geteuid().as_raw()
 }
 
-/// Microseconds on a clock that all processes share. Never zero.
-pub fn clock() -> u64 {
-    let now = clock_gettime(ClockId::Monotonic);
-    now.tv_sec.unsigned_abs() * 1_000_000 + now.tv_nsec.unsigned_abs() / 1000 + 1
-}
-
-/// An instant as any process can read it.
-pub fn to_clock(instant: Instant) -> u64 {
-    clock().saturating_sub(instant.elapsed().as_micros() as u64)
-}
-
-/// `None` for a time that has not come, as one from before a reboot may be.
-pub fn from_clock(time: u64) -> Option<Instant> {
-    let age = Duration::from_micros(clock().checked_sub(time)?);
-    Instant::now().checked_sub(age)
-}
-
 /// Runs `open` on this user's directory under `rustpool.shared_dir`, and words any failure.
-pub fn open_shared<T>(shared_dir: &Path, open: impl FnOnce(Directory) -> io::Result<T>) -> Result<T, String> {
+pub fn open_shared<T>(shared_dir: &Path, open: impl Fn(Directory) -> io::Result<T>) -> Result<T, String> {
     let path = shared_dir.join(format!("rustpool-{}", user_id()));
-    let failed = |error| format!("cannot use {} (see rustpool.shared_dir): {error}", path.display());
-    Directory::open(&path).and_then(open).map_err(failed)
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        match Directory::open(&path).and_then(&open) {
+            // A cleaner may be at work in it.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && tries < MOST_TRIES => {}
+            Err(error) => return Err(format!("cannot use {} (see rustpool.shared_dir): {error}", path.display())),
+            Ok(opened) => return Ok(opened),
+        }
+    }
 }
 
+const MOST_TRIES: usize = 10;
 const LONGEST_SOCKET_PATH: usize = 107;
 const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
 
 /// A directory that only this user can enter. Files are opened relative to it, never through links.
-pub struct Directory(File, PathBuf);
+pub struct Directory {
+    file: Private<File>,
+    path: PathBuf,
+    /// The files that its owner relies on, each with its inode and its size.
+    watched: Mutex<Vec<(String, u64, i64)>>,
+}
 
 impl Directory {
     pub fn open(path: &Path) -> io::Result<Self> {
@@ -65,13 +59,56 @@ impl Directory {
         if metadata.mode() & 0o077 != 0 {
             return Err(io::Error::other("other users have access to it"));
         }
-        Ok(Self(directory, path.into()))
+        // systemd-tmpfiles spares a directory that has such a lock.
+        let _only_a_hint = fs::flock(&directory, FlockOperation::NonBlockingLockShared);
+        Ok(Self { file: Private::new(directory), path: path.into(), watched: Mutex::default() })
+    }
+
+    /// False once a watched file has been removed, replaced or truncated.
+    pub fn is_intact(&self) -> bool {
+        let is_same = |(name, inode, size): &(String, u64, i64)| {
+            fs::statat(&*self.file, name, AtFlags::SYMLINK_NOFOLLOW)
+                .is_ok_and(|it| it.st_ino == *inode && it.st_size >= *size)
+        };
+        self.watched.lock().iter().all(is_same)
+    }
+
+    /// `file` is what has been opened under this name.
+    pub fn watch(&self, name: &str, file: impl AsFd) -> io::Result<()> {
+        let found = fs::fstat(file)?;
+        self.watched.lock().push((name.into(), found.st_ino, found.st_size));
+        Ok(())
+    }
+
+    /// `watch`, for a socket that has just been bound.
+    pub fn watch_socket(&self, name: &str) -> io::Result<()> {
+        self.watch(name, self.open_file(name, OFlags::PATH)?)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        fs::statat(&*self.file, name, AtFlags::SYMLINK_NOFOLLOW).is_ok()
+    }
+
+    pub fn names(&self) -> io::Result<Vec<String>> {
+        let entries = fs::Dir::read_from(&*self.file)?;
+        Ok(entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
+    }
+
+    pub fn remove(&self, name: &str) {
+        let _gone_is_fine = fs::unlinkat(&*self.file, name, AtFlags::empty());
+    }
+
+    /// All locks of a file at once. `None` if anybody holds one.
+    pub fn lock_whole(&self, name: &str) -> Option<Locks> {
+        let locks = Locks(Private::new(self.open_file(name, OFlags::RDWR).ok()?.into()));
+        locks.control(libc::F_OFD_SETLK, libc::F_WRLCK, 0, 0).is_ok().then_some(locks)
     }
 
     pub fn locks(&self, name: &str) -> io::Result<Locks> {
         Ok(Locks(Private::new(self.open_file(name, OFlags::RDWR | OFlags::CREATE)?.into())))
     }
 
+    /// The file is watched.
     pub fn words(&self, name: &str, count: usize) -> io::Result<Words> {
         let length = (count * size_of::<u64>()) as u64;
         // Growing a file past the limit ends the process with SIGXFSZ.
@@ -84,15 +121,18 @@ impl Directory {
         let file = self.open_file(name, OFlags::RDWR | OFlags::CREATE)?;
         // Holes cost nothing, and whatever reads past a file's end, a debugger too, gets a SIGBUS.
         file.set_len(length)?;
+        self.watched.lock().push((name.into(), file.metadata()?.ino(), length.cast_signed()));
         Words::map(&file, count)
     }
 
+    /// It is watched.
     pub fn wake_pipe(&self, name: &str) -> io::Result<WakePipe> {
-        let _a_failure_shows_below = fs::mknodat(&self.0, name, FileType::Fifo, OWNER_ONLY, 0);
+        let _a_failure_shows_below = fs::mknodat(&*self.file, name, FileType::Fifo, OWNER_ONLY, 0);
         let pipe = self.open_file(name, OFlags::RDWR)?;
         if !pipe.metadata()?.file_type().is_fifo() {
             return Err(io::Error::other(format!("{name} is not a pipe")));
         }
+        self.watch(name, &pipe)?;
         Ok(WakePipe(Private::new(pipe)))
     }
 
@@ -104,16 +144,16 @@ impl Directory {
 
     /// A socket's path is limited in length, and cannot be relative to a descriptor.
     pub fn socket_path(&self, name: &str) -> PathBuf {
-        let path = self.1.join(name);
+        let path = self.path.join(name);
         if path.is_absolute() && path.as_os_str().len() <= LONGEST_SOCKET_PATH {
             return path;
         }
-        format!("/proc/self/fd/{}/{name}", self.0.as_raw_fd()).into()
+        format!("/proc/self/fd/{}/{name}", self.file.as_raw_fd()).into()
     }
 
     fn open_file(&self, name: &str, flags: OFlags) -> io::Result<File> {
         let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        Ok(fs::openat(&self.0, name, flags, OWNER_ONLY)?.into())
+        Ok(fs::openat(&*self.file, name, flags, OWNER_ONLY)?.into())
     }
 }
 
@@ -136,29 +176,30 @@ impl AsFd for Locks {
 impl Locks {
     /// Also succeeds for a lock that this handle already holds.
     pub fn try_lock(&self, index: usize) -> bool {
-        self.control(libc::F_OFD_SETLK, libc::F_WRLCK, index).is_ok()
+        self.control(libc::F_OFD_SETLK, libc::F_WRLCK, index, 1).is_ok()
     }
 
     pub fn unlock(&self, index: usize) {
-        let _only_fails_in_a_forked_child = self.control(libc::F_OFD_SETLK, libc::F_UNLCK, index);
+        let _only_fails_in_a_forked_child = self.control(libc::F_OFD_SETLK, libc::F_UNLCK, index, 1);
     }
 
     pub fn is_held_elsewhere(&self, index: usize) -> bool {
-        self.control(libc::F_OFD_GETLK, libc::F_WRLCK, index).is_ok_and(|kind| kind != libc::F_UNLCK)
+        self.control(libc::F_OFD_GETLK, libc::F_WRLCK, index, 1).is_ok_and(|kind| kind != libc::F_UNLCK)
     }
 
-    /// Gives these words of the file real pages: touching a hole on a full disk is a SIGBUS.
+    /// Gives these words of the file real pages: to touch a hole on a full disk would lose the mapping.
     pub fn allocate(&self, words: std::ops::Range<usize>) -> io::Result<()> {
         let bytes = |count: usize| (count * size_of::<u64>()) as u64;
         Ok(fs::fallocate(&*self.0, FallocateFlags::empty(), bytes(words.start), bytes(words.len()))?)
     }
 
-    fn control(&self, command: i32, kind: i32, index: usize) -> io::Result<i32> {
+    /// A `count` of zero is all from `index` on.
+    fn control(&self, command: i32, kind: i32, index: usize, count: libc::off_t) -> io::Result<i32> {
         let mut lock = libc::flock {
             l_type: kind as i16,
             l_whence: libc::SEEK_SET as i16,
             l_start: index as libc::off_t,
-            l_len: 1,
+            l_len: count,
             l_pid: 0,
         };
         // SAFETY: the lock commands read and write one `flock`, and `lock` outlives the call.
@@ -166,41 +207,6 @@ impl Locks {
             return Err(io::Error::last_os_error());
         }
         Ok(lock.l_type.into())
-    }
-}
-
-/// A file mapped as atomic words. Only those given to `Locks::allocate` may be touched.
-pub struct Words(NonNull<[AtomicU64]>);
-
-// SAFETY: the mapping belongs to the process, so any thread may use it or unmap it.
-unsafe impl Send for Words {}
-// SAFETY: the mapping is only ever seen as atomics.
-unsafe impl Sync for Words {}
-
-impl Words {
-    fn map(file: &File, count: usize) -> io::Result<Self> {
-        let (length, access) = (count * size_of::<u64>(), ProtFlags::READ | ProtFlags::WRITE);
-        // SAFETY: a new mapping at an address that the kernel picks.
-        let start = unsafe { mm::mmap(ptr::null_mut(), length, access, MapFlags::SHARED, file, 0) }?;
-        let words = NonNull::new(start.cast()).ok_or(io::ErrorKind::AddrNotAvailable)?;
-        Ok(Self(NonNull::slice_from_raw_parts(words, count)))
-    }
-}
-
-impl std::ops::Deref for Words {
-    type Target = [AtomicU64];
-
-    fn deref(&self) -> &[AtomicU64] {
-        // SAFETY: mapped until drop, page aligned, and any bits are a valid atomic.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl Drop for Words {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and no borrow of it outlives `self`.
-        let _only_fails_for_a_bad_range =
-            unsafe { mm::munmap(self.0.as_ptr().cast(), self.0.len() * size_of::<u64>()) };
     }
 }
 

@@ -35,6 +35,10 @@ impl Socket {
         Self::connect(AddressFamily::UNIX, &SocketAddrUnix::new(path)?, wait)
     }
 
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Private::new(self.fd.try_clone()?).into())
+    }
+
     fn connect(family: AddressFamily, address: &impl SocketAddrArg, wait: &Wait) -> io::Result<Self> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let fd = Private::new(net::socket_with(family, SocketType::STREAM, flags, None)?);

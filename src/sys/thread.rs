@@ -15,12 +15,13 @@ impl Drop for Restore {
     }
 }
 
-/// Threads started inside `spawn` are born with all signals blocked.
+/// Threads started inside `spawn` are born with all signals blocked, but for the one that `Words` has to handle.
 pub fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
     let (mut all, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
     // SAFETY: both sets are ours and zeroed, which is a valid empty set.
     let _restore = unsafe {
         libc::sigfillset(all.as_mut_ptr());
+        libc::sigdelset(all.as_mut_ptr(), libc::SIGBUS);
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
         Restore(before.assume_init())
     };

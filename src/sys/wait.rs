@@ -58,6 +58,11 @@ pub trait Scheduler {
     fn blocks(&self) -> bool {
         false
     }
+
+    /// Tells the living coroutines apart. `None` outside all of them.
+    fn coroutine(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// A wake-up that any thread can send, and that is kept if nobody waits yet.

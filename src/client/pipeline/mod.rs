@@ -52,6 +52,9 @@ pub fn run(
         intents.resize(intents.len() + same.len(), intent);
     }
     commands::check_not_undone(call)?;
+    if let Some(intent) = intents.first() {
+        call.before_running(*intent)?;
+    }
     prepare::release_dropped(call);
     call.session.end_preamble();
     attach::attach(call, intents.first().is_some_and(|intent| intent.reads.warnings))?;

@@ -53,6 +53,10 @@ impl Scheduler for Caller {
     fn blocks(&self) -> bool {
         self.0.is_none()
     }
+
+    fn coroutine(&self) -> Option<usize> {
+        self.0.as_ref().map(Coroutine::number)
+    }
 }
 
 /// Runs the handlers of `pcntl_async_signals()` during a wait that blocks the thread.

@@ -90,6 +90,16 @@ impl Coroutine {
         swow.map(|swow| Ok(Self::Swow(Kept::new(call_static(swow, "getcurrent", &[])?)))).transpose()
     }
 
+    /// Differs from that of any other that is alive. It must be the one that is running.
+    pub(super) fn number(&self) -> usize {
+        match self {
+            Self::Task(address) => *address,
+            Self::Scheduled { .. } => engine::fiber_address().unwrap_or(0),
+            Self::Swoole(id) => *id as usize,
+            Self::Swow(coroutine) => coroutine.object().map_or(0, |object| std::ptr::from_ref(object).addr()),
+        }
+    }
+
     /// Whether an event loop runs while this one waits.
     pub fn has_loop(&self) -> bool {
         if let Self::Task(id) = self { fibers::has_loop(*id) } else { true }

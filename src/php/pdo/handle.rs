@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use ext_php_rs::types::Zval;
 
 use super::slow::Stopwatch;
-use crate::client::{BorrowError, Lease, LeaseError};
 use crate::client::{Call, commands};
+use crate::client::{Lease, LeaseError};
 use crate::config::{Config, DriverOptions, Value};
 use crate::conn;
 use crate::php::coroutine::Caller;
@@ -53,9 +53,7 @@ impl From<LeaseError> for Failure {
     fn from(error: LeaseError) -> Self {
         match error {
             LeaseError::Misuse(message) => errors::failure(&message).into(),
-            LeaseError::TimedOut(doing, config, timeout) => {
-                errors::borrow_failed(BorrowError::TimedOut(doing), &config, timeout).into()
-            }
+            LeaseError::NoConnection(error, config, timeout) => errors::borrow_failed(error, &config, timeout).into(),
             // The runtime's own exception, for a cancelled coroutine, says more.
             LeaseError::Server(_) if exception::check().is_err() => Self::Thrown,
             LeaseError::Server(error) => Self::Server(error),

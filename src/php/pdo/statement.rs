@@ -124,6 +124,9 @@ impl Statement {
         let (is_buffered, escaping) = (self.handle.options.get().buffered, self.handle.lease.escaping());
         let outcome = self.read(&mut state, |state, call| {
             let native = self.prepared.get().map(|prepared| Request::Prepared(prepared, &values));
+            if !is_buffered {
+                call.before_pin()?;
+            }
             commands::start(call, native.unwrap_or(Request::Text(sql)))?;
             if is_buffered { state.buffer_all(call) } else { state.open_next(call).map(drop) }
         });

@@ -1,11 +1,11 @@
-//! The TLS handshake, on the system's OpenSSL. Files are read for each connection, so that renewed
-//! ones are picked up.
+//! The handshake. Files are read for each connection, so that renewed ones are picked up.
 
 use std::fs;
 use std::net::IpAddr;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
+use once_cell::sync::Lazy;
 use openssl::error::ErrorStack;
 use openssl::pkey::PKey;
 use openssl::ssl::{ErrorCode, Ssl, SslContext, SslMethod, SslMode, SslOptions, SslRef, SslStream};
@@ -15,9 +15,10 @@ use openssl::x509::verify::X509VerifyFlags;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use super::certificate;
-use super::error::{Error, Result};
+use super::records::Records;
+use super::{certificate, secrets};
 use crate::config::{Ciphers, Tls, Verify};
+use crate::conn::error::{Error, Result};
 use crate::sys::socket::Socket;
 use crate::sys::wait::{Interest, Wait};
 
@@ -32,18 +33,20 @@ pub enum Versions {
 
 pub struct TlsClient {
     settings: Tls,
-    /// With the digest of its CA files. Parsing a bundle of them takes many times as long as a login.
+    /// Its connections are to be able to move to other processes.
+    takes_keys: bool,
+    /// With the digest of its route and CA files. Parsing a bundle of them takes many times as long as a login.
     context: Mutex<Option<([u8; 32], SslContext)>>,
 }
 
 impl TlsClient {
     /// Fails if OpenSSL has none of the ciphers.
-    pub fn new(settings: Tls) -> std::result::Result<Self, ErrorStack> {
+    pub fn new(settings: Tls, takes_keys: bool) -> std::result::Result<Self, ErrorStack> {
         openssl::init();
         if settings.ciphers != Ciphers::default() {
             choose_ciphers(&mut *Ssl::new(&SslContext::builder(SslMethod::tls_client())?.build())?, &settings.ciphers)?;
         }
-        Ok(Self { settings, context: Mutex::default() })
+        Ok(Self { settings, takes_keys, context: Mutex::default() })
     }
 
     /// What to offer, in order. A suite that is asked for by name applies only below TLS 1.3.
@@ -51,9 +54,40 @@ impl TlsClient {
         if self.settings.ciphers.prefers_tls12 { &[Versions::Only12, Versions::Any] } else { &[Versions::Any] }
     }
 
-    /// Reads the files, before anything is sent.
-    pub fn prepare(&self, host: &str, versions: Versions) -> Result<Handshake> {
-        let mut ssl = Ssl::new(self.context()?.as_ref()).map_err(failed)?;
+    /// All that bears on which server it accepts and how it shows itself, beside `files`.
+    pub fn describe(&self) -> String {
+        // What OpenSSL's configuration said when the process started.
+        static POLICY: Lazy<String> = Lazy::new(|| {
+            let Ok(mut context) = SslContext::builder(SslMethod::tls_client()) else { return String::new() };
+            let versions = (context.min_proto_version(), context.max_proto_version());
+            format!("{:?}", (openssl::version::number(), versions, context.options(), context.build().security_level()))
+        });
+        format!("{:?} {}", self.settings, *POLICY)
+    }
+
+    /// Those that a handshake may depend on.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let Tls { verify, ca, ca_directory, identity, .. } = &self.settings;
+        let mut files = vec![default_path("OPENSSL_CONF", "openssl.cnf")];
+        files.extend(identity.iter().flat_map(|(certificate, key)| [certificate.clone(), key.clone()]));
+        let (ca, ca_directory) = match (verify, ca, ca_directory) {
+            (Verify::Nothing, ..) => return files,
+            (_, None, None) => {
+                (Some(default_path("SSL_CERT_FILE", "cert.pem")), Some(default_path("SSL_CERT_DIR", "certs")))
+            }
+            _ => (ca.clone(), ca_directory.clone()),
+        };
+        files.extend(ca);
+        files.extend(ca_directory.iter().flat_map(|folders| files_in(folders)).flatten());
+        files
+    }
+
+    /// Reads the files, before anything is sent. Under another `route`, OpenSSL's default CAs are read again too.
+    pub fn prepare(&self, host: &str, versions: Versions, route: Option<u64>) -> Result<Handshake> {
+        let mut ssl = Ssl::new(self.context(route)?.as_ref()).map_err(failed)?;
+        if self.takes_keys {
+            secrets::collect(&mut ssl);
+        }
         choose_ciphers(&mut ssl, &self.settings.ciphers).map_err(failed)?;
         if versions == Versions::Only12 {
             ssl.set_max_proto_version(Some(SslVersion::TLS1_2)).map_err(failed)?;
@@ -71,9 +105,9 @@ impl TlsClient {
         Ok(Handshake { ssl, host: host.into(), verify: self.settings.verify })
     }
 
-    fn context(&self) -> Result<SslContext> {
+    fn context(&self, route: Option<u64>) -> Result<SslContext> {
         let Tls { verify, ca, ca_directory, .. } = &self.settings;
-        let (mut files, mut digest) = (Vec::new(), Sha256::new());
+        let (mut files, mut digest) = (Vec::new(), Sha256::new_with_prefix(route.unwrap_or_default().to_le_bytes()));
         if *verify != Verify::Nothing {
             for path in ca.iter() {
                 digest.update(read(path)?);
@@ -96,7 +130,11 @@ impl TlsClient {
         context.set_options(SslOptions::ALL | SslOptions::NO_COMPRESSION);
         context
             .set_mode(SslMode::ACCEPT_MOVING_WRITE_BUFFER | SslMode::ENABLE_PARTIAL_WRITE | SslMode::RELEASE_BUFFERS);
-        context.set_read_ahead(true);
+        // OpenSSL must not read beyond the handshake if `Records` is to go on from there.
+        context.set_read_ahead(!self.takes_keys);
+        if self.takes_keys {
+            context.set_keylog_callback(secrets::note);
+        }
         if self.settings.verify == Verify::Nothing {
             return Ok(context.build());
         }
@@ -114,6 +152,12 @@ impl TlsClient {
     }
 }
 
+/// A socket after its handshake.
+pub enum Stream {
+    OpenSsl(SslStream<Socket>),
+    Movable(Box<Records<Socket>>),
+}
+
 pub struct Handshake {
     ssl: Ssl,
     host: String,
@@ -121,7 +165,15 @@ pub struct Handshake {
 }
 
 impl Handshake {
-    pub fn run(self, socket: Socket, wait: &Wait) -> Result<SslStream<Socket>> {
+    pub fn run(self, socket: Socket, wait: &Wait) -> Result<Stream> {
+        let stream = self.connect(socket, wait)?;
+        let Some(keys) = secrets::take(stream.ssl()) else { return Ok(Stream::OpenSsl(stream)) };
+        // The stream does not give its socket back. Dropping it writes nothing, and wipes OpenSSL's keys.
+        let socket = stream.get_ref().try_clone().map_err(Error::tls)?;
+        Ok(Stream::Movable(Records::new(socket, keys).into()))
+    }
+
+    fn connect(self, socket: Socket, wait: &Wait) -> Result<SslStream<Socket>> {
         let mut stream = SslStream::new(self.ssl, socket).map_err(failed)?;
         while let Err(error) = stream.connect() {
             let interest = match (error.code(), stream.ssl().verify_result()) {
@@ -164,7 +216,16 @@ fn files_in(folders: &Path) -> Result<Vec<PathBuf>> {
     if files.is_empty() {
         files.extend(fs::read_dir(folders).map_err(|error| unreadable(folders, error))?.flatten());
     }
-    Ok(files.iter().map(fs::DirEntry::path).filter(|path| path.is_file()).collect())
+    let mut paths: Vec<_> = files.iter().map(fs::DirEntry::path).filter(|path| path.is_file()).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// Where OpenSSL looks for something that no option names.
+fn default_path(variable: &str, name: &str) -> PathBuf {
+    // That reads `OPENSSLDIR: "/usr/lib/ssl"`.
+    let folder = Path::new(openssl::version::dir().split('"').nth(1).unwrap_or_default());
+    std::env::var_os(variable).map_or_else(|| folder.join(name), PathBuf::from)
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

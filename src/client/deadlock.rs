@@ -1,0 +1,176 @@
+//! Under `host_max`: finds a caller that holds one connection while it wants another, and a deadlock of such callers.
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::time::{Duration, Instant};
+
+use super::pool::Pool;
+use crate::host::reserve::Marker;
+use crate::pool::Waiter;
+use crate::sys::clock::clock;
+use crate::sys::fork::Process;
+use crate::sys::wait::{Interrupted, Scheduler, Until, earlier};
+
+const PERIOD: Duration = Duration::from_millis(50);
+/// By then a waiter has collected the garbage, in which one of its own connections may be.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// A connection that stays with its lease between calls.
+struct Hold {
+    lease: Waiter,
+    /// The last to have used it.
+    coroutine: Option<usize>,
+    /// The pool's address, and its cap.
+    pool: usize,
+    cap: u64,
+    marker: Marker,
+    is_blocked: bool,
+    process: Process,
+}
+
+impl Hold {
+    /// What runs outside all coroutines waits for them, or they for it.
+    fn is_of(&self, pool: &Pool, coroutine: Option<usize>) -> bool {
+        let is_callers = self.coroutine.is_none() || coroutine.is_none() || self.coroutine == coroutine;
+        is_callers && self.cap == pool.cap_word() && self.process.is_current()
+    }
+}
+
+thread_local! {
+    // Never dropped, as leases are still released after the thread's destructors have run.
+    static HOLDS: ManuallyDrop<RefCell<Vec<Hold>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+fn with_holds<R>(work: impl FnOnce(&mut Vec<Hold>) -> R) -> R {
+    HOLDS.with(|holds| work(&mut holds.borrow_mut()))
+}
+
+pub fn note_hold(lease: Waiter, pool: &Pool, marker: &Marker, scheduler: &dyn Scheduler) {
+    let coroutine = scheduler.coroutine();
+    with_holds(|holds| match holds.iter_mut().find(|hold| hold.lease == lease) {
+        Some(hold) => hold.coroutine = coroutine,
+        None => {
+            let (cap, marker) = (pool.cap_word(), marker.clone());
+            holds.push(Hold {
+                lease,
+                coroutine,
+                pool: address(pool),
+                cap,
+                marker,
+                is_blocked: false,
+                process: Process::current(),
+            });
+        }
+    });
+}
+
+pub fn end_hold(lease: Waiter) {
+    with_holds(|holds| holds.retain(|hold| hold.lease != lease));
+}
+
+/// Whether the caller holds a connection under this pool's cap. If so, all processes are told.
+pub fn asks_for_second(pool: &Pool, scheduler: &dyn Scheduler) -> bool {
+    with_holds(|holds| {
+        let first = holds.iter().find(|hold| hold.is_of(pool, scheduler.coroutine()));
+        first.inspect(|hold| hold.marker.note_second()).is_some()
+    })
+}
+
+/// Waits for a second connection, and is cancelled if this caller is the one to break a deadlock.
+pub struct Watch<'a> {
+    pool: &'a Pool,
+    scheduler: &'a dyn Scheduler,
+    /// Has the lease give up its connection if it can do without. False if not.
+    release: &'a dyn Fn(Waiter) -> bool,
+    /// When it has begun to wait, on both clocks.
+    since: Cell<Option<(Instant, u64)>>,
+    /// What has been found.
+    pub cause: Cell<Option<String>>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(pool: &'a Pool, scheduler: &'a dyn Scheduler, release: &'a dyn Fn(Waiter) -> bool) -> Self {
+        Self { pool, scheduler, release, since: Cell::default(), cause: Cell::default() }
+    }
+
+    /// Gives the caller's leases.
+    fn set_blocked(&self, since: Option<u64>) -> Vec<Waiter> {
+        let mut leases = Vec::new();
+        with_holds(|holds| {
+            for hold in holds.iter_mut().filter(|hold| hold.is_of(self.pool, self.scheduler.coroutine())) {
+                hold.is_blocked = since.is_some();
+                hold.marker.set_blocked(since);
+                leases.push(hold.lease);
+            }
+        });
+        leases
+    }
+
+    /// The limit whose connections are all blocked, and whether this caller has been the last to block one.
+    fn find(&self, holds: &[Hold]) -> Option<(&'static str, usize, bool)> {
+        let config = self.pool.config();
+        let own = || holds.iter().filter(|hold| hold.is_of(self.pool, self.scheduler.coroutine()));
+        if let Some(count) = own().next()?.marker.all_blocked() {
+            // As without host_max, one that has taken all by itself waits for its timeout.
+            let is_alone = !config.multiplex && own().count() >= count;
+            return (!is_alone).then(|| ("host_max", count, own().any(|hold| hold.marker.is_blocked_last())));
+        }
+        let count = holds.iter().filter(|hold| hold.is_blocked && hold.pool == address(self.pool)).count();
+        (config.multiplex && count >= config.max).then_some(("$max", count, true))
+    }
+
+    fn is_victim(&self) -> bool {
+        let (started, since) = self.since.get().unwrap_or_else(|| (Instant::now(), clock()));
+        self.since.set(Some((started, since)));
+        let leases = self.set_blocked(Some(since));
+        let Some((limit, count, is_last)) = with_holds(|holds| self.find(holds)) else { return false };
+        if leases.into_iter().any(self.release) || !is_last || started.elapsed() < PATIENCE {
+            return false;
+        }
+        let (held, remedy) = if self.pool.config().multiplex {
+            ("pinned", "end the transaction, lock or result of one PDO before you use another")
+        } else {
+            ("held", "turn on multiplex, or return one PDO before you get another")
+        };
+        let cause = format!("the {count} of {limit} are all {held} by callers that wait for one more");
+        self.cause.set(Some(format!("{cause}. Raise {limit}, or {remedy}")));
+        true
+    }
+}
+
+impl Scheduler for Watch<'_> {
+    fn wait(&self, until: Until) -> Result<(), Interrupted> {
+        // It has a connection, and waits for the server.
+        if until.signal.is_none() {
+            return self.scheduler.wait(until);
+        }
+        if self.is_victim() {
+            return Err(Interrupted::Cancelled);
+        }
+        let deadline = earlier(until.deadline, Some(Instant::now() + PERIOD));
+        match self.scheduler.wait(Until { deadline, ..until }) {
+            Err(Interrupted::TimedOut) if deadline != until.deadline => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn blocks(&self) -> bool {
+        self.scheduler.blocks()
+    }
+
+    fn coroutine(&self) -> Option<usize> {
+        self.scheduler.coroutine()
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        if self.since.get().is_some() && !self.pool.is_inherited() {
+            self.set_blocked(None);
+        }
+    }
+}
+
+fn address(pool: &Pool) -> usize {
+    std::ptr::from_ref(pool).addr()
+}
