@@ -46,6 +46,7 @@ test-matrix: packages-test packages-root $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql
 soak: packages-test
 	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS)
 	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS) sharing
+	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS) cleaned-tls
 
 hunt: packages-test
 	@$(SANDBOX) php-tests/hunt.php $(SEED) $(PROGRAMS) $(JOBS) $(KINDS)

@@ -4,8 +4,8 @@
 
 declare(strict_types=1);
 
-use RustPool\Bench\{Applications, Client, Report, Requests, Sharing};
-use RustPool\Testing\Server;
+use RustPool\Bench\{Applications, CappedRates, Client, Report, Requests, Sharing};
+use RustPool\Testing\{Certificates, Server};
 
 require __DIR__ . '/../php-tests/support/bootstrap.php';
 require __DIR__ . '/../php-tests/support/frameworks.php';
@@ -18,7 +18,7 @@ spl_autoload_register(static function (string $class): void {
 });
 
 ini_set('memory_limit', '2G');
-$server = Server::launch();
+$server = Server::launch(...Certificates::make());
 $account = $server->account();
 $account->admin()->exec('CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(40), email VARCHAR(80), age TINYINT,
     balance DECIMAL(10, 2), score DOUBLE, created DATETIME, bio TEXT)');
@@ -41,6 +41,7 @@ printf(
 is_dir('dist') || mkdir('dist');
 $report = new Report();
 [$requests, $client] = [new Requests($account, $report), new Client($account, $report)];
+$capped = new CappedRates($account, $report);
 $workloads = [
     'targets' => $requests->targets(...),
     'pipeline' => $requests->pipeline(...),
@@ -51,6 +52,13 @@ $workloads = [
     'provider' => $requests->provider(...),
     'applications' => (new Applications($account, $report))->all(...),
     'host-max' => $requests->hostMax(...),
+    'capped' => $capped->elsewhere(...),
+    'capped-tls' => $capped->tls(...),
+    'capped-cpu' => $capped->computing(...),
+    'capped-link' => $capped->link(...),
+    'capped-busy' => $capped->neighbours(...),
+    'capped-start' => $capped->firstSecond(...),
+    'capped-saturated' => $capped->saturated(...),
     'sharing' => (new Sharing($account, $report))->all(...),
     'swoole' => $client->swoole(...),
     'fetch' => $client->fetch(...),

@@ -1,21 +1,37 @@
 <?php
 
 // One request of the sharing workloads: a query, `pause` microseconds elsewhere, and then `after` queries.
+// Each query is followed by `cpu` microseconds of work.
 
 declare(strict_types=1);
 
-/** @var array<string, mixed> $options */
+/** @var array<int|string, mixed> $options */
 $options = (array) json_decode((string) $_GET['options'], true);
-$pool = new RustPool((string) getenv('DSN'), 10, $options);
-$find = static function (PDO $pdo): void {
+$cpuTime = static function (): int {
+    $usage = (array) getrusage();
+    return ($usage['ru_utime.tv_sec'] + $usage['ru_stime.tv_sec']) * 1_000_000
+        + $usage['ru_utime.tv_usec'] + $usage['ru_stime.tv_usec'];
+};
+$find = static function (PDO $pdo) use ($cpuTime): void {
     $statement = $pdo->prepare('SELECT * FROM users WHERE id = ?');
     $statement->execute([$id = mt_rand(1, 1000)]);
     $statement->fetch(PDO::FETCH_ASSOC)['name'] === "user $id" || exit('wrong row');
+    if (isset($_GET['cpu'])) {
+        // By CPU time, as the clock would count a wait for a core as work.
+        for ($end = $cpuTime() + (int) $_GET['cpu']; $cpuTime() < $end;) {
+            md5(str_repeat('x', 10000));
+        }
+    }
 };
-$first = $pool->get();
-$second = $_GET['pdos'] === '2' ? $pool->get() : $first;
+$connect = isset($_GET['persistent'])
+    ? static fn (): PDO => new PDO((string) getenv('DSN'), null, null, $options + [PDO::ATTR_PERSISTENT => true])
+    : (new RustPool((string) getenv('DSN'), 10, $options))->get(...);
+$first = $connect();
+$second = isset($_GET['pdos']) ? $connect() : $first;
 $find($first);
-usleep((int) $_GET['pause']);
+if ($_GET['pause'] > 0) {
+    usleep((int) $_GET['pause']);
+}
 for ($query = 0; $query < (int) $_GET['after']; $query++) {
     $find($query % 2 ? $first : $second);
 }

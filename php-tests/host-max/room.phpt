@@ -24,9 +24,9 @@ same($bytes() < 2 << 20, true, "{$bytes()} bytes for 20,000 names");
 
 foreach (range(0, 11) as $batch) {
     $accounts = 'foreach (range(1, 200) as $n) {
-        new RustPool(getenv("DSN") . ";user=u' . $batch . '_$n", 1, ["host_max" => 1, "name" => "passes"]);
+        new RustPool(getenv("DSN"), 1, ["user" => "u' . $batch . '_$n", "host_max" => 1, "name" => "passes"]);
     }';
-    Process::output(Process::php($accounts, $ini), ['DSN' => $account->dsn()]);
+    Process::output(Process::php($accounts, $ini), ['DSN' => strstr($account->dsn(), ';user=', true)]);
 }
 same(count(glob("$dir/*/places-*")) < 300, true, 'accounts');
 same($bytes() < 10 << 20, true, "{$bytes()} bytes for 2,400 accounts");

@@ -23,7 +23,7 @@ $both = fn (string $pin, int $pause) => "\$pool->with(fn (\$pdo) => [$pin, uslee
 $pins = [
     '$pdo->beginTransaction()',
     '$pdo->exec("START TRANSACTION")',
-    'one($pdo, "SELECT GET_LOCK(UUID(), 0)")',
+    'one($pdo, "SELECT GET_LOCK(MD5(RAND()), 0)")',
     'id($pdo)',
     '$pdo->exec("CREATE TEMPORARY TABLE t (n INT)")',
     '[$pdo->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, false), $pdo->query("SELECT 1 + 1")]',

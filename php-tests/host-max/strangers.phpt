@@ -48,16 +48,17 @@ $kinds = function (string $dir) {
     $words = array_values(unpack('Q*', file_get_contents(glob("$dir/*/queue-v1-*[0-9a-f][0-9a-f]")[0], length: 256)));
     return array_filter(array_map(fn ($word) => $word & 0xffffffff, array_column(array_chunk($words, 8), 6)));
 };
-$elsewhere = temp_dir();
-$join = fn (array $changes) => new Worker($account, 1, $changes + $options, ['rustpool.shared_dir' => $elsewhere]);
-$pair = [$join([]), $join([])];
-same($pair[0]->run('id($pool->get())'), $pair[1]->run('id($pool->get())'));
-same($kinds($elsewhere), [], 'none is shown among pools that are alike');
-foreach ([$pair[] = $join(['init' => 'DO 0']), ...$pair, ...$pair] as $worker) {
-    $worker->run('id($pool->get())');
-}
-same([count(array_unique($kinds($elsewhere))), array_intersect($kinds($dir), $kinds($elsewhere))], [2, []]);
-same($kinds($dir) !== [], true);
+$shown = array_map(function (string $dir) use ($account, $options, $kinds) {
+    $join = fn (array $changes) => new Worker($account, 1, $changes + $options, ['rustpool.shared_dir' => $dir]);
+    $all = [$join([]), $join([])];
+    same($all[0]->run('id($pool->get())'), $all[1]->run('id($pool->get())'));
+    same($kinds($dir), [], 'none is shown among pools that are alike');
+    foreach ([$all[] = $join(['init' => 'DO 0']), ...$all, ...$all] as $worker) {
+        $worker->run('id($pool->get())');
+    }
+    return array_unique($kinds($dir));
+}, [temp_dir(), temp_dir()]);
+same([array_map(count(...), $shown), array_intersect(...$shown)], [[2, 2], []]);
 
 $mailboxes = array_filter(glob("$dir/*/mail-*"), fn ($path) => @stream_socket_client("udg://$path"));
 same(count($mailboxes), 1);

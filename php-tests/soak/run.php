@@ -3,23 +3,25 @@
 /**
  * Moves money from FPM workers and coroutines while faults strike, then checks the books.
  * With "sharing", all share a few connections under host_max and multiplex, and the faults strike workers.
- * The seed fixes the transfers and the order of the faults. Usage: run.php SEED SECONDS [sharing]
+ * "cleaned-tls" is that over TLS, while a cleaner also removes or empties shared files.
+ * The seed fixes the transfers and the order of the faults. Usage: run.php SEED SECONDS [sharing|cleaned-tls]
  */
 
 declare(strict_types=1);
 
 use RustPool\Soak\{Reaper, Teller};
-use RustPool\Testing\{Fpm, Process, Relay, Runtime, Server};
+use RustPool\Testing\{Certificates, Fpm, Process, Relay, Runtime, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 require __DIR__ . '/Reaper.php';
 require __DIR__ . '/Teller.php';
 
 [$seed, $seconds, $isSharing] = [(int) $argv[1], (int) $argv[2], isset($argv[3])];
+$isCleanedTls = ($argv[3] ?? '') === 'cleaned-tls';
 $workerCount = $isSharing ? 12 : 4;
 $dice = new Random\Randomizer(new Random\Engine\Mt19937($seed));
-$server = Server::launch('--max-allowed-packet=1M');
-$account = $server->account();
+$server = Server::launch('--max-allowed-packet=1M', ...Certificates::make());
+$account = $server->account($isCleanedTls ? 'REQUIRE SSL' : '');
 $sql = fn (string $statement) => $account->admin()->query($statement)->fetchAll(PDO::FETCH_NUM);
 $sql(
     'CREATE TABLE accounts (id INT PRIMARY KEY, balance INT) AS ' . numbers(Teller::ACCOUNTS, 'n + 1 id, 1000 balance'),
@@ -30,7 +32,7 @@ $relay = new Relay($server->port);
 $port = $isSharing ? $server->port : $relay->port;
 $env = [
     'SHARING' => $isSharing ? '1' : '0',
-    'DSN' => $account->dsn($port),
+    'DSN' => $account->dsn($port) . ($isCleanedTls ? ';ssl_mode=verify_ca;ssl_ca=' . Certificates::path('ca.pem') : ''),
     // Not by TCP, or its sockets would count against the teller's $max.
     'CARRIER_DSN' => $server->account()->dsn(host: 'localhost') . ";unix_socket={$server->socket()}",
     'RELAY_PORT' => "$port",
@@ -77,6 +79,9 @@ $reaper = new Reaper($fpm, $account, $dice);
 if ($isSharing) {
     $faults = ['KILL' => $faults['KILL'], 'kill' => $reaper->kill(...), 'stop' => $reaper->stop(...)];
 }
+if ($isCleanedTls) {
+    $faults['clean'] = $reaper->clean(...);
+}
 
 [$outcomes, $struck, $queue, $requests] = [[], [], [], 0];
 [$end, $nextFault] = [microtime(true) + $seconds, microtime(true) + 0.5];
@@ -104,6 +109,7 @@ $fpm->load(
     },
 );
 touch($stopFile);
+$isSharing && $reaper->awaitOneCap();
 
 foreach ($runners as $name => $runner) {
     $theirs = json_decode($line = $runner->readLine(), true) ?? throw new AssertionError(
@@ -133,7 +139,12 @@ same(
 );
 $counts = array_count_values($outcomes);
 same(count($counts), 3, 'kinds of outcome');
-if ($isSharing) {
+if ($isCleanedTls) {
+    // The cleaner has taken the pool's own counters. With no moves there would be several logins for each transfer.
+    $logins = server_status($account->admin(), 'Ssl_accepts');
+    same($logins < count($outcomes) / 2, true, "$logins logins");
+    echo "Sharing over TLS, with a cleaner: $logins logins, $reaper->looks looks at the cap\n";
+} elseif ($isSharing) {
     [$logins, $moves] = [metric('created_total{pool="soak"}'), metric('hand_overs_total{pool="soak"}')];
     same($moves > $logins, true, 'more hand-overs than logins');
     echo "Sharing: $moves hand-overs, $logins logins, $reaper->looks looks at the cap\n";

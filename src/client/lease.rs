@@ -1,9 +1,6 @@
-//! One borrowing, on PHP's thread. A register owns every lease, because a fatal error skips stack
-//! frames and a suspended coroutine may never resume.
+//! One borrowing, on PHP's thread.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,6 +9,7 @@ use super::borrower::Borrower;
 use super::call::Call;
 use super::deadlock::{self, Watch};
 use super::holders::{self, Holder, Site};
+use super::leases;
 use super::pool::{BorrowError, Passwords, Pool};
 use super::postponed::write_postponed;
 use super::server::Server;
@@ -22,12 +20,6 @@ use crate::sql::{Escaping, Pin};
 use crate::stats::meter::{Caused, Reason, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
 use crate::sys::wait::{Scheduler, Wait};
-
-thread_local! {
-    // Never dropped: at exit, a forked child's copy must not touch the parent's pools.
-    static LEASES: ManuallyDrop<RefCell<BTreeMap<Waiter, Rc<Lease>>>> =
-        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
-}
 
 pub enum LeaseError {
     /// The caller's mistake, to be thrown whatever the error mode.
@@ -234,27 +226,20 @@ impl Lease {
         self.go_to(Stage::Returned, true);
     }
 
-    /// Ends every lease, at the end of a request.
-    pub fn sweep(proof: &FramesGone) {
-        // Newest first, so that nothing is granted to a waiter that is about to be swept.
-        while let Some((_, lease)) = LEASES.with(|leases| leases.borrow_mut().pop_last()) {
-            lease.borrower.reclaim(proof);
-            lease.release();
-        }
+    /// `release`, at the end of a request.
+    pub(super) fn reclaim(&self, proof: &FramesGone) {
+        self.borrower.reclaim(proof);
+        self.release();
     }
 
-    pub fn is_any_holding() -> bool {
-        LEASES.with(|leases| leases.borrow().values().any(|lease| lease.is_holding()))
+    /// True once, when it has passed `leak_after`.
+    pub(super) fn take_leak(&self, now: Instant) -> bool {
+        let is_due = self.leak_deadline().is_some_and(|(deadline, _)| deadline <= now);
+        is_due && !self.pool.is_inherited() && !self.is_leak_reported.replace(true)
     }
 
-    /// Those that have passed `leak_after` since the last call.
-    pub(super) fn take_new_leaks() -> Vec<Rc<Self>> {
-        let now = Instant::now();
-        let is_new_leak = |lease: &&Rc<Self>| {
-            let is_due = lease.leak_deadline().is_some_and(|(deadline, _)| deadline <= now);
-            is_due && !lease.pool.is_inherited() && !lease.is_leak_reported.replace(true)
-        };
-        LEASES.with(|leases| leases.borrow().values().filter(is_new_leak).cloned().collect())
+    pub(super) fn to_holder(&self) -> Holder {
+        Holder { site: self.site.clone(), pin: self.pin.get() }
     }
 
     fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, timeout: Option<Duration>, site: Site) -> Self {
@@ -280,7 +265,7 @@ impl Lease {
 
     fn register(self) -> Rc<Self> {
         let lease = Rc::new(self);
-        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
+        leases::add(lease.id, lease.clone());
         lease
     }
 
@@ -290,7 +275,7 @@ impl Lease {
         Caller { waiter: self.waiter.get(), scheduler, passwords, site, server: None, pins: false }
     }
 
-    fn is_holding(&self) -> bool {
+    pub(super) fn is_holding(&self) -> bool {
         matches!(self.stage.get(), Stage::Holding { .. })
     }
 
@@ -429,8 +414,7 @@ impl Lease {
 
     /// To break a deadlock: has a lease give up a connection that only an error or a warning pins.
     fn end_passing_pin(id: Waiter) -> bool {
-        let lease = LEASES.with(|leases| leases.borrow().get(&id).cloned());
-        let Some(lease) = lease.filter(|it| matches!(it.pin.get(), Some(Pin::Error | Pin::Warning))) else {
+        let Some(lease) = leases::find(id).filter(|it| matches!(it.pin.get(), Some(Pin::Error | Pin::Warning))) else {
             return false;
         };
         let is_unpinned = |borrower: &mut Borrower| {
@@ -461,7 +445,7 @@ impl Lease {
             Err(_) => return outcome,
         }
         meter.time(Timing::Wait, now - started);
-        let holders = || holders::describe(&self.pool, &self.holders());
+        let holders = || holders::describe(&self.pool, &leases::holders(&self.pool));
         match outcome {
             Err(BorrowError::TimedOut(doing)) => return Err(BorrowError::TimedOut(doing + &holders())),
             Err(BorrowError::Deadlock(cause)) => return Err(BorrowError::Deadlock(cause + &holders())),
@@ -472,15 +456,6 @@ impl Lease {
             self.pool.watch_leak(deadline);
         }
         outcome
-    }
-
-    /// Those of its pool's connections, oldest first.
-    fn holders(&self) -> Vec<Holder> {
-        let is_holder = |lease: &&Rc<Self>| lease.is_holding() && Arc::ptr_eq(&lease.pool, &self.pool);
-        let to_holder = |lease: &Rc<Self>| Holder { site: lease.site.clone(), pin: lease.pin.get() };
-        // Holders tend to be older than waiters, so this stops before it has walked a long queue.
-        let count = self.pool.usage().in_use;
-        LEASES.with(|leases| leases.borrow().values().filter(is_holder).take(count).map(to_holder).collect())
     }
 
     fn failure(&self, error: BorrowError) -> LeaseError {
@@ -531,7 +506,7 @@ impl Lease {
         let mut registered = None;
         let has_gone = self.borrower.with(|borrower| {
             if next != Stage::Between {
-                registered = LEASES.with(|leases| leases.borrow_mut().remove(&self.id));
+                registered = leases::remove(self.id);
             }
             self.let_go(borrower, next, may_wait);
         });

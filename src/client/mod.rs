@@ -12,6 +12,7 @@ mod flight;
 mod fresh;
 mod holders;
 mod lease;
+pub mod leases;
 mod locks;
 mod memory;
 mod packing;

@@ -58,8 +58,8 @@ impl Cap {
             tidy::remove_unused(&directory)?;
         }
         let probe = directory.locks(&permits_name)?;
-        directory.watch(&permits_name, &probe)?;
-        let records = Records::open(&directory, &account, limit)?.into();
+        let lock_file = directory.watch(&permits_name, &probe)?;
+        let records = Records::open(&directory, &account, limit, lock_file)?.into();
         let queue = Queue::join(directory, &account, limit)?;
         let cap = Self { queue, account, permits_name, probe, records };
         if cap.is_intact() { Ok(cap.into()) } else { Err(io::ErrorKind::NotFound.into()) }
@@ -329,5 +329,16 @@ pub mod tests {
         next.records.header(Header::SweptAt).store(0, SeqCst);
         let permits = [(); 2].map(|()| take(&next).unwrap());
         assert_eq!(permits.map(|it| (it.index, it.trace())), [(1, Some([7, 0, 8, 9])), (0, None)]);
+    }
+
+    #[test]
+    fn a_holder_whose_lock_file_has_been_removed_does_not_pass_for_dead() {
+        let (parent, [alive]) = caps([1]);
+        let permit = take(&alive).unwrap();
+        permit.set_trace(Some([7, 0, 8, 9]));
+        alive.queue.directory.remove(&alive.permits_name);
+        let next = Cap::join(parent.path(), &Server::default(), 1).unwrap();
+        next.records.header(Header::SweptAt).store(0, SeqCst);
+        assert_eq!((take(&next).unwrap().trace(), alive.is_intact()), (None, false));
     }
 }

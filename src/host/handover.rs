@@ -23,8 +23,8 @@ use crate::sys::socket::Socket;
 
 /// Well below what the kernel takes in one message by default.
 pub const MOST_STATE_BYTES: usize = 120 << 10;
-/// The permit's number, the time, and the quick fingerprint.
-const HEAD_BYTES: usize = 48;
+/// The permit's number, its lock file, the time, and the quick fingerprint.
+const HEAD_BYTES: usize = 56;
 /// How long a waiter has to collect a connection.
 pub const COLLECTION: Duration = Duration::from_millis(100);
 /// A row shows a hash of the build and the route in its upper half. The lower has the slow fingerprint, or zero.
@@ -49,7 +49,7 @@ pub enum Sender {
     /// This process has sent it, and nobody has collected it.
     Own,
     Alike,
-    /// Its credentials or options are others, so the connection must not be used.
+    /// Its credentials, options or cap are others, so the connection must not be used.
     Stranger,
 }
 
@@ -165,7 +165,9 @@ impl HandOver {
 
     fn post(&self, to: Waiter, Parcel { permit, socket, state }: &Parcel) -> io::Result<Envelope> {
         let envelope = self.empty_envelope()?;
-        let parts = [&permit.index.to_ne_bytes()[..], &clock().to_ne_bytes(), &self.fingerprint.quick, state];
+        let [index, lock_file, sent] =
+            [permit.index as u64, permit.cap.records.lock_file, clock()].map(u64::to_ne_bytes);
+        let parts = [&index[..], &lock_file, &sent, &self.fingerprint.quick, state];
         envelope.fill(&parts, [socket.as_fd(), permit.fd()])?;
         let address = self.cap.queue.directory.socket_path(&mailbox_name(&self.cap, to.row));
         self.mailbox.send(&address, &BUILD.to_ne_bytes(), &envelope)?;
@@ -189,12 +191,15 @@ impl HandOver {
 
     fn read(&self, message: &[u8], [socket, lock]: [Descriptor; 2]) -> Option<Arrival> {
         let (index, rest) = message.split_first_chunk()?;
+        let (lock_file, rest) = rest.split_first_chunk()?;
         let (sent, rest) = rest.split_first_chunk()?;
         let (quick, state) = rest.split_first_chunk()?;
         let took = Duration::from_micros(clock().saturating_sub(u64::from_ne_bytes(*sent)));
-        let index = Some(usize::from_ne_bytes(*index)).filter(|index| *index < self.cap.records.limit)?;
-        let sender = if *quick == self.fingerprint.quick { Sender::Alike } else { Sender::Stranger };
-        self.needs_slow_hash.fetch_or(sender == Sender::Stranger, SeqCst);
+        let index = Some(u64::from_ne_bytes(*index) as usize).filter(|index| *index < self.cap.records.limit)?;
+        let is_alike = *quick == self.fingerprint.quick;
+        self.needs_slow_hash.fetch_or(!is_alike, SeqCst);
+        let is_of_this_cap = u64::from_ne_bytes(*lock_file) == self.cap.records.lock_file;
+        let sender = if is_alike && is_of_this_cap { Sender::Alike } else { Sender::Stranger };
         let permit = self.cap.own(index, Locks::from(lock));
         let parcel = Parcel { permit, socket: socket.into(), state: state.to_vec().into() };
         Some(Arrival { parcel, took, sender })

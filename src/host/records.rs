@@ -33,6 +33,8 @@ pub(super) enum Word {
     BlockedAt = 7,
 }
 
+/// `Records::lock_file` of the holder that has written the trace. An older release leaves it zero.
+const TRACED_UNDER: usize = 1;
 const TRACE: usize = 2;
 
 /// What tells a connection on its server, in words that the holder chooses. The first is never zero, and the last
@@ -43,15 +45,18 @@ pub(super) struct Records {
     words: Words,
     pub limit: usize,
     pub salt: u64,
+    /// The inode of the file whose locks are the permits. If a cleaner removes that file alone, the holders of its
+    /// locks seem dead to those of the next.
+    pub lock_file: u64,
 }
 
 impl Records {
-    pub fn open(directory: &Directory, account: &str, limit: usize) -> io::Result<Self> {
+    pub fn open(directory: &Directory, account: &str, limit: usize, lock_file: u64) -> io::Result<Self> {
         let name = format!("permits-v{LAYOUT}-{account}");
         let words = directory.words(&name, (1 + MAX_CONNECTIONS as usize) * RECORD_WORDS)?;
         directory.locks(&name)?.allocate(0..(1 + limit) * RECORD_WORDS)?;
         let salt = words.stamp(Header::Salt as usize)?;
-        Ok(Self { words, limit, salt })
+        Ok(Self { words, limit, salt, lock_file })
     }
 
     pub fn is_intact(&self) -> bool {
@@ -87,12 +92,14 @@ impl Records {
 
     pub fn trace(&self, index: usize) -> Option<Trace> {
         let trace: Trace = std::array::from_fn(|at| self.word_at(index, TRACE + at).load(SeqCst));
-        (trace[0] != 0).then_some(trace)
+        let is_of_this_cap = [0, self.lock_file].contains(&self.word_at(index, TRACED_UNDER).load(SeqCst));
+        (trace[0] != 0 && is_of_this_cap).then_some(trace)
     }
 
     pub fn set_trace(&self, index: usize, trace: Option<Trace>) {
         // The first word last, so that a death in between leaves no mix of two.
         self.word_at(index, TRACE).store(0, SeqCst);
+        self.word_at(index, TRACED_UNDER).store(self.lock_file, SeqCst);
         for (at, value) in trace.unwrap_or_default().into_iter().enumerate().rev() {
             self.word_at(index, TRACE + at).store(value, SeqCst);
         }

@@ -276,7 +276,7 @@ impl<B: Backend> Pool<B> {
             let until = Until::signal(signal, wait::earlier(deadline, next_check));
             let watched = self.mailbox_to_watch(&self.group.state.lock(), caller);
             let outcome = match &watched {
-                Some(hand_over) => self.group.watch(caller.waiter, hand_over, caller.scheduler, until),
+                Some(hand_over) => self.group.member().watch(caller.waiter, hand_over, caller.scheduler, until),
                 None => {
                     // It may have lost its mailbox with the cap's files.
                     if self.group.state.lock().contention.watcher.is_some_and(|it| it.waiter == caller.waiter) {
@@ -336,7 +336,7 @@ impl<B: Backend> Pool<B> {
         });
         // A fatal error may have ended its wait.
         if let Some(hand_over) = watched {
-            self.group.stop_watching(&hand_over);
+            self.group.member().stop_watching(&hand_over);
         }
     }
 

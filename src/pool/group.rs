@@ -9,36 +9,31 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::backend::{Backend, LoginError, Pooled};
-use super::contention::{Delivery, Moves, Watcher};
 use super::counts::Phase;
 use super::entry::Entry;
 use super::housekeeper::Housekeeper;
 use super::idle::{Guard, Idle};
 use super::lifecycle::{Lifecycle, contain};
-use super::queue::Waiter;
+use super::member::Member;
 use super::recent::{self, Keeper, Part};
+use super::schedule;
 use super::share::{Demand, Login, Share};
 use super::state::{Action, Mode, State};
-use super::tenant::Tenant;
 use super::timer::{Activity, jitter};
 use crate::config::{Config, Secret};
-use crate::host::cap::{Cap, Permit};
-use crate::host::fingerprint::{self, Fingerprint};
-use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Parcel, Sender, Unsent};
+use crate::host::fingerprint::Fingerprint;
 use crate::host::queue::HEARTBEAT;
-use crate::host::wish::Wish;
 use crate::stats::log;
-use crate::stats::meter::{Reason, Stat};
-use crate::sys::alarm::Alarm;
+use crate::stats::meter::Reason;
 use crate::sys::fork::Process;
-use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until, earlier};
+use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until};
 
 /// A script often exits after its one borrowing, so a tenant's first replacement waits this long for an exit.
 const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_millis(10);
 /// A group that asks for permits checks the cap's files this often.
 const CHECK_PERIOD: Duration = Duration::from_millis(100);
 /// Between two checks for something that raises no signal.
-const TICK: Duration = Duration::from_millis(1);
+pub(super) const TICK: Duration = Duration::from_millis(1);
 
 pub struct Group<B: Backend> {
     pub(super) state: Mutex<State<B>>,
@@ -46,11 +41,11 @@ pub struct Group<B: Backend> {
     pub(super) process: Process,
     pub(super) is_dedicated: bool,
     /// What its tenants have in common.
-    config: Arc<Config>,
+    pub(super) config: Arc<Config>,
     /// Of its connections, once there has been contention.
-    fingerprint: OnceCell<Arc<Fingerprint>>,
+    pub(super) fingerprint: OnceCell<Arc<Fingerprint>>,
     /// Held by the one thread that acts on the group's place in line under `host_max`.
-    asking: Mutex<()>,
+    pub(super) asking: Mutex<()>,
     housekeeper: &'static Housekeeper,
 }
 
@@ -85,7 +80,7 @@ impl<B: Backend> Group<B> {
             state.mode = Mode::ShuttingDown;
             state.retire_all(Reason::Shutdown);
         });
-        self.job(Self::collect_last_mail);
+        self.job(|group, scheduler| group.member().collect_last_mail(scheduler));
     }
 
     /// Every change of state goes through here. Its actions are carried out after the lock.
@@ -116,7 +111,7 @@ impl<B: Backend> Group<B> {
             Action::Settle(entry) => self.settle(entry, |_| Ok(())),
             Action::KeepAlive(entry) => self.settle(entry, Pooled::keep_alive),
             Action::Unpark(entry) => self.unpark(entry),
-            Action::Send(entry, delivery) => self.send(*entry, delivery),
+            Action::Send(entry, delivery) => self.member().send(*entry, delivery),
             Action::NoteIdle(part, used) => recent::note(self, part, used),
             Action::Close(entry) => self.job(move |group, scheduler| group.close(*entry, scheduler)),
             Action::Replace { entry, is_first } => {
@@ -126,7 +121,7 @@ impl<B: Backend> Group<B> {
     }
 
     /// An exit waits a short while for it.
-    fn job(self: &Arc<Self>, job: impl FnOnce(&Arc<Self>, &dyn Scheduler) + Send + 'static) {
+    pub(super) fn job(self: &Arc<Self>, job: impl FnOnce(&Arc<Self>, &dyn Scheduler) + Send + 'static) {
         let group = self.clone();
         self.housekeeper.spawn_awaited(move |scheduler| job(&group, scheduler));
     }
@@ -174,7 +169,7 @@ impl<B: Backend> Group<B> {
     }
 
     /// Has r2d2 take in a connection that counts as opening, and places it.
-    fn admit(self: &Arc<Self>, entry: Box<Entry<B::Connection>>, scheduler: &dyn Scheduler) {
+    pub(super) fn admit(self: &Arc<Self>, entry: Box<Entry<B::Connection>>, scheduler: &dyn Scheduler) {
         let now = Instant::now();
         self.update(|state| match state.idle.fill(entry) {
             Ok(entry) => state.place(entry, now),
@@ -263,25 +258,10 @@ impl<B: Backend> Group<B> {
 
     /// Gives what the timer does next.
     fn run_timer(self: &Arc<Self>) -> Activity {
-        let mut state = self.state.lock();
-        state.timer.activity = Activity::Running;
-        let cap = state.contention.cap.clone();
-        let moves = state.contention.moves.clone();
-        drop(state);
-        match (&cap, moves) {
-            (Some(cap), Moves::Undecided) if cap.queue.is_wanted() => {
-                let _no_other_cap = self.asking.lock();
-                let present = self.state.lock().contention.cap.clone();
-                present.inspect(|cap| self.decide_moves(cap));
-            }
-            (_, Moves::By(hand_over, _)) => {
-                self.collect_mail(&hand_over, Some(Instant::now()));
-                let _one_at_a_time = self.asking.lock();
-                if hand_over.is_in_doubt() {
-                    hand_over.show(self.lifecycle.route());
-                }
-            }
-            _ => {}
+        self.state.lock().timer.activity = Activity::Running;
+        let cap = self.state.lock().contention.cap.clone();
+        if cap.is_some() {
+            self.member().attend();
         }
         let now = Instant::now();
         let has_password = self.lifecycle.backend.has_password();
@@ -304,7 +284,7 @@ impl<B: Backend> Group<B> {
         let _no_arrival = self.asking.lock();
         let mut _closed_outside_the_lock = None;
         self.update(|state| {
-            let next = state.rest();
+            let next = schedule::rest(state);
             if next == Activity::Stopped {
                 _closed_outside_the_lock = Some(std::mem::take(&mut state.contention));
             }
@@ -313,21 +293,21 @@ impl<B: Backend> Group<B> {
     }
 
     /// Starts the logins that are needed, as far as there are permits. For the timer, and for a watcher.
-    fn open_on_demand(self: &Arc<Self>, now: Instant) {
+    pub(super) fn open_on_demand(self: &Arc<Self>, now: Instant) {
         let _one_at_a_time = self.asking.lock();
         let state = self.state.lock();
         let mut cap = state.contention.cap.clone();
         let is_check_due = state.contention.checked.is_some_and(|checked| checked + CHECK_PERIOD <= now);
         drop(state);
-        if is_check_due && self.leave_if_damaged(&mut cap) {
-            let _a_caller_tries_again = self.join(&mut cap);
+        if is_check_due && self.member().leave_if_damaged(&mut cap) {
+            let _a_caller_tries_again = self.member().join(&mut cap);
         }
         loop {
             let Some((tenant, demand)) = self.state.lock().due_demand(now) else { break };
             // Warming and filling up to min_idle take no permit from anybody.
             let wish =
                 self.state.lock().shares.find(&tenant).and_then(Share::wish).filter(|_| demand == Demand::Caller);
-            match self.take_permit(&mut cap, &tenant, wish) {
+            match self.member().take_permit(&mut cap, &tenant, wish) {
                 Ok(None) if cap.is_some() && demand == Demand::Caller && wish.is_none() => {
                     self.update(|state| state.stop_warming_up(&tenant));
                 }
@@ -362,198 +342,8 @@ impl<B: Backend> Group<B> {
         self.update(|state| state.timer.back_off(now, jitter));
     }
 
-    // Other processes.
-
-    /// Joins the cap if need be. `None` also without `host_max`.
-    fn take_permit(
-        self: &Arc<Self>,
-        cap: &mut Option<Arc<Cap>>,
-        tenant: &Tenant,
-        wish: Option<Wish>,
-    ) -> Result<Option<Permit>, String> {
-        loop {
-            let Some(joined) = self.join(cap)? else { return Ok(None) };
-            let before_asking = || {
-                self.decide_moves(&joined);
-                let hand_over = self.state.lock().contention.hand_over().cloned();
-                if let Some(hand_over) = hand_over {
-                    hand_over.show(self.lifecycle.route());
-                }
-                joined.queue.set_database(fingerprint::database_word(&tenant.config));
-            };
-            let outcome = joined.take(wish, before_asking);
-            if matches!(outcome, Ok(None)) || !self.leave_if_damaged(cap) {
-                return outcome.map_err(|why| format!("host_max cannot take a permit: {why}"));
-            }
-        }
-    }
-
-    fn join(self: &Arc<Self>, cap: &mut Option<Arc<Cap>>) -> Result<Option<Arc<Cap>>, String> {
-        if cap.is_none() && self.config.host_max.is_some() {
-            *cap = self.lifecycle.join_cap()?;
-            let now = Instant::now();
-            self.update(|state| {
-                state.contention.cap.clone_from(cap);
-                state.contention.checked = Some(now);
-                // Those with the permits of an earlier cap close.
-                state.place_idle(now);
-                // It has to wait for this cap's pipe.
-                state.wake([state.timer.signal.clone()]);
-            });
-        }
-        Ok(cap.clone())
-    }
-
-    /// True if it has left the cap, because files of that have been removed or emptied.
-    fn leave_if_damaged(self: &Arc<Self>, cap: &mut Option<Arc<Cap>>) -> bool {
-        let Some(damaged) = cap.take_if(|cap| !cap.is_intact()) else {
-            self.state.lock().contention.checked = cap.as_ref().map(|_| Instant::now());
-            return false;
-        };
-        damaged.withdraw();
-        damaged.queue.advertise_idle(false);
-        let _closed_outside_the_lock = self.update(|state| {
-            state.wake([state.timer.signal.clone()]);
-            let contention = &mut state.contention;
-            contention.checked = None;
-            contention.is_full = false;
-            (contention.cap.take(), std::mem::take(&mut contention.moves))
-        });
-        true
-    }
-
-    /// The caller holds `asking`.
-    fn decide_moves(&self, cap: &Arc<Cap>) {
-        if matches!(self.state.lock().contention.moves, Moves::Undecided) {
-            let moves = self.open_mailbox(cap).unwrap_or(Moves::Never);
-            self.state.lock().contention.moves = moves;
-        }
-    }
-
-    fn open_mailbox(&self, cap: &Arc<Cap>) -> Option<Moves> {
-        if self.is_dedicated {
-            return None;
-        }
-        let fingerprint = self.fingerprint.get_or_init(|| Fingerprint::of(&self.config).into());
-        let alarm = Alarm::beside(cap.queue.wake_pipe.fd()).ok()?;
-        let hand_over = HandOver::open(cap, fingerprint.clone()).ok()?;
-        hand_over.show(self.lifecycle.route());
-        Some(Moves::By(hand_over.into(), alarm.into()))
-    }
-
-    /// One wait of a watcher. It ends early, as a spurious wake-up, when it is time to ask for a permit again.
-    pub(super) fn watch(
-        self: &Arc<Self>,
-        waiter: Waiter,
-        hand_over: &HandOver,
-        scheduler: &dyn Scheduler,
-        until: Until,
-    ) -> Result<(), Interrupted> {
-        let now = Instant::now();
-        self.state.lock().contention.watcher = Some(Watcher { waiter, is_awake: true });
-        hand_over.set_watching(true);
-        hand_over.forget_collected();
-        self.open_on_demand(now);
-        let asks_at = self.update(|state| {
-            state.contention.watcher = Some(Watcher { waiter, is_awake: false });
-            state.contention.asks_at.filter(|_| state.contention.is_full)
-        });
-        let deadline = earlier(until.deadline, asks_at.or(Some(now + HEARTBEAT)));
-        let outcome = scheduler.wait(Until { socket: Some((hand_over.fd(), Interest::Read)), deadline, ..until });
-        if self.process.is_current() {
-            self.stop_watching(hand_over);
-        }
-        match outcome {
-            Err(Interrupted::TimedOut) if deadline != until.deadline => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    /// Collects what has come meanwhile, as its senders have not woken the timer.
-    pub(super) fn stop_watching(self: &Arc<Self>, hand_over: &HandOver) {
-        hand_over.set_watching(false);
-        self.collect_mail(hand_over, None);
-    }
-
-    fn send(self: &Arc<Self>, entry: Entry<B::Connection>, Delivery { by, to, pins }: Delivery) {
-        let Entry { connection, tenant, permit, generation, .. } = entry;
-        let permit = permit.expect("it is under the cap");
-        if pins {
-            permit.marker().set_pinned();
-        }
-        let (socket, state) = connection.pack(MOST_STATE_BYTES);
-        let unsent = by.send(to, Parcel { permit, socket, state }).err();
-        let unsent = unsent.and_then(|(why, parcel)| Some((why, self.lifecycle.unpack(tenant.clone(), parcel)?)));
-        let Some((why, mut entry)) = unsent else {
-            return self.update(|state| {
-                state.contention.stay();
-                state.shares.leave(&tenant, Phase::Closing);
-                state.contention.last_tenant = Some(tenant);
-            });
-        };
-        entry.phase = Phase::Closing;
-        entry.generation = generation;
-        match why {
-            // As a job, or a line of dead waiters would fill the stack.
-            Unsent::WaiterGone => self.job(move |group, scheduler| {
-                group.update(|state| state.shares.shift(&mut entry, Phase::Opening));
-                group.admit(entry, scheduler);
-            }),
-            Unsent::Refused => self.update(|state| state.dispose(entry, Reason::HostMax)),
-        }
-    }
-
-    /// Takes in what others have sent, and what was sent to others who have not collected it by `take_back_at`.
-    fn collect_mail(self: &Arc<Self>, hand_over: &HandOver, take_back_at: Option<Instant>) {
-        while let Some(arrival) = hand_over.receive() {
-            self.take_in(arrival);
-        }
-        for arrival in take_back_at.map(|now| hand_over.take_back(now)).unwrap_or_default() {
-            self.take_in(arrival);
-        }
-    }
-
-    /// At exit, so that a connection which nobody collects still says goodbye and frees its permit.
-    fn collect_last_mail(self: &Arc<Self>, scheduler: &dyn Scheduler) {
-        let Some(hand_over) = self.state.lock().contention.hand_over().cloned() else { return };
-        let give_up = Instant::now() + COLLECTION;
-        while hand_over.next_due().is_some() && Instant::now() < give_up {
-            let _elapsed = scheduler.wait(Until::elapsed(TICK));
-            hand_over.forget_collected();
-        }
-        self.collect_mail(&hand_over, Some(give_up));
-    }
-
-    fn take_in(self: &Arc<Self>, arrival: Arrival) {
-        let now = Instant::now();
-        let Arrival { parcel, took, sender } = arrival;
-        let asking = self.asking.lock();
-        let state = self.state.lock();
-        let tenant = state.demand(now).map(|(tenant, _)| tenant).or(state.contention.last_tenant.as_ref()).cloned();
-        let cap = state.contention.cap.clone();
-        drop(state);
-        let Some(mut entry) = tenant.and_then(|tenant| self.lifecycle.unpack(tenant, parcel)) else { return };
-        let welcome = self.state.lock().receive(&mut entry, now);
-        let is_usable = sender == Sender::Own
-            || sender == Sender::Alike && entry.connection.status().route == self.lifecycle.route();
-        if let Err(reason) = if is_usable { welcome } else { Err(Reason::HostMax) } {
-            return self.update(|state| state.dispose(entry, reason));
-        }
-        if let Some(cap) = cap {
-            cap.withdraw();
-        }
-        if sender == Sender::Alike {
-            entry.tenant.meter.add(Stat::HandOvers, 1);
-        }
-        let placed = self.update(|state| {
-            state.contention.is_full = false;
-            state.contention.turns.note_move(took);
-            state.idle.fill(entry).map(|entry| state.place(entry, now))
-        });
-        drop(asking);
-        if let Err(entry) = placed {
-            self.job(move |group, scheduler| group.admit(entry, scheduler));
-        }
+    pub(super) fn member(self: &Arc<Self>) -> Member<'_, B> {
+        Member(self)
     }
 }
 

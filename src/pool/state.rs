@@ -11,10 +11,11 @@ use super::entry::{Entry, Generation};
 use super::idle::{Guard, Idle};
 use super::need::{self, Need};
 use super::recent::Part;
+use super::schedule;
 use super::share::{Demand, GRACE, Login, Share};
 use super::shares::{Shares, Taker};
 use super::tenant::Tenant;
-use super::timer::{Activity, Timer};
+use super::timer::Timer;
 use super::turn;
 use crate::config::{Config, Secret};
 use crate::host::cap::Permit;
@@ -423,7 +424,7 @@ impl<B: Backend> State<B> {
         }
     }
 
-    fn min_idle(&self) -> usize {
+    pub fn min_idle(&self) -> usize {
         if self.mode == Mode::Pooling { self.config.min_idle } else { 0 }
     }
 
@@ -455,7 +456,7 @@ impl<B: Backend> State<B> {
         }
         self.shares.all.iter_mut().for_each(Share::set_gauges);
         self.shares.all.retain(|share| !share.is_empty());
-        self.reschedule();
+        schedule::update(self);
     }
 
     /// Other tenants' idle connections serve them too, which spares logins and permits.
@@ -516,71 +517,5 @@ impl<B: Backend> State<B> {
                 self.place(entry, now);
             }
         }
-    }
-
-    /// Ends a run of the timer, and gives what its job does next.
-    pub fn rest(&mut self) -> Activity {
-        if self.stops_at().is_some_and(|at| at <= Instant::now()) {
-            self.timer.activity = Activity::Stopped;
-            self.idle.shrink();
-            return Activity::Stopped;
-        }
-        self.timer.activity = Activity::AsleepUntil(self.timer_due());
-        let Some(alarm) = self.contention.alarm() else { return self.timer.activity };
-        self.actions.push(Action::SetAlarm(alarm.clone()));
-        Activity::AsleepUntil(None)
-    }
-
-    /// Starts the timer, or moves its deadline.
-    fn reschedule(&mut self) {
-        if self.timer.activity == Activity::Stopped && self.next_opening().is_some() {
-            self.timer.activity = Activity::Running;
-            self.actions.push(Action::StartTimer);
-        }
-        let Activity::AsleepUntil(planned) = self.timer.activity else { return };
-        let due = self.timer_due();
-        let action = match (self.contention.alarm(), due) {
-            (Some(alarm), _) if due != planned => Action::SetAlarm(alarm.clone()),
-            (None, Some(due)) if planned.is_none_or(|at| due < at) => Action::Remind(self.timer.signal.clone(), due),
-            _ => return,
-        };
-        self.timer.activity = Activity::AsleepUntil(due);
-        self.actions.push(action);
-    }
-
-    fn timer_due(&self) -> Option<Instant> {
-        let opening = self.next_opening().or_else(|| self.stops_at());
-        earlier(earlier(self.timer.due(), self.contention.due()), opening)
-    }
-
-    /// When the timer next has to decide about opening a connection.
-    fn next_opening(&self) -> Option<Instant> {
-        let Contention { is_full, watcher, asks_at, .. } = self.contention;
-        let Shares { all, counts } = &self.shares;
-        let is_content = !all.iter().any(Share::has_callers) && counts.unused() >= self.min_idle();
-        if is_content && !is_full || watcher.is_some_and(|watcher| watcher.is_awake) {
-            return None;
-        }
-        let now = Instant::now();
-        match self.demand(now) {
-            Some((_, Demand::Caller)) if is_full => asks_at.filter(|_| watcher.is_none()),
-            Some((_, Demand::Caller)) => Some(now),
-            // It has to leave the line.
-            _ if is_full => Some(now),
-            refill => {
-                let may_grow = all.iter().any(|share| !share.waiters.is_empty() && share.has_room());
-                let grace_ends = counts.returning.iter().map(|since| *since + GRACE);
-                let first_grace_ends = grace_ends.filter(|end| may_grow && now < *end).min();
-                earlier(first_grace_ends, refill.map(|_| self.timer.refills_at(now)))
-            }
-        }
-    }
-
-    /// When the timer may stop, if nothing happens until then.
-    fn stops_at(&self) -> Option<Instant> {
-        if !self.shares.all.is_empty() || self.next_opening().is_some() {
-            return None;
-        }
-        Some(self.contention.stays_until.unwrap_or_else(Instant::now))
     }
 }

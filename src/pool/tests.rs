@@ -6,13 +6,17 @@ use std::time::{Duration, Instant};
 
 use super::counts::Phase;
 use super::fake::Event::{Arrived, Closed, Opening, Unparked};
-use super::fake::{ACCOUNT_LIMIT, Connection, LIMIT, Login, Meanwhile, OF_THE_POOL, REFUSED, Rig, caller, eventually};
+use super::fake::{ACCOUNT_LIMIT, Connection, LIMIT, Login, Meanwhile, OF_THE_POOL, OTHER_SERVER, REFUSED};
+use super::fake::{Rig, caller, eventually};
 use super::housekeeper::Housekeeper;
-use super::{BorrowError, Guard, Mobility, Progress, finish_jobs};
+use super::need::{MOST_MISSES, Need};
+use super::{BorrowError, Caller, Guard, Mobility, Progress, finish_jobs};
 use crate::host::cap::Cap;
 use crate::host::fingerprint::Fingerprint;
 use crate::host::handover::HandOver;
+use crate::host::wish::Wish;
 use crate::stats::meter::Reason;
+use crate::sys::clock::to_clock;
 use crate::sys::fork;
 use crate::sys::wait::{self, Blocking, Interest, Interrupted, Scheduler, Signal, Until};
 
@@ -363,6 +367,41 @@ fn a_connection_that_cannot_move_closes_for_the_waiter() {
     held.connection.mobility = Mobility::Never;
     contend(&taker, held, |entry| _ = holder.put(entry));
     assert_eq!([holder.past_events(), taker.past_events()], [vec![Opening(1), Closed(1)], vec![Opening(1)]]);
+}
+
+#[test]
+fn a_session_whose_leaving_costs_a_login_stays_parked_until_a_waiter_insists() {
+    let dir = tempfile::tempdir().unwrap();
+    let holder = Rig::capped(dir.path());
+    let mut held = holder.get();
+    held.connection.is_spent = true;
+    held.connection.parked = Some('a');
+    let now = Instant::now();
+    let wish_for = |after| Need { wish: Wish::new(None, false, to_clock(now + after)), ..Need::default() };
+    held.note_return(now);
+    let takes = |need: Need, after| need.takes(&held, holder.pool.tenant(), false, now + after);
+    assert!(!takes(wish_for(LIMIT), Duration::from_millis(999)));
+    assert!(takes(wish_for(LIMIT), Duration::from_secs(1)), "after a long pause");
+    assert!(takes(wish_for(Duration::ZERO), Duration::ZERO), "it insists");
+    assert!(takes(Need { blocks: true, ..wish_for(LIMIT) }, Duration::ZERO), "the session could not go on anyway");
+}
+
+#[test]
+fn a_waiter_gets_a_connection_to_its_server_or_fails_after_many_logins() {
+    let rig = Rig::new(2, Vec::new());
+    let [mut far, near] = [(); 2].map(|()| rig.get());
+    far.connection.server = 2;
+    rig.put(far);
+    rig.put(near);
+    let get = |server| {
+        let caller = Caller { server: Some(server), ..caller(&Blocking) };
+        let mut held = None;
+        rig.pool.acquire(&caller, &mut held, Instant::now(), Some(LIMIT)).map(|()| rig.put(held.unwrap()))
+    };
+    assert_eq!([get(2), get(1), get(2)], [Ok(1), Ok(2), Ok(1)]);
+    assert_eq!(get(3), Err(BorrowError::Connect(OTHER_SERVER)));
+    let logins = rig.past_events().into_iter().filter(|event| matches!(event, Opening(_)));
+    assert_eq!((logins.count(), rig.number().is_ok()), (2 + MOST_MISSES, true));
 }
 
 #[test]

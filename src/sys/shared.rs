@@ -73,16 +73,16 @@ impl Directory {
         self.watched.lock().iter().all(is_same)
     }
 
-    /// `file` is what has been opened under this name.
-    pub fn watch(&self, name: &str, file: impl AsFd) -> io::Result<()> {
+    /// `file` is what has been opened under this name. Gives its inode.
+    pub fn watch(&self, name: &str, file: impl AsFd) -> io::Result<u64> {
         let found = fs::fstat(file)?;
         self.watched.lock().push((name.into(), found.st_ino, found.st_size));
-        Ok(())
+        Ok(found.st_ino)
     }
 
     /// `watch`, for a socket that has just been bound.
     pub fn watch_socket(&self, name: &str) -> io::Result<()> {
-        self.watch(name, self.open_file(name, OFlags::PATH)?)
+        self.watch(name, self.open_file(name, OFlags::PATH)?).map(drop)
     }
 
     pub fn has(&self, name: &str) -> bool {

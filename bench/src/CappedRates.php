@@ -1,0 +1,93 @@
+<?php
+
+declare(strict_types=1);
+
+namespace RustPool\Bench;
+
+use PDO;
+use RustPool\Testing\{Account, Certificates, Process, Relay};
+
+/** The rate under `host_max` and `multiplex`, against the rate with default options and no cap. */
+final class CappedRates
+{
+    private const NATIVE = [PDO::ATTR_EMULATE_PREPARES => false];
+
+    public function __construct(private Account $account, private Report $report)
+    {
+    }
+
+    public function elsewhere(): void
+    {
+        $this->compare('50 ms elsewhere', 100, 4, Load::SLOW, 4000);
+    }
+
+    public function tls(): void
+    {
+        $dsn = $this->account->dsn(host: 'localhost') . ';ssl_ca=' . Certificates::path('ca.pem');
+        $this->compare('TLS, 50 ms elsewhere', 100, 4, Load::SLOW, 4000, $dsn);
+    }
+
+    public function computing(): void
+    {
+        $this->compare('10 queries, 0.5 ms of CPU after each', 50, 4, ['pause' => 0, 'after' => 9, 'cpu' => 500], 600);
+    }
+
+    public function link(): void
+    {
+        $relay = new Relay($this->account->server->port, 0.001);
+        $this->compare('1 ms link, 50 ms elsewhere', 100, 8, Load::SLOW, 4000, $this->account->dsn($relay->port));
+    }
+
+    public function neighbours(): void
+    {
+        $start = static fn (): Process => new Process([PHP_BINARY, __DIR__ . '/../scripts/neighbour.php', '1']);
+        $neighbours = array_map($start, range(1, 4));
+        $this->compare('50 ms elsewhere, 4 busy processes', 100, 4, Load::SLOW, 3000);
+        foreach ($neighbours as $neighbour) {
+            same($neighbour->isRunning(), true, 'the neighbour has lasted');
+        }
+    }
+
+    public function firstSecond(): void
+    {
+        $turn = fn (array $options): callable => fn (Series $series): float
+            => 1 / (new Load($this->account, 100, Load::SLOW, $options))->runForASecond($series);
+        $all = Series::alternate(['theirs' => $turn(self::NATIVE), 'ours' => $turn(self::shared(4))], 7, 1);
+        $this->report->compare('100 new workers on 4, their first second', 'no cap', $all['theirs'], $all['ours']);
+    }
+
+    public function saturated(): void
+    {
+        $theirs = new Load($this->account, 64, ['persistent' => 1] + Load::BRIEF, self::NATIVE);
+        $ours = new Load($this->account, 64, Load::BRIEF, self::shared(8));
+        $this->duel('64 workers on 8, 1 query, saturated', 'persistent PDO', $theirs, $ours, 6000);
+    }
+
+    /** @return array<int|string, mixed> */
+    private static function shared(int $connections): array
+    {
+        return ['host_max' => $connections, 'multiplex' => true] + self::NATIVE;
+    }
+
+    /** @param array<string, int> $work */
+    private function compare(
+        string $label,
+        int $workers,
+        int $connections,
+        array $work,
+        int $requests,
+        ?string $dsn = null,
+    ): void {
+        $theirs = new Load($this->account, $workers, $work, self::NATIVE, $dsn);
+        $ours = new Load($this->account, $workers, $work, self::shared($connections), $dsn);
+        $this->duel("$workers workers on $connections, $label", 'no cap', $theirs, $ours, $requests);
+    }
+
+    private function duel(string $label, string $rival, Load $theirs, Load $ours, int $requests): void
+    {
+        $turn = static fn (Load $load): callable => static fn (Series $series): float => $load->run($requests, $series);
+        $all = Series::alternate(['theirs' => $turn($theirs), 'ours' => $turn($ours)], 7, 1);
+        $this->report->compare($label, $rival, $all['theirs'], $all['ours']);
+        $this->report->note('Logins in all', "$ours->logins; $rival $theirs->logins");
+    }
+}

@@ -1,0 +1,231 @@
+//! A group as a member of a `host_max` cap: it joins the cap, asks for permits, and sends and receives connections.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::backend::{Backend, Pooled};
+use super::contention::{Delivery, Moves, Watcher};
+use super::counts::Phase;
+use super::entry::Entry;
+use super::group::{Group, TICK};
+use super::queue::Waiter;
+use super::tenant::Tenant;
+use crate::host::cap::{Cap, Permit};
+use crate::host::fingerprint::{self, Fingerprint};
+use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Parcel, Sender, Unsent};
+use crate::host::queue::HEARTBEAT;
+use crate::host::wish::Wish;
+use crate::stats::meter::{Reason, Stat};
+use crate::sys::alarm::Alarm;
+use crate::sys::wait::{Interest, Interrupted, Scheduler, Until, earlier};
+
+pub struct Member<'a, B: Backend>(pub &'a Arc<Group<B>>);
+
+impl<B: Backend> Member<'_, B> {
+    /// For the timer: opens the mailbox at the first contention, and collects what has come.
+    pub fn attend(&self) {
+        let hand_over = self.0.state.lock().contention.hand_over().cloned();
+        if let Some(hand_over) = &hand_over {
+            self.collect_mail(hand_over, Some(Instant::now()));
+        }
+        let _no_other_cap = self.0.asking.lock();
+        let cap = self.0.state.lock().contention.cap.clone();
+        match (hand_over, cap) {
+            (Some(hand_over), _) if hand_over.is_in_doubt() => hand_over.show(self.0.lifecycle.route()),
+            (None, Some(cap)) if cap.queue.is_wanted() => self.decide_moves(&cap),
+            _ => {}
+        }
+    }
+
+    /// Joins the cap if need be. `None` also without `host_max`.
+    pub fn take_permit(
+        &self,
+        cap: &mut Option<Arc<Cap>>,
+        tenant: &Tenant,
+        wish: Option<Wish>,
+    ) -> Result<Option<Permit>, String> {
+        loop {
+            let Some(joined) = self.join(cap)? else { return Ok(None) };
+            let before_asking = || {
+                self.decide_moves(&joined);
+                let hand_over = self.0.state.lock().contention.hand_over().cloned();
+                if let Some(hand_over) = hand_over {
+                    hand_over.show(self.0.lifecycle.route());
+                }
+                joined.queue.set_database(fingerprint::database_word(&tenant.config));
+            };
+            let outcome = joined.take(wish, before_asking);
+            if matches!(outcome, Ok(None)) || !self.leave_if_damaged(cap) {
+                return outcome.map_err(|why| format!("host_max cannot take a permit: {why}"));
+            }
+        }
+    }
+
+    pub fn join(&self, cap: &mut Option<Arc<Cap>>) -> Result<Option<Arc<Cap>>, String> {
+        if cap.is_none() && self.0.config.host_max.is_some() {
+            *cap = self.0.lifecycle.join_cap()?;
+            let now = Instant::now();
+            self.0.update(|state| {
+                state.contention.cap.clone_from(cap);
+                state.contention.checked = Some(now);
+                // Those with the permits of an earlier cap close.
+                state.place_idle(now);
+                // It has to wait for this cap's pipe.
+                state.wake([state.timer.signal.clone()]);
+            });
+        }
+        Ok(cap.clone())
+    }
+
+    /// True if it has left the cap, because files of that have been removed or emptied.
+    pub fn leave_if_damaged(&self, cap: &mut Option<Arc<Cap>>) -> bool {
+        let Some(damaged) = cap.take_if(|cap| !cap.is_intact()) else {
+            self.0.state.lock().contention.checked = cap.as_ref().map(|_| Instant::now());
+            return false;
+        };
+        damaged.withdraw();
+        damaged.queue.advertise_idle(false);
+        let _closed_outside_the_lock = self.0.update(|state| {
+            state.wake([state.timer.signal.clone()]);
+            let contention = &mut state.contention;
+            contention.checked = None;
+            contention.is_full = false;
+            (contention.cap.take(), std::mem::take(&mut contention.moves))
+        });
+        true
+    }
+
+    /// The caller holds `asking`.
+    fn decide_moves(&self, cap: &Arc<Cap>) {
+        if matches!(self.0.state.lock().contention.moves, Moves::Undecided) {
+            let moves = self.open_mailbox(cap).unwrap_or(Moves::Never);
+            self.0.state.lock().contention.moves = moves;
+        }
+    }
+
+    fn open_mailbox(&self, cap: &Arc<Cap>) -> Option<Moves> {
+        if self.0.is_dedicated {
+            return None;
+        }
+        let fingerprint = self.0.fingerprint.get_or_init(|| Fingerprint::of(&self.0.config).into());
+        let alarm = Alarm::beside(cap.queue.wake_pipe.fd()).ok()?;
+        let hand_over = HandOver::open(cap, fingerprint.clone()).ok()?;
+        hand_over.show(self.0.lifecycle.route());
+        Some(Moves::By(hand_over.into(), alarm.into()))
+    }
+
+    /// One wait of a watcher. It ends early, as a spurious wake-up, when it is time to ask for a permit again.
+    pub fn watch(
+        &self,
+        waiter: Waiter,
+        hand_over: &HandOver,
+        scheduler: &dyn Scheduler,
+        until: Until,
+    ) -> Result<(), Interrupted> {
+        let now = Instant::now();
+        self.0.state.lock().contention.watcher = Some(Watcher { waiter, is_awake: true });
+        hand_over.set_watching(true);
+        hand_over.forget_collected();
+        self.0.open_on_demand(now);
+        let asks_at = self.0.update(|state| {
+            state.contention.watcher = Some(Watcher { waiter, is_awake: false });
+            state.contention.asks_at.filter(|_| state.contention.is_full)
+        });
+        let deadline = earlier(until.deadline, asks_at.or(Some(now + HEARTBEAT)));
+        let outcome = scheduler.wait(Until { socket: Some((hand_over.fd(), Interest::Read)), deadline, ..until });
+        if self.0.process.is_current() {
+            self.stop_watching(hand_over);
+        }
+        match outcome {
+            Err(Interrupted::TimedOut) if deadline != until.deadline => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Collects what has come meanwhile, as its senders have not woken the timer.
+    pub fn stop_watching(&self, hand_over: &HandOver) {
+        hand_over.set_watching(false);
+        self.collect_mail(hand_over, None);
+    }
+
+    pub fn send(&self, entry: Entry<B::Connection>, Delivery { by, to, pins }: Delivery) {
+        let Entry { connection, tenant, permit, generation, .. } = entry;
+        let permit = permit.expect("it is under the cap");
+        if pins {
+            permit.marker().set_pinned();
+        }
+        let (socket, state) = connection.pack(MOST_STATE_BYTES);
+        let unsent = by.send(to, Parcel { permit, socket, state }).err();
+        let unsent = unsent.and_then(|(why, parcel)| Some((why, self.0.lifecycle.unpack(tenant.clone(), parcel)?)));
+        let Some((why, mut entry)) = unsent else {
+            return self.0.update(|state| {
+                state.contention.stay();
+                state.shares.leave(&tenant, Phase::Closing);
+                state.contention.last_tenant = Some(tenant);
+            });
+        };
+        entry.phase = Phase::Closing;
+        entry.generation = generation;
+        match why {
+            // As a job, or a line of dead waiters would fill the stack.
+            Unsent::WaiterGone => self.0.job(move |group, scheduler| {
+                group.update(|state| state.shares.shift(&mut entry, Phase::Opening));
+                group.admit(entry, scheduler);
+            }),
+            Unsent::Refused => self.0.update(|state| state.dispose(entry, Reason::HostMax)),
+        }
+    }
+
+    /// Takes in what others have sent, and what was sent to others who have not collected it by `take_back_at`.
+    fn collect_mail(&self, hand_over: &HandOver, take_back_at: Option<Instant>) {
+        while let Some(arrival) = hand_over.receive() {
+            self.take_in(arrival);
+        }
+        for arrival in take_back_at.map(|now| hand_over.take_back(now)).unwrap_or_default() {
+            self.take_in(arrival);
+        }
+    }
+
+    /// At exit, so that a connection which nobody collects still says goodbye and frees its permit.
+    pub fn collect_last_mail(&self, scheduler: &dyn Scheduler) {
+        let Some(hand_over) = self.0.state.lock().contention.hand_over().cloned() else { return };
+        let give_up = Instant::now() + COLLECTION;
+        while hand_over.next_due().is_some() && Instant::now() < give_up {
+            let _elapsed = scheduler.wait(Until::elapsed(TICK));
+            hand_over.forget_collected();
+        }
+        self.collect_mail(&hand_over, Some(give_up));
+    }
+
+    fn take_in(&self, arrival: Arrival) {
+        let now = Instant::now();
+        let Arrival { parcel, took, sender } = arrival;
+        let asking = self.0.asking.lock();
+        let state = self.0.state.lock();
+        let tenant = state.demand(now).map(|(tenant, _)| tenant).or(state.contention.last_tenant.as_ref()).cloned();
+        let cap = state.contention.cap.clone();
+        drop(state);
+        let Some(mut entry) = tenant.and_then(|tenant| self.0.lifecycle.unpack(tenant, parcel)) else { return };
+        let welcome = self.0.state.lock().receive(&mut entry, now);
+        let is_usable = sender == Sender::Own
+            || sender == Sender::Alike && entry.connection.status().route == self.0.lifecycle.route();
+        if let Err(reason) = if is_usable { welcome } else { Err(Reason::HostMax) } {
+            return self.0.update(|state| state.dispose(entry, reason));
+        }
+        if let Some(cap) = cap {
+            cap.withdraw();
+        }
+        if sender == Sender::Alike {
+            entry.tenant.meter.add(Stat::HandOvers, 1);
+        }
+        let placed = self.0.update(|state| {
+            state.contention.is_full = false;
+            state.contention.turns.note_move(took);
+            state.idle.fill(entry).map(|entry| state.place(entry, now))
+        });
+        drop(asking);
+        if let Err(entry) = placed {
+            self.0.job(move |group, scheduler| group.admit(entry, scheduler));
+        }
+    }
+}
