@@ -1,6 +1,9 @@
-//! One borrowing, on PHP's thread.
+//! One borrowing, on PHP's thread. A register owns every lease, because a fatal error skips stack
+//! frames and a suspended coroutine may never resume.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +12,6 @@ use super::borrower::Borrower;
 use super::call::Call;
 use super::deadlock::{self, Watch};
 use super::holders::{self, Holder, Site};
-use super::leases;
 use super::pool::{BorrowError, Passwords, Pool};
 use super::postponed::write_postponed;
 use super::server::Server;
@@ -20,6 +22,12 @@ use crate::sql::{Escaping, Pin};
 use crate::stats::meter::{Caused, Reason, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
 use crate::sys::wait::{Scheduler, Wait};
+
+thread_local! {
+    // Never dropped: at exit, a forked child's copy must not touch the parent's pools.
+    static LEASES: ManuallyDrop<RefCell<BTreeMap<Waiter, Rc<Lease>>>> =
+        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
+}
 
 pub enum LeaseError {
     /// The caller's mistake, to be thrown whatever the error mode.
@@ -226,20 +234,27 @@ impl Lease {
         self.go_to(Stage::Returned, true);
     }
 
-    /// `release`, at the end of a request.
-    pub(super) fn reclaim(&self, proof: &FramesGone) {
-        self.borrower.reclaim(proof);
-        self.release();
+    /// Ends every lease, at the end of a request.
+    pub fn sweep(proof: &FramesGone) {
+        // Newest first, so that nothing is granted to a waiter that is about to be swept.
+        while let Some((_, lease)) = LEASES.with(|leases| leases.borrow_mut().pop_last()) {
+            lease.borrower.reclaim(proof);
+            lease.release();
+        }
     }
 
-    /// True once, when it has passed `leak_after`.
-    pub(super) fn take_leak(&self, now: Instant) -> bool {
-        let is_due = self.leak_deadline().is_some_and(|(deadline, _)| deadline <= now);
-        is_due && !self.pool.is_inherited() && !self.is_leak_reported.replace(true)
+    pub fn is_any_holding() -> bool {
+        LEASES.with(|leases| leases.borrow().values().any(|lease| lease.is_holding()))
     }
 
-    pub(super) fn to_holder(&self) -> Holder {
-        Holder { site: self.site.clone(), pin: self.pin.get() }
+    /// Those that have passed `leak_after` since the last call.
+    pub(super) fn take_new_leaks() -> Vec<Rc<Self>> {
+        let now = Instant::now();
+        let is_new_leak = |lease: &&Rc<Self>| {
+            let is_due = lease.leak_deadline().is_some_and(|(deadline, _)| deadline <= now);
+            is_due && !lease.pool.is_inherited() && !lease.is_leak_reported.replace(true)
+        };
+        LEASES.with(|leases| leases.borrow().values().filter(is_new_leak).cloned().collect())
     }
 
     fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, timeout: Option<Duration>, site: Site) -> Self {
@@ -265,7 +280,7 @@ impl Lease {
 
     fn register(self) -> Rc<Self> {
         let lease = Rc::new(self);
-        leases::add(lease.id, lease.clone());
+        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
         lease
     }
 
@@ -275,7 +290,7 @@ impl Lease {
         Caller { waiter: self.waiter.get(), scheduler, passwords, site, server: None, pins: false }
     }
 
-    pub(super) fn is_holding(&self) -> bool {
+    fn is_holding(&self) -> bool {
         matches!(self.stage.get(), Stage::Holding { .. })
     }
 
@@ -414,7 +429,8 @@ impl Lease {
 
     /// To break a deadlock: has a lease give up a connection that only an error or a warning pins.
     fn end_passing_pin(id: Waiter) -> bool {
-        let Some(lease) = leases::find(id).filter(|it| matches!(it.pin.get(), Some(Pin::Error | Pin::Warning))) else {
+        let lease = LEASES.with(|leases| leases.borrow().get(&id).cloned());
+        let Some(lease) = lease.filter(|it| matches!(it.pin.get(), Some(Pin::Error | Pin::Warning))) else {
             return false;
         };
         let is_unpinned = |borrower: &mut Borrower| {
@@ -445,7 +461,7 @@ impl Lease {
             Err(_) => return outcome,
         }
         meter.time(Timing::Wait, now - started);
-        let holders = || holders::describe(&self.pool, &leases::holders(&self.pool));
+        let holders = || holders::describe(&self.pool, &self.holders());
         match outcome {
             Err(BorrowError::TimedOut(doing)) => return Err(BorrowError::TimedOut(doing + &holders())),
             Err(BorrowError::Deadlock(cause)) => return Err(BorrowError::Deadlock(cause + &holders())),
@@ -456,6 +472,15 @@ impl Lease {
             self.pool.watch_leak(deadline);
         }
         outcome
+    }
+
+    /// Those of its pool's connections, oldest first.
+    fn holders(&self) -> Vec<Holder> {
+        let is_holder = |lease: &&Rc<Self>| lease.is_holding() && Arc::ptr_eq(&lease.pool, &self.pool);
+        let to_holder = |lease: &Rc<Self>| Holder { site: lease.site.clone(), pin: lease.pin.get() };
+        // Holders tend to be older than waiters, so this stops before it has walked a long queue.
+        let count = self.pool.usage().in_use;
+        LEASES.with(|leases| leases.borrow().values().filter(is_holder).take(count).map(to_holder).collect())
     }
 
     fn failure(&self, error: BorrowError) -> LeaseError {
@@ -506,7 +531,7 @@ impl Lease {
         let mut registered = None;
         let has_gone = self.borrower.with(|borrower| {
             if next != Stage::Between {
-                registered = leases::remove(self.id);
+                registered = LEASES.with(|leases| leases.borrow_mut().remove(&self.id));
             }
             self.let_go(borrower, next, may_wait);
         });

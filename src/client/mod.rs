@@ -12,7 +12,6 @@ mod flight;
 mod fresh;
 mod holders;
 mod lease;
-pub mod leases;
 mod locks;
 mod memory;
 mod packing;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::leases;
+use super::lease::Lease;
 use crate::session::ResetCause;
 use crate::sql::Pin;
 use crate::stats::listing::{Listed, Listing};
@@ -27,7 +27,7 @@ pub fn connections(shared_dir: &Path) -> Result<Vec<Listed>, String> {
 /// One line for each connection that has now been held for `leak_after`.
 pub fn leak_lines() -> Vec<Line> {
     let mut lines = Vec::new();
-    for lease in leases::take_new_leaks() {
+    for lease in Lease::take_new_leaks() {
         let config = lease.pool().config();
         let seconds = config.leak_after.unwrap_or_default().as_secs_f64();
         lease.pool().meter().add(Stat::Leaks, 1);

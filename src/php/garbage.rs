@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::coroutine::Caller;
 use super::errors;
 use super::zend::{Php, engine};
-use crate::client::{Pool, leases};
+use crate::client::{Lease, Pool};
 use crate::sys::fork::Process;
 use crate::sys::wait::{Interrupted, Scheduler, Until, earlier};
 
@@ -63,7 +63,7 @@ impl Collector {
 impl Scheduler for Collector {
     fn wait(&self, until: Until) -> Result<(), Interrupted> {
         // While this thread is blocked, no PDO can come to hold a connection.
-        if until.signal.is_none() || self.blocks() && !leases::is_any_holding() {
+        if until.signal.is_none() || self.blocks() && !Lease::is_any_holding() {
             return self.caller.wait(until);
         }
         let check = self.next_check.get().unwrap_or_else(|| Instant::now() + self.first_pause);

@@ -12,7 +12,7 @@ use ext_php_rs::zend::ModuleEntry;
 use super::zend::bindings::{self, MODULE_DEP_OPTIONAL, MODULE_DEP_REQUIRED, zend_module_dep};
 use super::zend::{Kept, response};
 use super::{coroutine, errors, info, ini, log, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
-use crate::client::{self, leases, registry};
+use crate::client::{self, Lease, registry};
 use crate::sys::reclaim::FramesGone;
 
 /// The engine starts these before us, whatever the order in php.ini.
@@ -94,7 +94,7 @@ extern "C" fn post_deactivate() -> c_int {
         parallel::end_request();
         coroutine::end_request();
         // SAFETY: the engine has freed the request's objects and stacks, so none of its frames can run.
-        leases::sweep(&unsafe { FramesGone::assume() });
+        Lease::sweep(&unsafe { FramesGone::assume() });
         persistent::end_request();
         crate::conn::forget_buffered_bytes();
     })
