@@ -29,11 +29,14 @@ $all = fn (array $options) => Runtime::run(...array_map(fn ($turn) => fn () => $
 same([count(array_unique($all(['host_max' => 1]))), $order], [1, range(0, 29)]);
 same(count(array_unique($all([]))) <= 3 * 2, true);
 
-// A warmer takes what another tenant returns meanwhile.
+// A warmer takes what another tenant has returned, and does not wait for the rest.
 $pool(0, ['host_max' => 1, 'timeout' => 60])->drain();
 [$busy, $cold] = [$pool(0, ['host_max' => 2]), $pool(1, ['host_max' => 2])];
 $held = [$busy->get(), $busy->get()];
-Runtime::run(fn () => $cold->warm(2), fn () => [Runtime::pause(), array_map($busy->put(...), $held)]);
+Runtime::run(fn () => $cold->warm(2));
+same($cold->stats()['open'], 0);
+array_map($busy->put(...), $held);
+Runtime::run(fn () => $cold->warm(2));
 stats_become($cold, ['open' => 2, 'created' => 0]);
 $cold->drain();
 

@@ -28,6 +28,8 @@ $pins = [
     '$pdo->exec("CREATE TEMPORARY TABLE t (n INT)")',
     '[$pdo->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, false), $pdo->query("SELECT 1 + 1")]',
     'attempt(fn () => $pdo->exec("SELECT * FROM missing"))',
+    '[$pdo->exec("DROP TABLE IF EXISTS missing"), $pdo->beginTransaction()]',
+    '[$pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, false), $pdo->prepare("SELECT @a := 1")]',
 ];
 foreach ($pins as $pin) {
     same($inAll($start(6, $options), $both($pin, 50_000)), array_fill(0, 6, 2), "from a cold start: $pin");
@@ -36,6 +38,12 @@ foreach ($pins as $pin) {
 $workers = $start(6, $options);
 same($workers[0]->run($both($pins[0], 0)), 2);
 same($inAll($workers, $both($pins[0], 500_000)), array_fill(0, 6, 2), 'late, once one has been seen');
+
+// A dedicated connection is not the spare one.
+$workers = $start(5, $options);
+$holder = array_pop($workers);
+same($holder->run('one($held = $pool->dedicated(), "SELECT 1 + 1")'), 2);
+same($inAll($workers, $both($pins[0], 50_000)), array_fill(0, 4, 2), 'beside a dedicated one');
 
 // With one connection each, all of host_max are for transactions.
 $workers = $start(3, $options);
@@ -62,6 +70,17 @@ foreach ([[3, 9], [9, 3]] as [$hostMax, $max]) {
     $tasks = "array_fill(0, 8, fn (\$pdo) => [\$pdo->beginTransaction(), $second][1])";
     same($worker->run("\$pool->parallel($tasks)"), array_fill(0, 8, 2), "\$max $max");
 }
+
+// The tasks of a pinned coroutine are its second connections.
+[$worker] = $start(1, $options, 9);
+$inner = '$pool->parallel(array_fill(0, 2, fn ($pdo) => one($pdo, "SELECT 1 + 1")))';
+$tasks = "array_fill(0, 4, fn (\$pdo) => [\$pdo->beginTransaction(), one(\$pdo, 'SELECT SLEEP(0.2)'), $inner][2])";
+same($worker->run("\$pool->parallel($tasks)"), array_fill(0, 4, [2, 2]));
+
+// No deadlock: coroutines that are busy, and have quoted a parameter.
+[$worker] = $start(1, ['host_max' => 2] + $options);
+$task = 'fn ($pdo) => [$pdo->beginTransaction(), (int) run($pdo, "SELECT SLEEP(?)", ["0.9"])->fetchColumn()][1]';
+same($worker->run("\$pool->parallel(array_fill(0, 3, $task))"), [0, 0, 0]);
 echo 'ok';
 ?>
 --EXPECT--

@@ -19,6 +19,9 @@ foreach (['sleep(100)', 'eval("for (;;);")'] as $occupation) {
     throws(RustPool\TimeoutException::class, 'all 2 places of host_max taken', fn () => $pool->get(0.2));
     throws(RustPool\TimeoutException::class, 'host_max', fn () => $pool->get(0));
     unset($held, $other);
+    // warm() takes only free room.
+    $pool->drain();
+    becomes(fn () => [$account->connections(), $pool->stats()['open']], [[], 0]);
 }
 same(metric("connect_errors_total{pool=\"$account->name\"}"), 0.0);
 echo 'ok';

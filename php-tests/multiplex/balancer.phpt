@@ -17,6 +17,7 @@ $ports = [$other->port, $account->server->port];
 sort($ports);
 file_put_contents("$dir/haproxy.cfg", "global
     maxconn 100
+    stats socket $dir/admin level admin
 listen mysql
     bind 127.0.0.1:$port
     mode tcp
@@ -25,8 +26,8 @@ listen mysql
     timeout connect 10s
     timeout client 1h
     timeout server 1h
-    server one 127.0.0.1:$ports[0]
-    server two 127.0.0.1:$ports[1]
+    server $ports[0] 127.0.0.1:$ports[0]
+    server $ports[1] 127.0.0.1:$ports[1]
 ");
 $haproxy = new Process([unpack_debs('haproxy') . '/usr/sbin/haproxy', '-db', '-f', "$dir/haproxy.cfg"], "$dir/log");
 eventually(fn () => $haproxy->isRunning() ? @stream_socket_client("tcp://127.0.0.1:$port") : readfile("$dir/log"));
@@ -59,6 +60,23 @@ $ofA = $where($a);
 $pool->drain();
 $ofB = $where($b);
 same([$ofA !== $ofB, $where($a), $where($b), $where($a)], [true, $ofA, $ofB, $ofA]);
+
+// The balancer now leads to the other server only, and the connection to this one is busy for long.
+$pair = new RustPool($account->dsn($port), 2, ['multiplex' => true, 'timeout' => 30]);
+$waiter = $pair->get();
+$own = $where($waiter);
+$holder = $pair->get();
+$holder->beginTransaction();
+same($where($holder), $own);
+$steer = function (string $command) use ($dir, $own) {
+    fwrite($socket = stream_socket_client("unix://$dir/admin"), "$command mysql/$own\n");
+    same(trim(stream_get_contents($socket)), '');
+};
+$steer('disable server');
+$tasks = [fn () => [one($holder, 'SELECT SLEEP(1.5)'), $holder->commit()][1], fn () => $where($waiter)];
+same($account->pool(2)->parallel($tasks), [true, $own]);
+same($pair->stats()['created'] < 32, true, 'it has not logged in without a pause');
+$steer('enable server');
 
 $other->kill();
 [$lost, $kept] = $ofA === $other->port ? [$a, $b] : [$b, $a];

@@ -32,9 +32,9 @@ stats_become($pool, ['in_use' => 0, 'waiting' => 0, 'timeouts' => 0]);
 // Looking for signals postpones no deadline.
 $account = account();
 $held = $account->pool(1, ['host_max' => 1])->get();
-$other = fn (?float $limit) => $account->pool(2, ['host_max' => 1, 'connect_timeout' => $limit]);
-throws(RustPool\TimeoutException::class, 'host_max', fn () => $other(null)->get(0));
-throws(RustPool\TimeoutException::class, 'host_max', $other(0.2)->warm(...));
+$other = $account->pool(2, ['host_max' => 1, 'connect_timeout' => null]);
+throws(RustPool\TimeoutException::class, 'host_max', fn () => $other->get(0));
+throws(RustPool\TimeoutException::class, 'host_max', fn () => $other->get(0.2));
 echo 'ok';
 ?>
 --EXPECT--

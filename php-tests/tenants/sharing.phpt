@@ -102,7 +102,7 @@ foreach ([$auto, $auto + ['host_max' => 1]] as $options) {
 $pool($a, 1, $auto + ['host_max' => 1])->drain();
 $options = ['host_max' => 2, 'connect_timeout' => 0.5];
 $held = $pool($a, 2, $options)->get();
-throws(RustPool\TimeoutException::class, 'host_max', fn () => $pool($b, 2, $options)->warm(2));
+$pool($b, 2, $options)->warm(2);
 same($pool($b, 2, $options)->stats()['created'], 1, 'it does not give up its own');
 echo 'ok';
 ?>

@@ -77,6 +77,9 @@ pub fn prepare(call: &mut Call, sql: &[u8]) -> Result<Preparation> {
     }
 
     let intent = call.intent_of(sql);
+    if intent.may_pin_at_prepare() {
+        call.before_pin()?;
+    }
     attach::attach(call, intent.reads.warnings)?;
     attach::send_deferred(call, None)?;
     // Later, that would clear an error or a warning of this prepare.

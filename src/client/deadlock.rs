@@ -1,6 +1,7 @@
 //! Under `host_max`: finds a caller that holds one connection while it wants another, and a deadlock of such callers.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::time::{Duration, Instant};
 
@@ -31,7 +32,7 @@ struct Hold {
 impl Hold {
     /// What runs outside all coroutines waits for them, or they for it.
     fn is_of(&self, pool: &Pool, coroutine: Option<usize>) -> bool {
-        let is_callers = self.coroutine.is_none() || coroutine.is_none() || self.coroutine == coroutine;
+        let is_callers = self.coroutine.zip(coroutine).is_none_or(|(holder, caller)| works_for(caller, holder));
         is_callers && self.cap == pool.cap_word() && self.process.is_current()
     }
 }
@@ -39,14 +40,38 @@ impl Hold {
 thread_local! {
     // Never dropped, as leases are still released after the thread's destructors have run.
     static HOLDS: ManuallyDrop<RefCell<Vec<Hold>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    /// For each worker of a `parallel()`, the coroutine that waits for it.
+    static PARENTS: ManuallyDrop<RefCell<BTreeMap<usize, usize>>> =
+        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
+}
+
+pub fn set_parent(worker: usize, parent: Option<usize>) {
+    PARENTS.with(|parents| match parent {
+        Some(parent) => parents.borrow_mut().insert(worker, parent),
+        None => parents.borrow_mut().remove(&worker),
+    });
+}
+
+/// At the end of a request, whose workers a fatal error may have cut short.
+pub fn forget_parents() {
+    PARENTS.with(|parents| parents.borrow_mut().clear());
+}
+
+/// Whether it is that coroutine, or one that it waits for.
+fn works_for(coroutine: usize, other: usize) -> bool {
+    PARENTS.with(|parents| {
+        let parents = parents.borrow();
+        let line = std::iter::successors(Some(coroutine), |worker| parents.get(worker).copied());
+        // The number of a parent that was cancelled may be in use again, so the line can be a circle.
+        line.take(parents.len() + 1).any(|it| it == other)
+    })
 }
 
 fn with_holds<R>(work: impl FnOnce(&mut Vec<Hold>) -> R) -> R {
     HOLDS.with(|holds| work(&mut holds.borrow_mut()))
 }
 
-pub fn note_hold(lease: Waiter, pool: &Pool, marker: &Marker, scheduler: &dyn Scheduler) {
-    let coroutine = scheduler.coroutine();
+pub fn note_hold(lease: Waiter, pool: &Pool, marker: &Marker, coroutine: Option<usize>) {
     with_holds(|holds| match holds.iter_mut().find(|hold| hold.lease == lease) {
         Some(hold) => hold.coroutine = coroutine,
         None => {
@@ -68,10 +93,10 @@ pub fn end_hold(lease: Waiter) {
     with_holds(|holds| holds.retain(|hold| hold.lease != lease));
 }
 
-/// Whether the caller holds a connection under this pool's cap. If so, all processes are told.
-pub fn asks_for_second(pool: &Pool, scheduler: &dyn Scheduler) -> bool {
+/// Whether the caller holds a connection of another lease under this pool's cap. If so, all processes are told.
+pub fn asks_for_second(lease: Waiter, pool: &Pool, scheduler: &dyn Scheduler) -> bool {
     with_holds(|holds| {
-        let first = holds.iter().find(|hold| hold.is_of(pool, scheduler.coroutine()));
+        let first = holds.iter().find(|hold| hold.lease != lease && hold.is_of(pool, scheduler.coroutine()));
         first.inspect(|hold| hold.marker.note_second()).is_some()
     })
 }
@@ -110,10 +135,11 @@ impl<'a> Watch<'a> {
     fn find(&self, holds: &[Hold]) -> Option<(&'static str, usize, bool)> {
         let config = self.pool.config();
         let own = || holds.iter().filter(|hold| hold.is_of(self.pool, self.scheduler.coroutine()));
-        if let Some(count) = own().next()?.marker.all_blocked() {
+        let count = config.host_max?;
+        if own().next()?.marker.are_all_blocked(count) {
             // As without host_max, one that has taken all by itself waits for its timeout.
             let is_alone = !config.multiplex && own().count() >= count;
-            return (!is_alone).then(|| ("host_max", count, own().any(|hold| hold.marker.is_blocked_last())));
+            return (!is_alone).then(|| ("host_max", count, own().any(|hold| hold.marker.is_blocked_last(count))));
         }
         let count = holds.iter().filter(|hold| hold.is_blocked && hold.pool == address(self.pool)).count();
         (config.multiplex && count >= config.max).then_some(("$max", count, true))

@@ -21,7 +21,7 @@ use crate::pool::{self, Caller, Waiter};
 use crate::sql::{Escaping, Pin};
 use crate::stats::meter::{Caused, Reason, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
-use crate::sys::wait::{Scheduler, Wait};
+use crate::sys::wait::{Blocking, Scheduler, Wait};
 
 thread_local! {
     // Never dropped: at exit, a forked child's copy must not touch the parent's pools.
@@ -73,6 +73,8 @@ pub struct Lease {
     timeout: Option<Duration>,
     stage: Cell<Stage>,
     task: Cell<Task>,
+    /// The last to have used it.
+    coroutine: Cell<Option<usize>>,
     ends_after_call: Cell<bool>,
     is_leak_reported: Cell<bool>,
     // As of the last call, and so still there when the connection is busy or gone.
@@ -93,6 +95,7 @@ impl Lease {
         let is_multiplexed = pool.config().multiplex;
         let later_timeout = if is_multiplexed { timeout } else { pool.config().timeout };
         let lease = Self::new(pool, passwords, later_timeout, site).register();
+        lease.coroutine.set(scheduler.coroutine());
         let begin = |borrower: &mut Borrower| {
             if let Some(seen) = pool.last_seen() {
                 borrower.begin(pool, seen.server, seen.defaults);
@@ -101,7 +104,7 @@ impl Lease {
                 let outcome = lease.acquire(borrower, scheduler, started, timeout, false);
                 lease.count_wait(started, outcome)?;
             }
-            lease.copy_state(borrower, scheduler);
+            lease.copy_state(borrower);
             Ok(())
         };
         match lease.borrower.with(begin).expect("nobody else knows this lease yet") {
@@ -211,9 +214,24 @@ impl Lease {
     pub fn with<R>(
         &self,
         scheduler: &dyn Scheduler,
-        mut work: impl FnMut(&mut Call) -> conn::Result<R>,
+        work: impl FnMut(&mut Call) -> conn::Result<R>,
     ) -> Result<R, LeaseError> {
         self.check()?;
+        self.coroutine.set(scheduler.coroutine());
+        self.call(scheduler, work)
+    }
+
+    /// `with`, for work that must not suspend, whichever coroutine it runs in.
+    pub fn with_blocking<R>(&self, work: impl FnMut(&mut Call) -> conn::Result<R>) -> Result<R, LeaseError> {
+        self.check()?;
+        self.call(&Blocking, work)
+    }
+
+    fn call<R>(
+        &self,
+        scheduler: &dyn Scheduler,
+        mut work: impl FnMut(&mut Call) -> conn::Result<R>,
+    ) -> Result<R, LeaseError> {
         let (outcome, next) = self.borrower.with(|borrower| self.run(borrower, scheduler, &mut work)).expect("checked");
         if self.ends_after_call.get() {
             self.release();
@@ -269,6 +287,7 @@ impl Lease {
             timeout,
             stage: Stage::Waiting.into(),
             task: Task::None.into(),
+            coroutine: Cell::default(),
             ends_after_call: Cell::default(),
             is_leak_reported: Cell::default(),
             server: RefCell::default(),
@@ -311,7 +330,8 @@ impl Lease {
         let gone = || (Err(LeaseError::Server(Error::gone_away())), Some(Stage::Lost));
         let mut first_setback = None;
         let is_shared = config.multiplex && config.host_max.is_some();
-        let is_first = is_shared && self.pin.get().is_none() && !deadlock::asks_for_second(&self.pool, scheduler);
+        let is_free = self.pin.get().is_none() || self.has_passing_pin();
+        let mut is_first = is_shared && is_free && !deadlock::asks_for_second(self.id, &self.pool, scheduler);
         let mut held_back_since = None;
         loop {
             if borrower.entry.is_none() {
@@ -341,10 +361,13 @@ impl Lease {
             let Call { unsuited, is_held_back, .. } = call;
             self.task.set(Task::None);
             if is_held_back {
-                let now = Instant::now();
-                held_back_since.get_or_insert(now);
-                borrower.leave(&self.pool, now);
-                self.let_go(borrower, Stage::Between, false);
+                is_first = self.end_passing_pin(borrower);
+                if is_first {
+                    let now = Instant::now();
+                    held_back_since.get_or_insert(now);
+                    borrower.leave(&self.pool, now);
+                    self.let_go(borrower, Stage::Between, false);
+                }
                 continue;
             }
             if let Some(reason) = unsuited {
@@ -358,7 +381,7 @@ impl Lease {
                 continue;
             }
             let fault = pooled.connection.fault;
-            self.copy_state(borrower, scheduler);
+            self.copy_state(borrower);
             return match fault {
                 Some(Fault::TimedOut) if config.is_read_timeout_mysqlnds => gone(),
                 Some(_) => (outcome, Some(Stage::Lost)),
@@ -417,8 +440,8 @@ impl Lease {
         write_postponed();
         self.task.set(Task::Acquiring);
         deadlock::end_hold(self.id);
-        let watch = Watch::new(&self.pool, scheduler, &Self::end_passing_pin);
-        let scheduler = if deadlock::asks_for_second(&self.pool, scheduler) { &watch } else { scheduler };
+        let watch = Watch::new(&self.pool, scheduler, &Self::yield_connection);
+        let scheduler = if deadlock::asks_for_second(self.id, &self.pool, scheduler) { &watch } else { scheduler };
         let caller = Caller { server: borrower.bound_server(), pins, ..self.caller(scheduler) };
         let outcome = self.pool.get(&caller, &mut borrower.entry, started, timeout);
         outcome.map_err(|error| watch.cause.take().map_or(error, BorrowError::Deadlock))?;
@@ -428,21 +451,25 @@ impl Lease {
     }
 
     /// To break a deadlock: has a lease give up a connection that only an error or a warning pins.
-    fn end_passing_pin(id: Waiter) -> bool {
+    fn yield_connection(id: Waiter) -> bool {
         let lease = LEASES.with(|leases| leases.borrow().get(&id).cloned());
-        let Some(lease) = lease.filter(|it| matches!(it.pin.get(), Some(Pin::Error | Pin::Warning))) else {
-            return false;
-        };
-        let is_unpinned = |borrower: &mut Borrower| {
-            borrower.session.pins.end_passing();
-            borrower.pin().is_none()
-        };
-        if lease.borrower.with(is_unpinned) != Some(true) {
+        let Some(lease) = lease.filter(|lease| lease.has_passing_pin()) else { return false };
+        if lease.borrower.with(|borrower| lease.end_passing_pin(borrower)) != Some(true) {
             return false;
         }
-        lease.pin.set(None);
         lease.go_to(Stage::Between, false);
         true
+    }
+
+    fn has_passing_pin(&self) -> bool {
+        matches!(self.pin.get(), Some(Pin::Error | Pin::Warning))
+    }
+
+    /// False if something else pins it too.
+    fn end_passing_pin(&self, borrower: &mut Borrower) -> bool {
+        borrower.session.pins.end_passing();
+        self.pin.set(borrower.pin());
+        self.pin.get().is_none()
     }
 
     fn show_site(&self, borrower: &mut Borrower) {
@@ -495,14 +522,18 @@ impl Lease {
         }
     }
 
-    fn copy_state(&self, borrower: &mut Borrower, scheduler: &dyn Scheduler) {
+    fn copy_state(&self, borrower: &mut Borrower) {
         let quoting = &borrower.session.quoting;
         self.escaping.set(if quoting.is_in_doubt { None } else { Some(quoting.escaping) });
         self.in_transaction.set(borrower.session.transaction.is_open());
         self.server.borrow_mut().clone_from(&borrower.server);
         if !self.pool.config().multiplex {
+            // It will not soon be free for anybody's second connection.
+            if let Some(entry) = borrower.entry.as_mut().filter(|_| self.pool.is_dedicated()) {
+                entry.pin.set(self.pool.tenant());
+            }
             // A coroutine may have got it for another.
-            return self.note_hold(borrower, scheduler, scheduler.blocks());
+            return self.note_hold(borrower, self.coroutine.get().is_none());
         }
         let pin = borrower.pin();
         if let (None, Some(pin)) = (self.pin.replace(pin), pin) {
@@ -514,12 +545,12 @@ impl Lease {
                 entry.pin.set(self.pool.tenant());
             }
         }
-        self.note_hold(borrower, scheduler, pin.is_some());
+        self.note_hold(borrower, pin.is_some());
     }
 
-    fn note_hold(&self, borrower: &Borrower, scheduler: &dyn Scheduler, is_held: bool) {
+    fn note_hold(&self, borrower: &Borrower, is_held: bool) {
         match borrower.entry.as_ref().and_then(|entry| entry.pin.marker.as_ref()) {
-            Some(marker) if is_held => deadlock::note_hold(self.id, &self.pool, marker, scheduler),
+            Some(marker) if is_held => deadlock::note_hold(self.id, &self.pool, marker, self.coroutine.get()),
             Some(_) => deadlock::end_hold(self.id),
             None => {}
         }

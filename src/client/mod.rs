@@ -32,6 +32,7 @@ mod start;
 
 pub use crate::pool::set_idle_pools;
 pub use call::Call;
+pub use deadlock::{forget_parents, set_parent};
 pub use holders::Site;
 pub use lease::{Lease, LeaseError};
 pub use pool::{BorrowError, Passwords, Pool};

@@ -54,7 +54,13 @@ impl Cap {
     fn open(directory: Directory, server: &Server, limit: usize) -> io::Result<Arc<Self>> {
         let account = format!("{:032x}", account(server));
         let permits_name = format!("places-{account}");
+        let records_name = Records::file_name(&account);
+        let has_records = directory.has(&records_name);
         if !directory.has(&permits_name) {
+            // The holders of the locks of a file that has been removed still write to those.
+            if has_records {
+                directory.remove(&records_name);
+            }
             tidy::remove_unused(&directory)?;
         }
         let probe = directory.locks(&permits_name)?;
@@ -67,7 +73,9 @@ impl Cap {
 
     /// False once one of its files has been removed or emptied. Those who join from then on do not see this one.
     pub fn is_intact(&self) -> bool {
-        self.queue.directory.is_intact() && self.queue.is_intact() && self.records.is_intact()
+        let is_intact = self.queue.directory.is_intact() && self.queue.is_intact() && self.records.is_intact();
+        self.records.is_outdated.store(!is_intact, SeqCst);
+        is_intact
     }
 
     /// A free permit, if nobody ahead could use it. Otherwise, with a `wish`, takes or keeps a place in line:
@@ -113,6 +121,12 @@ impl Cap {
         if let Some((waiter, wish)) = self.first_unserved(None, true, |_, _| true) {
             self.ask_for_idle(waiter.row, wish);
         }
+    }
+
+    /// Whether any process has a connection to its server.
+    pub fn has_connection_for(&self, wish: Wish) -> bool {
+        let fits = |index| self.records.trace(index).is_some_and(|[.., server]| wish.takes_server(server));
+        (0..self.records.limit).any(|index| self.records.holder(index) != 0 && fits(index))
     }
 
     /// For a lock that has just been taken, or has come from another process.
@@ -339,6 +353,9 @@ pub mod tests {
         alive.queue.directory.remove(&alive.permits_name);
         let next = Cap::join(parent.path(), &Server::default(), 1).unwrap();
         next.records.header(Header::SweptAt).store(0, SeqCst);
-        assert_eq!((take(&next).unwrap().trace(), alive.is_intact()), (None, false));
+        let new_permit = take(&next).unwrap();
+        assert_eq!((new_permit.trace(), alive.is_intact()), (None, false));
+        drop(permit);
+        assert_eq!(next.records.holder(0), next.queue.row);
     }
 }

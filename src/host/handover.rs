@@ -49,7 +49,7 @@ pub enum Sender {
     /// This process has sent it, and nobody has collected it.
     Own,
     Alike,
-    /// Its credentials, options or cap are others, so the connection must not be used.
+    /// Its credentials or options are others, so the connection must not be used.
     Stranger,
 }
 
@@ -196,10 +196,13 @@ impl HandOver {
         let (quick, state) = rest.split_first_chunk()?;
         let took = Duration::from_micros(clock().saturating_sub(u64::from_ne_bytes(*sent)));
         let index = Some(u64::from_ne_bytes(*index) as usize).filter(|index| *index < self.cap.records.limit)?;
+        // Its permit is none of this cap's.
+        if u64::from_ne_bytes(*lock_file) != self.cap.records.lock_file {
+            return None;
+        }
         let is_alike = *quick == self.fingerprint.quick;
         self.needs_slow_hash.fetch_or(!is_alike, SeqCst);
-        let is_of_this_cap = u64::from_ne_bytes(*lock_file) == self.cap.records.lock_file;
-        let sender = if is_alike && is_of_this_cap { Sender::Alike } else { Sender::Stranger };
+        let sender = if is_alike { Sender::Alike } else { Sender::Stranger };
         let permit = self.cap.own(index, Locks::from(lock));
         let parcel = Parcel { permit, socket: socket.into(), state: state.to_vec().into() };
         Some(Arrival { parcel, took, sender })

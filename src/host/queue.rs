@@ -88,7 +88,7 @@ impl Queue {
 
     /// False if one of its files has been emptied.
     pub fn is_intact(&self) -> bool {
-        self.mine(LIMIT).load(SeqCst) != 0 && !self.index.is_lost()
+        self.mine(LIMIT).load(SeqCst) != 0 && !self.words.is_lost() && !self.index.is_lost()
     }
 
     /// Takes or keeps a place in line, and gives its position.

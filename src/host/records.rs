@@ -1,7 +1,7 @@
 //! What all processes know of each permit of a cap. A record is in shared memory, and outlasts its holder.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use crate::config::MAX_CONNECTIONS;
 use crate::sys::shared::Directory;
@@ -48,19 +48,25 @@ pub(super) struct Records {
     /// The inode of the file whose locks are the permits. If a cleaner removes that file alone, the holders of its
     /// locks seem dead to those of the next.
     pub lock_file: u64,
+    /// Its cap has been found damaged, and waiters ask at another.
+    pub is_outdated: AtomicBool,
 }
 
 impl Records {
     pub fn open(directory: &Directory, account: &str, limit: usize, lock_file: u64) -> io::Result<Self> {
-        let name = format!("permits-v{LAYOUT}-{account}");
+        let name = Self::file_name(account);
         let words = directory.words(&name, (1 + MAX_CONNECTIONS as usize) * RECORD_WORDS)?;
         directory.locks(&name)?.allocate(0..(1 + limit) * RECORD_WORDS)?;
         let salt = words.stamp(Header::Salt as usize)?;
-        Ok(Self { words, limit, salt, lock_file })
+        Ok(Self { words, limit, salt, lock_file, is_outdated: AtomicBool::new(false) })
+    }
+
+    pub fn file_name(account: &str) -> String {
+        format!("permits-v{LAYOUT}-{account}")
     }
 
     pub fn is_intact(&self) -> bool {
-        self.header(Header::Salt).load(SeqCst) == self.salt
+        self.header(Header::Salt).load(SeqCst) == self.salt && !self.words.is_lost()
     }
 
     pub fn header(&self, word: Header) -> &AtomicU64 {

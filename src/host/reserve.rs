@@ -75,15 +75,15 @@ impl Marker {
         self.records.word(self.index, Word::BlockedAt).store(since.unwrap_or(0), SeqCst);
     }
 
-    /// How many connections are blocked, if that is all of them.
-    pub fn all_blocked(&self) -> Option<usize> {
-        let limit = self.records.limit;
-        (0..limit).all(|index| self.records.time(index, Word::BlockedAt).is_some()).then_some(limit)
+    /// Of the first `count` permits, which are those that the waiting pool can have.
+    pub fn are_all_blocked(&self, count: usize) -> bool {
+        let is_blocked = |index| self.records.time(index, Word::BlockedAt).is_some();
+        !self.records.is_outdated.load(SeqCst) && (0..count).all(is_blocked)
     }
 
-    /// Whether no other borrower has begun to wait later.
-    pub fn is_blocked_last(&self) -> bool {
-        let last = (0..self.records.limit).max_by_key(|index| self.records.time(*index, Word::BlockedAt));
+    /// Whether no other borrower among those has begun to wait later.
+    pub fn is_blocked_last(&self, count: usize) -> bool {
+        let last = (0..count).max_by_key(|index| self.records.time(*index, Word::BlockedAt));
         last == Some(self.index)
     }
 }

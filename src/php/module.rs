@@ -47,7 +47,7 @@ fn status(hook: impl FnOnce() + std::panic::UnwindSafe) -> c_int {
     catch_unwind(hook).map_or(-1, |()| 0)
 }
 
-/// Starts no thread and opens no file: FPM's master forks after this.
+/// Starts no thread and leaves no file open: FPM's master forks after this.
 extern "C" fn minit(_: c_int, module: c_int) -> c_int {
     status(|| {
         ini::register(module);
@@ -59,6 +59,7 @@ extern "C" fn minit(_: c_int, module: c_int) -> c_int {
         takeover::register();
         persistent::register();
         response::afterwards(|| _ = status(client::write_postponed));
+        crate::conn::note_tls_configuration();
         log::start();
         ini::report_bad_lines();
     })

@@ -15,9 +15,9 @@ use super::zend::{
     Kept, Local, Php, Thrown, Visit, array, call, call_static, class, engine, entries, owned, site, value,
 };
 use super::{errors, iterable};
-use crate::client::{BorrowError, Site};
+use crate::client::{self, BorrowError, Site};
 use crate::sys::fork::Process;
-use crate::sys::wait::{Signal, Until};
+use crate::sys::wait::{Scheduler, Signal, Until};
 
 thread_local! {
     /// By id, which is how a worker finds its batch.
@@ -28,6 +28,8 @@ struct Batch {
     pool_object: Kept,
     process: Process,
     site: Site,
+    /// The coroutine that waits for the workers.
+    parent: Option<usize>,
     /// Never borrowed across a call into PHP, so that `end_request` can free it.
     tasks: RefCell<Vec<Task>>,
     started: Cell<usize>,
@@ -52,6 +54,7 @@ pub fn run(pool_object: &Zval, tasks: &Zval, worker: &Zval) -> Php<Zval> {
         pool_object: Kept::new(owned(pool_object)),
         process: Process::current(),
         site: site(),
+        parent: present_coroutine()?,
         tasks: RefCell::new(collect(tasks)?),
         started: Cell::default(),
         workers: Cell::default(),
@@ -80,10 +83,13 @@ pub fn run(pool_object: &Zval, tasks: &Zval, worker: &Zval) -> Php<Zval> {
 /// The body of a worker.
 pub fn work(id: i64) -> Php<Zval> {
     let Some(batch) = BATCHES.visit(|batches| batches.get(&id).cloned()) else { return Ok(Zval::new()) };
+    let worker = present_coroutine()?.filter(|own| Some(*own) != batch.parent);
     batch.workers.set(batch.workers.get() + 1);
+    worker.inspect(|worker| client::set_parent(*worker, batch.parent));
     if batch.take_tasks().is_err() {
         batch.fail();
     }
+    worker.inspect(|worker| client::set_parent(*worker, None));
     batch.workers.set(batch.workers.get() - 1);
     if batch.workers.get() == 0 {
         batch.finished.raise();
@@ -96,6 +102,11 @@ pub fn end_request() {
     for batch in BATCHES.visit(std::mem::take).into_values() {
         batch.tasks.take();
     }
+    client::forget_parents();
+}
+
+fn present_coroutine() -> Php<Option<usize>> {
+    Caller::current().map(|caller| Scheduler::coroutine(&caller))
 }
 
 fn cancelled() -> Thrown {

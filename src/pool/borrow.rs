@@ -243,8 +243,8 @@ impl<B: Backend> Pool<B> {
         if is_impatient && share.counts.in_use + share.waiters.len() >= self.config().max {
             return Err(self.timed_out(state, caller.waiter));
         }
-        let has_shown_pin = share.wish().is_some_and(|wish| wish.pins);
-        let signal = share.waiters.join(caller.waiter, need);
+        let has_shown_pin = state.shares.all.iter().any(Share::wants_only_pins);
+        let signal = state.shares.of(&self.tenant).waiters.join(caller.waiter, need);
         // Other processes pass over a first pin, and have to learn of this caller.
         if has_shown_pin && !need.wish.pins {
             state.contention.asks_at = Some(now);

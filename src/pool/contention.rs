@@ -66,7 +66,7 @@ pub struct Delivery {
 #[derive(Default)]
 pub struct Contention {
     pub cap: Option<Arc<Cap>>,
-    /// When the cap's files were last found intact.
+    /// When the cap's files were last checked.
     pub checked: Option<Instant>,
     /// The last try for a permit has found none.
     pub is_full: bool,

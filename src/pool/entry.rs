@@ -41,6 +41,10 @@ pub struct Entry<C> {
     pub(super) idle_since: Instant,
     /// Since when it has been idle beside a waiter that needs another server.
     pub(super) unwanted_since: Option<Instant>,
+    /// Until then it is not traded for a login.
+    pub(super) kept_until: Option<Instant>,
+    /// Shows its group that this server has a connection.
+    pub(super) _server: Arc<u64>,
     /// When the server was last known to be there.
     pub(super) checked: Instant,
 }

@@ -134,13 +134,12 @@ impl<B: Backend> Group<B> {
         let outcome = self.lifecycle.open(login, password.as_ref(), scheduler);
         let has_password = self.lifecycle.backend.has_password();
         let error = match outcome {
-            Ok(entry) => {
+            Ok(mut entry) => {
                 self.update(|state| {
                     state.has_password = has_password;
                     state.timer.end_backoff();
                     state.refill_as(&tenant);
-                    let signal = state.shares.of(&tenant).note_login(entry.connection.status().server);
-                    state.wake(signal);
+                    state.note_login(&mut entry, |wish| self.lifecycle.has_connection_for(wish));
                 });
                 return self.admit(entry, scheduler);
             }
@@ -299,8 +298,9 @@ impl<B: Backend> Group<B> {
         let mut cap = state.contention.cap.clone();
         let is_check_due = state.contention.checked.is_some_and(|checked| checked + CHECK_PERIOD <= now);
         drop(state);
-        if is_check_due && self.member().leave_if_damaged(&mut cap) {
-            let _a_caller_tries_again = self.member().join(&mut cap);
+        if is_check_due {
+            self.member().leave_if_damaged(&mut cap);
+            let _the_next_check_tries_again = self.member().join(&mut cap);
         }
         loop {
             let Some((tenant, demand)) = self.state.lock().due_demand(now) else { break };

@@ -20,6 +20,7 @@ use super::timer::jitter;
 use crate::config::{Config, Secret};
 use crate::host::cap::{self, Cap, Permit};
 use crate::host::handover::Parcel;
+use crate::host::wish::Wish;
 use crate::stats::listing::{Listed, Listing, Row};
 use crate::stats::meter::{Reason, Stat, Timing};
 use crate::sys::wait::{self, Scheduler, Until, Wait};
@@ -42,13 +43,15 @@ pub struct Lifecycle<B> {
     pub cap_word: u64,
     /// `None` if failures are not logged.
     outage: Option<Mutex<Outage>>,
+    /// Each connection holds that of its server.
+    servers: Mutex<Vec<Arc<u64>>>,
 }
 
 impl<B: Backend> Lifecycle<B> {
     pub fn new(backend: B, config: Arc<Config>, shared_dir: &Path, logs_failures: bool) -> Self {
         let cap_word = config.host_max.map_or(0, |_| cap::account(&config.server) as u64 | 1);
         let outage = logs_failures.then_some(Mutex::default());
-        Self { backend, config, shared_dir: shared_dir.into(), cap_word, outage }
+        Self { backend, config, shared_dir: shared_dir.into(), cap_word, outage, servers: Mutex::default() }
     }
 
     /// `None` without `host_max`.
@@ -64,6 +67,20 @@ impl<B: Backend> Lifecycle<B> {
     pub fn in_use_under_cap(&self) -> Vec<Listed> {
         let listing = self.config.host_max.and_then(|_| Listing::get(&self.shared_dir).ok());
         listing.map(|listing| listing.read(Some(self.cap_word))).unwrap_or_default()
+    }
+
+    /// Whether the group has a connection to its server.
+    pub fn has_connection_for(&self, wish: Wish) -> bool {
+        self.servers.lock().iter().any(|server| Arc::strong_count(server) > 1 && wish.takes_server(**server))
+    }
+
+    fn share_server(&self, server: u64) -> Arc<u64> {
+        let mut servers = self.servers.lock();
+        servers.retain(|known| Arc::strong_count(known) > 1 || **known == server);
+        match servers.iter().find(|known| ***known == server) {
+            Some(known) => known.clone(),
+            None => servers.push_mut(server.into()).clone(),
+        }
     }
 
     /// A failure frees the login's permit.
@@ -157,6 +174,8 @@ impl<B: Backend> Lifecycle<B> {
             life_ends: self.config.max_lifetime.map(|lifetime| status.opened + lifetime.mul_f64(jitter())),
             idle_since: now,
             unwanted_since: None,
+            kept_until: None,
+            _server: self.share_server(status.server),
             checked: now,
         })
     }

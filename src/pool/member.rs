@@ -79,16 +79,13 @@ impl<B: Backend> Member<'_, B> {
 
     /// True if it has left the cap, because files of that have been removed or emptied.
     pub fn leave_if_damaged(&self, cap: &mut Option<Arc<Cap>>) -> bool {
-        let Some(damaged) = cap.take_if(|cap| !cap.is_intact()) else {
-            self.0.state.lock().contention.checked = cap.as_ref().map(|_| Instant::now());
-            return false;
-        };
+        self.0.state.lock().contention.checked = Some(Instant::now());
+        let Some(damaged) = cap.take_if(|cap| !cap.is_intact()) else { return false };
         damaged.withdraw();
         damaged.queue.advertise_idle(false);
         let _closed_outside_the_lock = self.0.update(|state| {
             state.wake([state.timer.signal.clone()]);
             let contention = &mut state.contention;
-            contention.checked = None;
             contention.is_full = false;
             (contention.cap.take(), std::mem::take(&mut contention.moves))
         });
@@ -99,7 +96,11 @@ impl<B: Backend> Member<'_, B> {
     fn decide_moves(&self, cap: &Arc<Cap>) {
         if matches!(self.0.state.lock().contention.moves, Moves::Undecided) {
             let moves = self.open_mailbox(cap).unwrap_or(Moves::Never);
-            self.0.state.lock().contention.moves = moves;
+            self.0.update(|state| {
+                state.contention.moves = moves;
+                // It has to wait for the alarm from now on.
+                state.wake([state.timer.signal.clone()]);
+            });
         }
     }
 

@@ -11,8 +11,10 @@ use crate::host::wish::Wish;
 pub const RETRY: Duration = Duration::from_millis(10);
 /// A session whose leaving costs a login keeps its connection through a pause of up to this length.
 const LONGEST_KEPT_PAUSE: Duration = Duration::from_secs(1);
-/// A waiter fails after so many logins that have led to other servers than its own.
+/// A waiter fails after so many logins that have led to other servers, while its own had no connection.
 pub const MOST_MISSES: usize = 32;
+/// While its own has a busy one, it tries so seldom. A balancer may choose the same server each time.
+pub const PAUSE_AFTER_MISS: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Default)]
 pub struct Need {
@@ -42,5 +44,6 @@ pub fn must_yield<C>(entry: &Entry<C>, wish: Wish, now: Instant) -> bool {
 /// Whether a connection has to close, so that a waiter for another server can log in. That is once nobody else has
 /// wanted it for a while.
 pub fn must_trade<C>(entry: &Entry<C>, wish: Wish, now: Instant) -> bool {
-    entry.unwanted_since.is_some_and(|since| now >= since + RETRY) || wish.insists()
+    let is_unwanted = entry.unwanted_since.is_some_and(|since| now >= since + RETRY);
+    entry.kept_until.is_none_or(|until| until <= now) && (is_unwanted || wish.insists())
 }

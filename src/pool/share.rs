@@ -93,12 +93,17 @@ impl<B: Backend> Share<B> {
         wishes().find(|wish| !wish.pins).or_else(|| wishes().next())
     }
 
-    /// A login has led to this server. Fails the first waiter if too many have missed its own, and gives its signal.
-    pub fn note_login(&mut self, server: u64) -> Option<Arc<Signal>> {
+    /// A login has missed the first waiter's server. Fails it if too many have, and gives its signal.
+    pub fn note_miss(&mut self) -> Option<Arc<Signal>> {
         let (first, _) = self.waiters.first()?;
         let need = self.waiters.need_mut(first)?;
-        need.misses += usize::from(!need.wish.takes_server(server));
+        need.misses += 1;
         if need.misses < MOST_MISSES { None } else { self.waiters.grant(Err(B::Error::other_server(MOST_MISSES))) }
+    }
+
+    /// Whether all its waiters are first pins, which other processes may pass over.
+    pub fn wants_only_pins(&self) -> bool {
+        self.wish().is_some_and(|wish| wish.pins)
     }
 
     pub fn is_cold(&self) -> bool {

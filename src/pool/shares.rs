@@ -112,12 +112,14 @@ impl<B: Backend> Shares<B> {
     }
 
     /// Of the tenants that have room and whose callers need one more connection, the one that has waited longest.
+    /// First pins come last, as they may have to wait for any other caller.
     pub fn needy(&self, now: Instant) -> Option<&Arc<Tenant>> {
         let with_room = || self.all.iter().filter(|share| share.has_room());
         let unserved: usize = with_room().map(|share| share.unserved(now)).sum();
         let spare: usize = self.all.iter().map(|share| share.soon_back(now).saturating_sub(share.waiters.len())).sum();
         let needy = with_room().filter(|share| unserved > spare && share.unserved(now) > 0 || share.is_cold());
-        needy.min_by_key(|share| share.first_caller().map(|(waiter, _)| waiter)).map(|share| &share.tenant)
+        let rank = |share: &&Share<B>| (share.wants_only_pins(), share.first_caller().map(|(waiter, _)| waiter));
+        needy.min_by_key(rank).map(|share| &share.tenant)
     }
 
     /// Whether r2d2 may hold a connection that a waiter could have. It takes in a new one outside the lock, and a

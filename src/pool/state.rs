@@ -19,6 +19,7 @@ use super::timer::Timer;
 use super::turn;
 use crate::config::{Config, Secret};
 use crate::host::cap::Permit;
+use crate::host::wish::Wish;
 use crate::stats::meter::Reason;
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Signal, earlier};
@@ -139,9 +140,10 @@ impl<B: Backend> State<B> {
         }
     }
 
-    /// Whether a login could begin for this tenant, as far as is known.
+    /// Whether a login for this tenant is under way or could begin, as far as is known.
     fn may_open(&self, tenant: &Tenant) -> bool {
-        self.shares.has_room(tenant) && self.shares.counts.total() < self.config.max && !self.contention.is_full
+        let has_room = self.shares.has_room(tenant) && self.shares.counts.total() < self.config.max;
+        has_room && !self.contention.is_full || self.shares.find(tenant).is_some_and(|share| share.counts.opening > 0)
     }
 
     /// False if its permit is of a cap whose files have been removed.
@@ -400,6 +402,23 @@ impl<B: Backend> State<B> {
             self.wake(signals);
         } else {
             self.actions.push(Action::Open(login, Some(self.config.server.password.clone())));
+        }
+    }
+
+    /// A login has led to the server of this connection, which may not be that of the first waiter.
+    pub fn note_login(&mut self, entry: &mut Entry<B::Connection>, has_own_connection_for: impl Fn(Wish) -> bool) {
+        let share = self.shares.of(&entry.tenant);
+        let server = entry.connection.status().server;
+        let Some((_, &Need { wish, .. })) = share.waiters.needs().next() else { return };
+        if wish.takes_server(server) {
+            return;
+        }
+        let cap = self.contention.cap.as_ref();
+        if has_own_connection_for(wish) || cap.is_some_and(|cap| cap.has_connection_for(wish)) {
+            entry.kept_until = Some(Instant::now() + need::PAUSE_AFTER_MISS);
+        } else {
+            let signal = share.note_miss();
+            self.wake(signal);
         }
     }
 

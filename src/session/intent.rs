@@ -64,6 +64,10 @@ impl Intent {
         self.pin.is_some() || begins_hold || self.reads.takes_lock || self.reads.connection_id
     }
 
+    pub fn may_pin_at_prepare(self) -> bool {
+        self.pin == Some(Pin::Variable)
+    }
+
     pub fn reads_diagnostics(self) -> bool {
         self.reads.warnings || self.reads.counts
     }

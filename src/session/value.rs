@@ -332,7 +332,7 @@ impl Session {
         }
         if intent.effect >= Effect::State {
             self.traces.cause = self.traces.cause.or(intent.reset_cause(true));
-            if intent.pin == Some(Pin::Variable) {
+            if intent.may_pin_at_prepare() {
                 self.pins.add_lasting(Pin::Variable);
             }
         }

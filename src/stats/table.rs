@@ -58,7 +58,8 @@ impl Table {
 
     pub fn check(&self) {
         self.checked_at.store(clock(), Ordering::Relaxed);
-        if !self.directory.is_intact() || self.words[STAMP].load(Ordering::Relaxed) != self.stamp {
+        let is_emptied = self.words[STAMP].load(Ordering::Relaxed) != self.stamp || self.words.is_lost();
+        if is_emptied || !self.directory.is_intact() {
             self.is_outdated.store(true, Ordering::Relaxed);
         }
     }

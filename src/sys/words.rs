@@ -111,6 +111,9 @@ extern "C" fn on_sigbus(signal: c_int, info: *mut libc::siginfo_t, context: *mut
     let Some(former) = FORMER_ACTION.get() else { return };
     // SAFETY: the former handler is called in the way that its flags ask for. The other calls are safe in a handler.
     unsafe {
+        if former.sa_flags & libc::SA_RESETHAND != 0 {
+            libc::signal(signal, libc::SIG_DFL);
+        }
         match former.sa_sigaction {
             libc::SIG_IGN if fault.is_none() => {}
             // The process ends as this handler returns.

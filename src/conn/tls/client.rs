@@ -14,6 +14,7 @@ use openssl::x509::X509VerifyResult;
 use openssl::x509::verify::X509VerifyFlags;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
 
 use super::records::Records;
 use super::{certificate, secrets};
@@ -24,6 +25,15 @@ use crate::sys::wait::{Interest, Wait};
 
 /// As in PHP.
 const MOST_INTERMEDIATES: u32 = 8;
+
+/// OpenSSL reads its configuration once, and that may be long before a pool is made.
+static FIRST_CONFIGURATION: Lazy<[u8; 32]> =
+    Lazy::new(|| Sha256::digest(fs::read(configuration_path()).unwrap_or_default()).into());
+
+/// For the start of the process.
+pub fn note_configuration() {
+    Lazy::force(&FIRST_CONFIGURATION);
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Versions {
@@ -62,13 +72,13 @@ impl TlsClient {
             let versions = (context.min_proto_version(), context.max_proto_version());
             format!("{:?}", (openssl::version::number(), versions, context.options(), context.build().security_level()))
         });
-        format!("{:?} {}", self.settings, *POLICY)
+        format!("{:?} {} {:?}", self.settings, *POLICY, *FIRST_CONFIGURATION)
     }
 
     /// Those that a handshake may depend on.
     pub fn files(&self) -> Vec<PathBuf> {
         let Tls { verify, ca, ca_directory, identity, .. } = &self.settings;
-        let mut files = vec![default_path("OPENSSL_CONF", "openssl.cnf")];
+        let mut files = vec![configuration_path()];
         files.extend(identity.iter().flat_map(|(certificate, key)| [certificate.clone(), key.clone()]));
         let (ca, ca_directory) = match (verify, ca, ca_directory) {
             (Verify::Nothing, ..) => return files,
@@ -106,6 +116,21 @@ impl TlsClient {
     }
 
     fn context(&self, route: Option<u64>) -> Result<SslContext> {
+        let (files, digest) = self.ca_files(route)?;
+        let mut cached = self.context.lock();
+        if let Some((_, context)) = cached.as_ref().filter(|(known, _)| *known == digest) {
+            return Ok(context.clone());
+        }
+        let context = self.new_context(&files)?;
+        // OpenSSL has read them itself, perhaps while they were rewritten.
+        if self.ca_files(route)?.1 == digest {
+            *cached = Some((digest, context.clone()));
+        }
+        Ok(context)
+    }
+
+    /// With a digest of their contents and of the route.
+    fn ca_files(&self, route: Option<u64>) -> Result<(Vec<PathBuf>, [u8; 32])> {
         let Tls { verify, ca, ca_directory, .. } = &self.settings;
         let (mut files, mut digest) = (Vec::new(), Sha256::new_with_prefix(route.unwrap_or_default().to_le_bytes()));
         if *verify != Verify::Nothing {
@@ -118,11 +143,7 @@ impl TlsClient {
                 files.extend(read(&path).map(|bytes| digest.update(bytes)).map(|()| path));
             }
         }
-        let (digest, mut cached) = (digest.finalize().into(), self.context.lock());
-        if cached.as_ref().is_none_or(|(known, _)| *known != digest) {
-            *cached = Some((digest, self.new_context(&files)?));
-        }
-        Ok(cached.as_ref().expect("set above").1.clone())
+        Ok((files, digest.finalize().into()))
     }
 
     fn new_context(&self, ca_files: &[PathBuf]) -> Result<SslContext> {
@@ -221,6 +242,10 @@ fn files_in(folders: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+fn configuration_path() -> PathBuf {
+    default_path("OPENSSL_CONF", "openssl.cnf")
+}
+
 /// Where OpenSSL looks for something that no option names.
 fn default_path(variable: &str, name: &str) -> PathBuf {
     // That reads `OPENSSLDIR: "/usr/lib/ssl"`.
@@ -228,10 +253,11 @@ fn default_path(variable: &str, name: &str) -> PathBuf {
     std::env::var_os(variable).map_or_else(|| folder.join(name), PathBuf::from)
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+/// It may hold a private key.
+fn read(path: &Path) -> Result<Zeroizing<Vec<u8>>> {
     // The bindings panic on any other.
     path.to_str().ok_or_else(|| unreadable(path, "its name is not UTF-8"))?;
-    fs::read(path).map_err(|error| unreadable(path, error))
+    fs::read(path).map(Zeroizing::new).map_err(|error| unreadable(path, error))
 }
 
 fn unreadable(path: &Path, why: impl std::fmt::Display) -> Error {

@@ -9,7 +9,7 @@ mod key;
 mod records;
 mod secrets;
 
-pub use client::{Handshake, Stream, TlsClient};
+pub use client::{Handshake, Stream, TlsClient, note_configuration};
 pub use records::{PackedRecords, Records};
 
 #[cfg(test)]

@@ -19,7 +19,6 @@ use crate::php::zend::bindings::{PDO_PARAM_LOB, PDO_PARAM_STR_CHAR, PDO_PARAM_ST
 use crate::php::zend::{Php, Thrown, exception, response, string, value};
 use crate::php::{errors, log};
 use crate::sql::Escaping;
-use crate::sys::wait::Blocking;
 
 pub const CLIENT_VERSION: &str = concat!("rustpool ", env!("CARGO_PKG_VERSION"));
 pub const NO_CONSTRUCTOR: &str = "A pooled connection cannot be constructed; get one from RustPool::get()";
@@ -172,7 +171,7 @@ impl Handle {
     /// No PHP code may run while an object is freed, so this blocks.
     pub(super) fn roll_back_at_free(&self) {
         if self.in_transaction() && self.is_ready() && !self.lease.is_between() {
-            let _nobody_to_tell = self.lease.with(&Blocking, |call| commands::end_transaction(call, false));
+            let _nobody_to_tell = self.lease.with_blocking(|call| commands::end_transaction(call, false));
         }
     }
 
@@ -188,7 +187,7 @@ impl Handle {
             Ok(())
         };
         if !self.is_in_coroutine.get() && !self.lease.is_between() {
-            let _nobody_to_tell = self.lease.with(&Blocking, finish);
+            let _nobody_to_tell = self.lease.with_blocking(finish);
         }
     }
 
@@ -276,7 +275,7 @@ impl Handle {
             self.lease.check().map(|()| true)
         } else {
             // It blocks: PDO is in the middle of a statement's parameters, which another coroutine could free.
-            self.lease.with(&Blocking, catch_up)
+            self.lease.with_blocking(catch_up)
         };
         match is_caught_up {
             Err(LeaseError::Misuse(message)) => Err(errors::failure(&message)),
