@@ -9,6 +9,7 @@ use super::contention::Watcher;
 use super::counts::Phase;
 use super::group::Group;
 use super::idle::Guard;
+use super::member::Member;
 use super::need::Need;
 use super::queue::Waiter;
 use super::share::{GRACE, Share};
@@ -276,7 +277,7 @@ impl<B: Backend> Pool<B> {
             let until = Until::signal(signal, wait::earlier(deadline, next_check));
             let watched = self.mailbox_to_watch(&self.group.state.lock(), caller);
             let outcome = match &watched {
-                Some(hand_over) => self.group.member().watch(caller.waiter, hand_over, caller.scheduler, until),
+                Some(hand_over) => Member(&self.group).watch(caller.waiter, hand_over, caller.scheduler, until),
                 None => {
                     // It may have lost its mailbox with the cap's files.
                     if self.group.state.lock().contention.watcher.is_some_and(|it| it.waiter == caller.waiter) {
@@ -336,7 +337,7 @@ impl<B: Backend> Pool<B> {
         });
         // A fatal error may have ended its wait.
         if let Some(hand_over) = watched {
-            self.group.member().stop_watching(&hand_over);
+            Member(&self.group).stop_watching(&hand_over);
         }
     }
 

@@ -9,12 +9,12 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::backend::{Backend, LoginError, Pooled};
+use super::contention::Delivery;
 use super::counts::Phase;
 use super::entry::Entry;
 use super::housekeeper::Housekeeper;
 use super::idle::{Guard, Idle};
 use super::lifecycle::{Lifecycle, contain};
-use super::member::Member;
 use super::recent::{self, Keeper, Part};
 use super::schedule;
 use super::share::{Demand, Login, Share};
@@ -22,16 +22,14 @@ use super::state::{Action, Mode, State};
 use super::timer::{Activity, jitter};
 use crate::config::{Config, Secret};
 use crate::host::fingerprint::Fingerprint;
+use crate::host::handover::{MOST_STATE_BYTES, Parcel, Unsent};
 use crate::host::queue::HEARTBEAT;
-use crate::stats::log;
 use crate::stats::meter::Reason;
 use crate::sys::fork::Process;
 use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until};
 
 /// A script often exits after its one borrowing, so a tenant's first replacement waits this long for an exit.
 const FIRST_REPLACEMENT_DELAY: Duration = Duration::from_millis(10);
-/// A group that asks for permits checks the cap's files this often.
-const CHECK_PERIOD: Duration = Duration::from_millis(100);
 /// Between two checks for something that raises no signal.
 pub(super) const TICK: Duration = Duration::from_millis(1);
 
@@ -47,10 +45,20 @@ pub struct Group<B: Backend> {
     /// Held by the one thread that acts on the group's place in line under `host_max`.
     pub(super) asking: Mutex<()>,
     housekeeper: &'static Housekeeper,
+    run_timer: TimerRun<B>,
 }
 
+/// Gives what the timer does next.
+type TimerRun<B> = fn(&Arc<Group<B>>) -> Activity;
+
 impl<B: Backend> Group<B> {
-    pub fn new(config: Arc<Config>, backend: B, mode: Mode, shared_dir: &Path) -> Result<Arc<Self>, String> {
+    pub(super) fn with_timer(
+        run_timer: TimerRun<B>,
+        config: Arc<Config>,
+        backend: B,
+        mode: Mode,
+        shared_dir: &Path,
+    ) -> Result<Arc<Self>, String> {
         let housekeeper = Housekeeper::get().map_err(|error| format!("cannot start the housekeeper: {error}"))?;
         let idle = Idle::new(config.max, housekeeper.thread.clone());
         let state = State::new(config.clone(), mode, idle, backend.has_password());
@@ -68,6 +76,7 @@ impl<B: Backend> Group<B> {
             fingerprint: OnceCell::new(),
             asking: Mutex::default(),
             housekeeper,
+            run_timer,
         }))
     }
 
@@ -75,19 +84,12 @@ impl<B: Backend> Group<B> {
         self.state.lock().shares.counts.total() > 0
     }
 
-    pub fn shut_down(self: &Arc<Self>) {
-        self.update(|state| {
-            state.mode = Mode::ShuttingDown;
-            state.retire_all(Reason::Shutdown);
-        });
-        self.job(|group, scheduler| group.member().collect_last_mail(scheduler));
-    }
-
     /// Every change of state goes through here. Its actions are carried out after the lock.
     pub(super) fn update<R>(self: &Arc<Self>, change: impl FnOnce(&mut State<B>) -> R) -> R {
         let mut state = self.state.lock();
         let outcome = change(&mut state);
         state.conclude();
+        schedule::update(&mut state);
         let actions = std::mem::take(&mut state.actions);
         drop(state);
         for action in actions {
@@ -111,7 +113,7 @@ impl<B: Backend> Group<B> {
             Action::Settle(entry) => self.settle(entry, |_| Ok(())),
             Action::KeepAlive(entry) => self.settle(entry, Pooled::keep_alive),
             Action::Unpark(entry) => self.unpark(entry),
-            Action::Send(entry, delivery) => self.member().send(*entry, delivery),
+            Action::Send(entry, delivery) => self.send(*entry, delivery),
             Action::NoteIdle(part, used) => recent::note(self, part, used),
             Action::Close(entry) => self.job(move |group, scheduler| group.close(*entry, scheduler)),
             Action::Replace { entry, is_first } => {
@@ -200,6 +202,34 @@ impl<B: Backend> Group<B> {
         }
     }
 
+    fn send(self: &Arc<Self>, entry: Entry<B::Connection>, Delivery { by, to, pins }: Delivery) {
+        let Entry { connection, tenant, permit, generation, .. } = entry;
+        let permit = permit.expect("it is under the cap");
+        if pins {
+            permit.marker().set_pinned();
+        }
+        let (socket, state) = connection.pack(MOST_STATE_BYTES);
+        let unsent = by.send(to, Parcel { permit, socket, state }).err();
+        let unsent = unsent.and_then(|(why, parcel)| Some((why, self.lifecycle.unpack(tenant.clone(), parcel)?)));
+        let Some((why, mut entry)) = unsent else {
+            return self.update(|state| {
+                state.contention.stay();
+                state.shares.leave(&tenant, Phase::Closing);
+                state.contention.last_tenant = Some(tenant);
+            });
+        };
+        entry.phase = Phase::Closing;
+        entry.generation = generation;
+        match why {
+            // As a job, or a line of dead waiters would fill the stack.
+            Unsent::WaiterGone => self.job(move |group, scheduler| {
+                group.update(|state| state.shares.shift(&mut entry, Phase::Opening));
+                group.admit(entry, scheduler);
+            }),
+            Unsent::Refused => self.update(|state| state.dispose(entry, Reason::HostMax)),
+        }
+    }
+
     fn close(self: &Arc<Self>, entry: Entry<B::Connection>, scheduler: &dyn Scheduler) {
         let tenant = entry.tenant.clone();
         drop(self.lifecycle.close(entry, scheduler));
@@ -236,7 +266,7 @@ impl<B: Backend> Group<B> {
         self.housekeeper.spawn(move |scheduler| {
             while let Some(group) = weak.upgrade() {
                 let after_panic = || Activity::AsleepUntil(wait::deadline(Some(HEARTBEAT)));
-                let next = contain(|| group.run_timer()).unwrap_or_else(after_panic);
+                let next = contain(|| (group.run_timer)(&group)).unwrap_or_else(after_panic);
                 let Activity::AsleepUntil(deadline) = next else { return };
                 let cap = group.state.lock().contention.cap.clone();
                 let alarm = group.state.lock().contention.alarm().cloned();
@@ -253,97 +283,6 @@ impl<B: Backend> Group<B> {
                 }
             }
         });
-    }
-
-    /// Gives what the timer does next.
-    fn run_timer(self: &Arc<Self>) -> Activity {
-        self.state.lock().timer.activity = Activity::Running;
-        let cap = self.state.lock().contention.cap.clone();
-        if cap.is_some() {
-            self.member().attend();
-        }
-        let now = Instant::now();
-        let has_password = self.lifecycle.backend.has_password();
-        let has_leaks = self.update(|state| {
-            state.has_password = has_password;
-            state.visit_idle(now);
-            state.timer.take_leaks(now)
-        });
-        if has_leaks {
-            log::raise_alarm();
-        }
-        self.open_on_demand(now);
-        // With a connection that is idle or on its way back, two holders could wake each other for ever.
-        let offers_none =
-            |state: &State<B>| state.shares.counts.unused() == 0 || state.contention.lingers_until.is_some();
-        if let Some(cap) = cap.filter(|_| offers_none(&self.state.lock())) {
-            cap.ask_elsewhere();
-        }
-        // So that no connection arrives in a group that is leaving the cap.
-        let _no_arrival = self.asking.lock();
-        let mut _closed_outside_the_lock = None;
-        self.update(|state| {
-            let next = schedule::rest(state);
-            if next == Activity::Stopped {
-                _closed_outside_the_lock = Some(std::mem::take(&mut state.contention));
-            }
-            next
-        })
-    }
-
-    /// Starts the logins that are needed, as far as there are permits. For the timer, and for a watcher.
-    pub(super) fn open_on_demand(self: &Arc<Self>, now: Instant) {
-        let _one_at_a_time = self.asking.lock();
-        let state = self.state.lock();
-        let mut cap = state.contention.cap.clone();
-        let is_check_due = state.contention.checked.is_some_and(|checked| checked + CHECK_PERIOD <= now);
-        drop(state);
-        if is_check_due {
-            self.member().leave_if_damaged(&mut cap);
-            let _the_next_check_tries_again = self.member().join(&mut cap);
-        }
-        loop {
-            let Some((tenant, demand)) = self.state.lock().due_demand(now) else { break };
-            // Warming and filling up to min_idle take no permit from anybody.
-            let wish =
-                self.state.lock().shares.find(&tenant).and_then(Share::wish).filter(|_| demand == Demand::Caller);
-            match self.member().take_permit(&mut cap, &tenant, wish) {
-                Ok(None) if cap.is_some() && demand == Demand::Caller && wish.is_none() => {
-                    self.update(|state| state.stop_warming_up(&tenant));
-                }
-                Ok(None) if let (Some(cap), Demand::Caller) = (&cap, demand) => {
-                    let asks_at = now + cap.queue.heartbeat();
-                    return self.update(|state| {
-                        state.contention.is_full = true;
-                        state.contention.last_tenant = Some(tenant);
-                        state.contention.asks_at = Some(asks_at);
-                        state.free_unshared_permit();
-                    });
-                }
-                Ok(None) if cap.is_some() => self.back_off(now),
-                Ok(permit) => self.update(|state| state.plan_login(&tenant, demand, permit)),
-                Err(why) => {
-                    self.back_off(now);
-                    let error = B::Error::from_message(why);
-                    if !self.update(|state| state.fail_callers(&tenant, &error, now)) {
-                        self.lifecycle.log_failure(&tenant, error.to_failure());
-                    }
-                }
-            }
-        }
-        if let Some(cap) = cap {
-            cap.withdraw();
-        }
-        self.update(|state| state.contention.is_full = false);
-    }
-
-    fn back_off(self: &Arc<Self>, now: Instant) {
-        let jitter = jitter();
-        self.update(|state| state.timer.back_off(now, jitter));
-    }
-
-    pub(super) fn member(self: &Arc<Self>) -> Member<'_, B> {
-        Member(self)
     }
 }
 

@@ -1,23 +1,26 @@
-//! A group as a member of a `host_max` cap: it joins the cap, asks for permits, and sends and receives connections.
+//! A group as a member of a `host_max` cap: it joins the cap, asks for permits, and receives connections.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::backend::{Backend, Pooled};
-use super::contention::{Delivery, Moves, Watcher};
-use super::counts::Phase;
-use super::entry::Entry;
+use super::backend::{Backend, LoginError, Pooled};
+use super::contention::{Moves, Watcher};
 use super::group::{Group, TICK};
 use super::queue::Waiter;
+use super::share::{Demand, Share};
 use super::tenant::Tenant;
+use super::timer::jitter;
 use crate::host::cap::{Cap, Permit};
 use crate::host::fingerprint::{self, Fingerprint};
-use crate::host::handover::{Arrival, COLLECTION, HandOver, MOST_STATE_BYTES, Parcel, Sender, Unsent};
+use crate::host::handover::{Arrival, COLLECTION, HandOver, Sender};
 use crate::host::queue::HEARTBEAT;
 use crate::host::wish::Wish;
 use crate::stats::meter::{Reason, Stat};
 use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Interest, Interrupted, Scheduler, Until, earlier};
+
+/// A group that asks for permits checks the cap's files this often.
+const CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 pub struct Member<'a, B: Backend>(pub &'a Arc<Group<B>>);
 
@@ -37,8 +40,59 @@ impl<B: Backend> Member<'_, B> {
         }
     }
 
+    /// Starts the logins that are needed, as far as there are permits. For the timer, and for a watcher.
+    pub fn open_on_demand(&self, now: Instant) {
+        let _one_at_a_time = self.0.asking.lock();
+        let state = self.0.state.lock();
+        let mut cap = state.contention.cap.clone();
+        let is_check_due = state.contention.checked.is_some_and(|checked| checked + CHECK_PERIOD <= now);
+        drop(state);
+        if is_check_due {
+            self.leave_if_damaged(&mut cap);
+            let _the_next_check_tries_again = self.join(&mut cap);
+        }
+        loop {
+            let Some((tenant, demand)) = self.0.state.lock().due_demand(now) else { break };
+            // Warming and filling up to min_idle take no permit from anybody.
+            let wish =
+                self.0.state.lock().shares.find(&tenant).and_then(Share::wish).filter(|_| demand == Demand::Caller);
+            match self.take_permit(&mut cap, &tenant, wish) {
+                Ok(None) if cap.is_some() && demand == Demand::Caller && wish.is_none() => {
+                    self.0.update(|state| state.stop_warming_up(&tenant));
+                }
+                Ok(None) if let (Some(cap), Demand::Caller) = (&cap, demand) => {
+                    let asks_at = now + cap.queue.heartbeat();
+                    return self.0.update(|state| {
+                        state.contention.is_full = true;
+                        state.contention.last_tenant = Some(tenant);
+                        state.contention.asks_at = Some(asks_at);
+                        state.free_unshared_permit();
+                    });
+                }
+                Ok(None) if cap.is_some() => self.back_off(now),
+                Ok(permit) => self.0.update(|state| state.plan_login(&tenant, demand, permit)),
+                Err(why) => {
+                    self.back_off(now);
+                    let error = B::Error::from_message(why);
+                    if !self.0.update(|state| state.fail_callers(&tenant, &error, now)) {
+                        self.0.lifecycle.log_failure(&tenant, error.to_failure());
+                    }
+                }
+            }
+        }
+        if let Some(cap) = cap {
+            cap.withdraw();
+        }
+        self.0.update(|state| state.contention.is_full = false);
+    }
+
+    fn back_off(&self, now: Instant) {
+        let jitter = jitter();
+        self.0.update(|state| state.timer.back_off(now, jitter));
+    }
+
     /// Joins the cap if need be. `None` also without `host_max`.
-    pub fn take_permit(
+    fn take_permit(
         &self,
         cap: &mut Option<Arc<Cap>>,
         tenant: &Tenant,
@@ -61,7 +115,7 @@ impl<B: Backend> Member<'_, B> {
         }
     }
 
-    pub fn join(&self, cap: &mut Option<Arc<Cap>>) -> Result<Option<Arc<Cap>>, String> {
+    fn join(&self, cap: &mut Option<Arc<Cap>>) -> Result<Option<Arc<Cap>>, String> {
         if cap.is_none() && self.0.config.host_max.is_some() {
             *cap = self.0.lifecycle.join_cap()?;
             let now = Instant::now();
@@ -78,7 +132,7 @@ impl<B: Backend> Member<'_, B> {
     }
 
     /// True if it has left the cap, because files of that have been removed or emptied.
-    pub fn leave_if_damaged(&self, cap: &mut Option<Arc<Cap>>) -> bool {
+    fn leave_if_damaged(&self, cap: &mut Option<Arc<Cap>>) -> bool {
         self.0.state.lock().contention.checked = Some(Instant::now());
         let Some(damaged) = cap.take_if(|cap| !cap.is_intact()) else { return false };
         damaged.withdraw();
@@ -127,7 +181,7 @@ impl<B: Backend> Member<'_, B> {
         self.0.state.lock().contention.watcher = Some(Watcher { waiter, is_awake: true });
         hand_over.set_watching(true);
         hand_over.forget_collected();
-        self.0.open_on_demand(now);
+        self.open_on_demand(now);
         let asks_at = self.0.update(|state| {
             state.contention.watcher = Some(Watcher { waiter, is_awake: false });
             state.contention.asks_at.filter(|_| state.contention.is_full)
@@ -147,34 +201,6 @@ impl<B: Backend> Member<'_, B> {
     pub fn stop_watching(&self, hand_over: &HandOver) {
         hand_over.set_watching(false);
         self.collect_mail(hand_over, None);
-    }
-
-    pub fn send(&self, entry: Entry<B::Connection>, Delivery { by, to, pins }: Delivery) {
-        let Entry { connection, tenant, permit, generation, .. } = entry;
-        let permit = permit.expect("it is under the cap");
-        if pins {
-            permit.marker().set_pinned();
-        }
-        let (socket, state) = connection.pack(MOST_STATE_BYTES);
-        let unsent = by.send(to, Parcel { permit, socket, state }).err();
-        let unsent = unsent.and_then(|(why, parcel)| Some((why, self.0.lifecycle.unpack(tenant.clone(), parcel)?)));
-        let Some((why, mut entry)) = unsent else {
-            return self.0.update(|state| {
-                state.contention.stay();
-                state.shares.leave(&tenant, Phase::Closing);
-                state.contention.last_tenant = Some(tenant);
-            });
-        };
-        entry.phase = Phase::Closing;
-        entry.generation = generation;
-        match why {
-            // As a job, or a line of dead waiters would fill the stack.
-            Unsent::WaiterGone => self.0.job(move |group, scheduler| {
-                group.update(|state| state.shares.shift(&mut entry, Phase::Opening));
-                group.admit(entry, scheduler);
-            }),
-            Unsent::Refused => self.0.update(|state| state.dispose(entry, Reason::HostMax)),
-        }
     }
 
     /// Takes in what others have sent, and what was sent to others who have not collected it by `take_back_at`.

@@ -25,6 +25,7 @@ mod state;
 mod tenant;
 mod timer;
 mod turn;
+mod upkeep;
 
 pub use backend::{Backend, LoginError, Mobility, Pooled, Progress, Status};
 pub use borrow::{BorrowError, Caller, Passwords, Pool, Usage, patience};

@@ -11,7 +11,6 @@ use super::entry::{Entry, Generation};
 use super::idle::{Guard, Idle};
 use super::need::{self, Need};
 use super::recent::Part;
-use super::schedule;
 use super::share::{Demand, GRACE, Login, Share};
 use super::shares::{Shares, Taker};
 use super::tenant::Tenant;
@@ -475,7 +474,6 @@ impl<B: Backend> State<B> {
         }
         self.shares.all.iter_mut().for_each(Share::set_gauges);
         self.shares.all.retain(|share| !share.is_empty());
-        schedule::update(self);
     }
 
     /// Other tenants' idle connections serve them too, which spares logins and permits.

@@ -312,9 +312,9 @@ fn openssls_key_updates_are_followed_and_answered() {
     // It drops a command that comes before its end of the handshake is over.
     records.write_all(b"up\n").unwrap();
     lines.find(|line| line == "up").unwrap();
-    for (command, answers) in [("k", 0), ("K", 1), ("K", 1)] {
-        // It reads a command only from the start of what it has been sent.
-        writeln!(input, "{command}").unwrap();
+    for (command, answers) in [(b"k\n", 0), (b"K\n", 1), (b"K\n", 1)] {
+        // It reads a command only from one whole write.
+        input.write_all(command).unwrap();
         lines.find(|line| line.starts_with(">>>") && line.ends_with("KeyUpdate")).unwrap();
         writeln!(input, "down").unwrap();
         let mut word = [0; 5];
