@@ -1,7 +1,7 @@
 <?php
 
 // One request of the sharing workloads: a query, `pause` microseconds elsewhere, and then `after` queries.
-// Each query is followed by `cpu` microseconds of work.
+// Each query is followed by `cpu` microseconds of work. With `semaphore`, only so many requests query at once.
 
 declare(strict_types=1);
 
@@ -28,11 +28,16 @@ $connect = isset($_GET['persistent'])
     : (new RustPool((string) getenv('DSN'), 10, $options))->get(...);
 $first = $connect();
 $second = isset($_GET['pdos']) ? $connect() : $first;
+$semaphore = isset($_GET['semaphore']) ? sem_get((int) $_GET['key'], (int) $_GET['semaphore']) : null;
+$semaphore && sem_acquire($semaphore);
 $find($first);
+$semaphore && sem_release($semaphore);
 if ($_GET['pause'] > 0) {
     usleep((int) $_GET['pause']);
 }
+$semaphore && sem_acquire($semaphore);
 for ($query = 0; $query < (int) $_GET['after']; $query++) {
     $find($query % 2 ? $first : $second);
 }
+$semaphore && sem_release($semaphore);
 echo 'ok';

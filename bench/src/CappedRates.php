@@ -11,6 +11,7 @@ use RustPool\Testing\{Account, Certificates, Process, Relay};
 final class CappedRates
 {
     private const NATIVE = [PDO::ATTR_EMULATE_PREPARES => false];
+    private const MULTIPLEXED = ['multiplex' => true] + self::NATIVE;
 
     public function __construct(private Account $account, private Report $report)
     {
@@ -18,31 +19,31 @@ final class CappedRates
 
     public function elsewhere(): void
     {
-        $this->compare('50 ms elsewhere', 100, 4, Load::SLOW, 4000);
+        $this->compare('50 ms elsewhere', 100, 4, Load::SLOW, 3000);
     }
 
     public function tls(): void
     {
         $dsn = $this->account->dsn(host: 'localhost') . ';ssl_ca=' . Certificates::path('ca.pem');
-        $this->compare('TLS, 50 ms elsewhere', 100, 4, Load::SLOW, 4000, $dsn);
+        $this->compare('TLS, 50 ms elsewhere', 100, 4, Load::SLOW, 3000, $dsn);
     }
 
     public function computing(): void
     {
-        $this->compare('10 queries, 0.5 ms of CPU after each', 50, 4, ['pause' => 0, 'after' => 9, 'cpu' => 500], 600);
+        $this->compare('10 queries, 0.5 ms of CPU after each', 50, 4, ['pause' => 0, 'after' => 9, 'cpu' => 500], 400);
     }
 
     public function link(): void
     {
         $relay = new Relay($this->account->server->port, 0.001);
-        $this->compare('1 ms link, 50 ms elsewhere', 100, 8, Load::SLOW, 4000, $this->account->dsn($relay->port));
+        $this->compare('1 ms link, 50 ms elsewhere', 100, 8, Load::SLOW, 3000, $this->account->dsn($relay->port), true);
     }
 
     public function neighbours(): void
     {
         $start = static fn (): Process => new Process([PHP_BINARY, __DIR__ . '/../scripts/neighbour.php', '1']);
         $neighbours = array_map($start, range(1, 4));
-        $this->compare('50 ms elsewhere, 4 busy processes', 100, 4, Load::SLOW, 3000);
+        $this->compare('50 ms elsewhere, 4 busy processes', 100, 4, Load::SLOW, 2000, null, true);
         foreach ($neighbours as $neighbour) {
             same($neighbour->isRunning(), true, 'the neighbour has lasted');
         }
@@ -60,13 +61,13 @@ final class CappedRates
     {
         $theirs = new Load($this->account, 64, ['persistent' => 1] + Load::BRIEF, self::NATIVE);
         $ours = new Load($this->account, 64, Load::BRIEF, self::shared(8));
-        $this->duel('64 workers on 8, 1 query, saturated', 'persistent PDO', $theirs, $ours, 6000);
+        $this->duel('64 workers on 8, 1 query, saturated', ['persistent PDO' => $theirs], $ours, 6000);
     }
 
     /** @return array<int|string, mixed> */
     private static function shared(int $connections): array
     {
-        return ['host_max' => $connections, 'multiplex' => true] + self::NATIVE;
+        return ['host_max' => $connections] + self::MULTIPLEXED;
     }
 
     /** @param array<string, int> $work */
@@ -77,17 +78,28 @@ final class CappedRates
         array $work,
         int $requests,
         ?string $dsn = null,
+        bool $withFloor = false,
     ): void {
         $theirs = new Load($this->account, $workers, $work, self::NATIVE, $dsn);
         $ours = new Load($this->account, $workers, $work, self::shared($connections), $dsn);
-        $this->duel("$workers workers on $connections, $label", 'no cap', $theirs, $ours, $requests);
+        $rivals = ['no cap' => $theirs];
+        if ($withFloor) {
+            // Each worker has its own connection, and only as many use one at a time.
+            $turns = ['semaphore' => $connections, 'key' => random_int(1, 1 << 30)];
+            $rivals['a semaphore'] = new Load($this->account, $workers, $work + $turns, self::MULTIPLEXED, $dsn);
+            register_shutdown_function(static fn (): bool => sem_remove(sem_get($turns['key'])));
+        }
+        $this->duel("$workers workers on $connections, $label", $rivals, $ours, $requests);
     }
 
-    private function duel(string $label, string $rival, Load $theirs, Load $ours, int $requests): void
+    /** @param array<string, Load> $rivals */
+    private function duel(string $label, array $rivals, Load $ours, int $requests): void
     {
         $turn = static fn (Load $load): callable => static fn (Series $series): float => $load->run($requests, $series);
-        $all = Series::alternate(['theirs' => $turn($theirs), 'ours' => $turn($ours)], 7, 1);
-        $this->report->compare($label, $rival, $all['theirs'], $all['ours']);
-        $this->report->note('Logins in all', "$ours->logins; $rival $theirs->logins");
+        $all = Series::alternate(array_map($turn, $rivals + ['ours' => $ours]), 11, 1);
+        foreach (array_keys($rivals) as $rival) {
+            $this->report->compare($label, $rival, $all[$rival], $all['ours']);
+        }
+        $this->report->note('Logins in all', "$ours->logins; " . key($rivals) . ' ' . current($rivals)->logins);
     }
 }

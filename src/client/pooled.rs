@@ -142,7 +142,7 @@ impl PooledConnection {
         }
         if matches!(self.activity, Activity::None) {
             // MySQL holds back what a statement with rows has changed until its next OK.
-            let needs_proof = is_last || !self.server.is_mariadb() || !self.was_heard_recently();
+            let needs_proof = !config.multiplex || !self.server.is_mariadb() || !self.was_heard_recently();
             self.send_return_trip(is_last, config.ping_on_return && needs_proof)?;
         }
         self.connection.try_flush().map_err(|_| Reason::Broken)?;

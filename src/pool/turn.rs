@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 /// The longest pause through which a connection is kept, in moves.
 const LINGER: u32 = 8;
 /// How long a busy one is kept, in moves. A longer turn lengthens the slowest waits, and a shorter one costs more CPU.
-const TURN: u32 = 12;
+const TURN: u32 = 24;
+const LONGEST_TURN: Duration = Duration::from_millis(8);
 /// A move counts as no quicker and no slower than this. Under saturation, most of its time is a wait for a core.
 const QUICKEST_MOVE: Duration = Duration::from_micros(25);
-const SLOWEST_MOVE: Duration = Duration::from_micros(320);
+const SLOWEST_MOVE: Duration = Duration::from_micros(640);
 /// Later pauses of a borrowing count as this one.
 const LAST_PAUSE: usize = 63;
 const MOST_DOUBT: u8 = 3;
@@ -61,8 +62,9 @@ impl Turns {
     /// in this process waits for it too.
     pub fn end(&self, began: Instant, used: Instant, is_wanted: bool) -> Instant {
         let is_short = is_wanted || self.pause.is_none_or(|(number, _)| self.doubts[number] <= MOST_DOUBT / 2);
+        let is_in_turn = used < began + self.span(TURN).min(LONGEST_TURN);
         // A turn ends as a pause begins, when its borrower's thread can send the connection and no timer has to wake.
-        if is_short && used < began + self.span(TURN) { used + self.span(LINGER) } else { used }
+        if is_short && is_in_turn { used + self.span(LINGER) } else { used }
     }
 
     fn span(&self, moves: u32) -> Duration {
@@ -95,7 +97,7 @@ mod tests {
         let mut turns = Turns::default();
         let began = Instant::now();
         (0..50).for_each(|_| turns.note_move(Duration::from_secs(1)));
-        let ends = [3, 4].map(|used| (turns.end(began, began + Duration::from_millis(used), true) - began).as_micros());
-        assert_eq!(ends, [5560, 4000]);
+        let ends = [7, 8].map(|used| (turns.end(began, began + Duration::from_millis(used), true) - began).as_micros());
+        assert_eq!(ends, [12_120, 8000]);
     }
 }
