@@ -20,7 +20,7 @@ use crate::sys::alarm::Alarm;
 use crate::sys::wait::{Interest, Interrupted, Scheduler, Until, earlier};
 
 /// A group that asks for permits checks the cap's files this often.
-const CHECK_PERIOD: Duration = Duration::from_millis(100);
+const CHECK_PERIOD: Duration = Duration::from_millis(500);
 
 pub struct Member<'a, B: Backend>(pub &'a Arc<Group<B>>);
 
