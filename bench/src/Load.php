@@ -35,7 +35,8 @@ final class Load
     /** Gives the seconds per request. */
     public function run(int $requests, Series $series): float
     {
-        return Series::time(fn () => $this->send(static fn (int $sent): bool => $sent < $requests, $series)) / $requests;
+        $goesOn = static fn (int $sent): bool => $sent < $requests;
+        return Series::time(fn (): int => $this->send($goesOn, $series)) / $requests;
     }
 
     /** How many requests are answered in the next second. */

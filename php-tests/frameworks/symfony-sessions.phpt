@@ -1,5 +1,5 @@
 --TEST--
-Symfony's PDO session handler, which holds a transaction for the whole request, runs beside a second PDO: 24 workers on 4
+Symfony's PDO session handler, which holds a transaction throughout, runs beside a second PDO: 24 workers on 4
 --SKIPIF--
 <?php
 require __DIR__ . '/../support/bootstrap.php';

@@ -19,7 +19,8 @@ $ways = [
         'DSN' => preg_replace('/host=.*?port=\d+/', 'unix_socket=/proc/self/cwd/socket', $dsn),
     ]),
     'a name' => function (Server $server) use ($account, $options, $first, $unshare, $dsn) {
-        file_put_contents($hosts = temp_dir() . '/hosts', ($server === $first ? '127.0.0.1' : '127.0.0.2') . ' database');
+        $hosts = temp_dir() . '/hosts';
+        file_put_contents($hosts, ($server === $first ? '127.0.0.1' : '127.0.0.2') . ' database');
         $prefix = [...$unshare, '--mount', 'sh', '-c', 'mount --bind "$0" /etc/hosts && exec "$@"', $hosts];
         return new Worker($account, 1, $options, env: ['DSN' => $dsn], prefix: $prefix);
     },
@@ -35,7 +36,8 @@ foreach ($ways as $way => $start) {
 
 // With either clock taken for the other, a waiter would seem dead, or a connection too old or from the future.
 $options += ['max_lifetime' => 600, 'name' => $account->name];
-$ahead = new Worker($account, 1, $options, prefix: [...$unshare, '--time', '--monotonic=99999', '--fork', '--kill-child']);
+$prefix = [...$unshare, '--time', '--monotonic=99999', '--fork', '--kill-child'];
+$ahead = new Worker($account, 1, $options, prefix: $prefix);
 $level = new Worker($account, 1, $options);
 same($ahead->run('hrtime()[0]') - hrtime()[0] > 99000, true);
 $ids = array_map(fn ($worker) => $worker->run('id($pool->get())'), [$ahead, $level, $ahead, $level]);

@@ -24,7 +24,7 @@ while (!isset($bystanders[$id]) && count($bystanders) <= $id) {
 same(one($account->pool(1, $options)->get(), 'SELECT 1'), 1);
 same([id($bystanders[$id]), $kills()], [$id, 0], 'after a restart');
 
-// Behind a relay the server sees another port than the worker has recorded. The id is enough unless the server is young.
+// Behind a relay the server sees another port than the worker does. The id is enough unless the server is young.
 eventually(fn () => server_status($account->admin(), 'Uptime') > 3);
 $relay = new Relay($server->port);
 $worker = new Worker($account, 1, $options, env: ['DSN' => $account->dsn($relay->port)]);

@@ -14,7 +14,9 @@ same($stays->run('one($held = $pool->get(), "SELECT 1")'), 1);
 $bytes = fn () => array_sum(array_map(fn ($path) => stat($path)['blocks'] * 512, glob("$dir/*/*")));
 
 foreach (range(0, 39) as $batch) {
-    $names = 'foreach (range(1, 500) as $n) { $all[] = new RustPool(getenv("DSN"), 1, ["name" => "' . $batch . '-$n"]); }';
+    $names = 'foreach (range(1, 500) as $n) {
+        $all[] = new RustPool(getenv("DSN"), 1, ["name" => "' . $batch . '-$n"]);
+    }';
     Process::output(Process::php($names, $ini), ['DSN' => $account->dsn()]);
 }
 $metrics = $stays->run('RustPool::metrics()');

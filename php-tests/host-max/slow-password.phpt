@@ -14,7 +14,8 @@ $holder->start('(new RustPool(getenv("DSN"), 1, ["host_max" => 1, "name" => "slo
     sleep(100);
 }]))->get()');
 same($holder->process->readLine(), 'inside');
-$error = throws(RustPool\TimeoutException::class, "pid {$holder->process->pid} at ", $account->pool(1, $options)->get(...));
+$get = $account->pool(1, $options)->get(...);
+$error = throws(RustPool\TimeoutException::class, "pid {$holder->process->pid} at ", $get);
 contains($error->getMessage(), '(connecting)');
 echo 'ok';
 ?>
