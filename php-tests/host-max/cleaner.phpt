@@ -51,6 +51,18 @@ foreach ($cleaners as $name => $clean) {
     });
     same($fpm->workers(), $workers, $name);
 }
+
+// A worker that could not join again at once, as the whole directory was gone, does so later.
+[$account, $dir] = [account(), temp_dir() . '/shared'];
+mkdir($dir);
+$start = fn () => new Worker($account, 1, ['host_max' => 1, 'timeout' => 30], ['rustpool.shared_dir' => $dir]);
+$holder = $start();
+$holder->run('id($pool->get())');
+exec('rm -r ' . escapeshellarg($dir));
+usleep(1_500_000);
+mkdir($dir);
+same($start()->run('id($pool->get()) > 0'), true);
+becomes(fn () => $account->connections(), []);
 echo 'ok';
 ?>
 --EXPECT--

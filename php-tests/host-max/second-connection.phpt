@@ -81,6 +81,26 @@ same($worker->run("\$pool->parallel($tasks)"), array_fill(0, 4, [2, 2]));
 [$worker] = $start(1, ['host_max' => 2] + $options);
 $task = 'fn ($pdo) => [$pdo->beginTransaction(), (int) run($pdo, "SELECT SLEEP(?)", ["0.9"])->fetchColumn()][1]';
 same($worker->run("\$pool->parallel(array_fill(0, 3, $task))"), [0, 0, 0]);
+
+// One tenant's first pin, which has to wait, does not hide another tenant's second connection from the holders.
+$options = ['host_max' => 2, 'multiplex' => true, 'timeout' => 60];
+$account = account();
+$spare = new Worker($account, 2, $options);
+$names = array_map($account->addDatabase(...), [1, 2]);
+[$late, $early] = array_map(fn ($name) => new RustPool($account->dsn(database: $name), 2, $options), $names);
+$pinned = $early->get();
+$pinned->beginTransaction();
+same($spare->run('one($pool->get(), "SELECT 1 + 1")'), 2);
+same(one($early->get(), 'SELECT 1 + 1'), 2);
+$tasks = [
+    fn () => $late->get()->beginTransaction(),
+    function ($pdo) use ($early, $pinned, $spare) {
+        one($pdo, 'SELECT SLEEP(0.2)');
+        $spare->run('one($pool->get(), "SELECT 1 + 1")');
+        return [one($early->get(10), 'SELECT 1 + 1'), $pinned->commit()];
+    },
+];
+same(account()->pool(2)->parallel($tasks), [true, [2, true]]);
 echo 'ok';
 ?>
 --EXPECT--

@@ -66,6 +66,13 @@ foreach ($ways as $name => $trust) {
     contains((string) $trust($otherCa)->run($id), '[2026]');
 }
 
+// A process keeps the configuration that it started with.
+touch($configuration = temp_dir() . '/openssl.cnf');
+$holder = $start($account, $trusting, ['OPENSSL_CONF' => $configuration]);
+$holder->run('1');
+file_put_contents($configuration, '# Changed.');
+same($holder->run($id) < $start($account, $trusting, ['OPENSSL_CONF' => $configuration])->run($id), true);
+
 // A child that wrote with its copy of the keys, if only a goodbye, would break the connection.
 $account = account('REQUIRE SSL');
 $pool = new RustPool($account->dsn(host: 'localhost'), 1, $trusting + $plain);
