@@ -53,7 +53,8 @@ foreach ($runs as $runtime => $tests) {
         $runner,
         '-p',
         PHP_BINARY,
-        '-j2',
+        // More than the cores, as many tests mostly wait.
+        '-j3',
         '-W',
         $results,
         '-g',

@@ -84,7 +84,10 @@ impl Cap {
     pub fn take(self: &Arc<Self>, wish: Option<Wish>, before_asking: impl FnOnce()) -> io::Result<Option<Permit>> {
         let queue = &self.queue;
         let position = if wish.is_some() { queue.stand() } else { u64::MAX };
-        self.sweep();
+        // One that will not wait has no use for a later sweep.
+        if is_due(self.records.header(Header::SweptAt)) || wish.is_none() && !self.may_have_room() {
+            self.sweep();
+        }
         let mut is_starved = true;
         if self.may_have_room() {
             let ahead = || queue.waiters().filter(|other| other.position < position);
@@ -183,11 +186,8 @@ impl Cap {
         Ok(Some(self.own(index, lock)))
     }
 
-    /// Frees the records of the permits of dead processes, unless somebody has just done so.
+    /// Frees the records of the permits of dead processes.
     fn sweep(&self) {
-        if !is_due(self.records.header(Header::SweptAt)) {
-            return;
-        }
         for index in 0..self.records.limit {
             let holder = self.records.holder(index) as u64;
             if holder != 0
@@ -343,6 +343,13 @@ pub mod tests {
         next.records.header(Header::SweptAt).store(0, SeqCst);
         let permits = [(); 2].map(|()| take(&next).unwrap());
         assert_eq!(permits.map(|it| (it.index, it.trace())), [(1, Some([7, 0, 8, 9])), (0, None)]);
+    }
+
+    #[test]
+    fn one_that_does_not_wait_finds_the_permit_of_a_holder_that_has_just_died() {
+        let (_parent, [dead, next]) = caps([1, 1]);
+        take(&dead).unwrap().let_go();
+        assert!(next.take(None, || ()).unwrap().is_some());
     }
 
     #[test]
