@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use super::pool::Pool;
 use crate::host::reserve::Marker;
 use crate::pool::Waiter;
-use crate::sys::clock::clock;
+use crate::sys::clock::{clock, is_within};
 use crate::sys::fork::Process;
-use crate::sys::wait::{Interrupted, Scheduler, Until, earlier};
+use crate::sys::wait::{self, Interrupted, Scheduler, Until};
 
 const PERIOD: Duration = Duration::from_millis(50);
 /// By then a waiter has collected the garbage, in which one of its own connections may be.
@@ -107,8 +107,8 @@ pub struct Watch<'a> {
     scheduler: &'a dyn Scheduler,
     /// Has the lease give up its connection if it can do without. False if not.
     release: &'a dyn Fn(Waiter) -> bool,
-    /// When it has begun to wait, on both clocks.
-    since: Cell<Option<(Instant, u64)>>,
+    /// When it has begun to wait, by `clock()`.
+    since: Cell<Option<u64>>,
     /// What has been found.
     pub cause: Cell<Option<String>>,
 }
@@ -146,11 +146,11 @@ impl<'a> Watch<'a> {
     }
 
     fn is_victim(&self) -> bool {
-        let (started, since) = self.since.get().unwrap_or_else(|| (Instant::now(), clock()));
-        self.since.set(Some((started, since)));
+        let since = self.since.get().unwrap_or_else(clock);
+        self.since.set(Some(since));
         let leases = self.set_blocked(Some(since));
         let Some((limit, count, is_last)) = with_holds(|holds| self.find(holds)) else { return false };
-        if leases.into_iter().any(self.release) || !is_last || started.elapsed() < PATIENCE {
+        if leases.into_iter().any(self.release) || !is_last || is_within(since, PATIENCE) {
             return false;
         }
         let (held, remedy) = if self.pool.config().multiplex {
@@ -173,11 +173,7 @@ impl Scheduler for Watch<'_> {
         if self.is_victim() {
             return Err(Interrupted::Cancelled);
         }
-        let deadline = earlier(until.deadline, Some(Instant::now() + PERIOD));
-        match self.scheduler.wait(Until { deadline, ..until }) {
-            Err(Interrupted::TimedOut) if deadline != until.deadline => Ok(()),
-            outcome => outcome,
-        }
+        wait::until_check(self.scheduler, until, Instant::now() + PERIOD).map(drop)
     }
 
     fn blocks(&self) -> bool {

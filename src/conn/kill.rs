@@ -42,8 +42,7 @@ impl Trace {
 
     /// For a connection of this process.
     pub(super) fn kill(self, from: &mut Connection, wait: &Wait) -> Result<()> {
-        // The uptime is in whole seconds, and may be one short.
-        if self.is_same_run(from, wait, -1)? {
+        if self.head_start(from, wait)?.is_some() {
             from.query(wait, &format!("KILL {}", self.id))?;
         }
         Ok(())
@@ -51,12 +50,10 @@ impl Trace {
 
     /// For a connection of a process that has died, if the server still lists it as that one's.
     pub(super) fn kill_orphan(self, from: &mut Connection, user: &str, wait: &Wait) -> Result<()> {
-        if !self.is_same_run(from, wait, -1)? {
-            return Ok(());
-        }
+        let Some(head_start) = self.head_start(from, wait)? else { return Ok(()) };
         // A run gives no id twice. But a proxy has ids of its own, and a young server may be in another run.
         let has_servers_ids = from.query(wait, "SELECT CONNECTION_ID() LIMIT 1")?.cell(0) == Some(&from.id.to_string());
-        let is_id_enough = has_servers_ids && self.is_same_run(from, wait, 2)?;
+        let is_id_enough = has_servers_ids && head_start >= 2;
         for row in from.query(wait, "SHOW PROCESSLIST")?.rows {
             let [Some(id), Some(owner), Some(host), ..] = &row[..] else { continue };
             let has_port = self.port != 0 && host.ends_with(&format!(":{}", self.port));
@@ -67,16 +64,18 @@ impl Trace {
         Ok(())
     }
 
-    /// On another server, or after a restart, the same id is somebody else's. The server must have run for `margin`
-    /// seconds longer than the connection has existed.
-    fn is_same_run(self, from: &mut Connection, wait: &Wait, margin: i64) -> Result<bool> {
+    /// For how many seconds longer the server has run than the connection has existed. `None` on another server or
+    /// after a restart, where the same id is somebody else's.
+    fn head_start(self, from: &mut Connection, wait: &Wait) -> Result<Option<i64>> {
         let identity = from.query(wait, &format!("SELECT {IDENTITY} LIMIT 1"))?;
         if identity.cell(0).map(server_word) != Some(self.server) {
-            return Ok(false);
+            return Ok(None);
         }
         let age = self.opened.elapsed().as_secs() as i64;
         let uptime = from.query(wait, "SHOW GLOBAL STATUS LIKE 'Uptime'")?;
-        Ok(uptime.cell(1).and_then(|text| text.parse::<i64>().ok()).is_some_and(|uptime| uptime >= age + margin))
+        let uptime = uptime.cell(1).and_then(|text| text.parse::<i64>().ok());
+        // The uptime is in whole seconds, and may be one short.
+        Ok(uptime.map(|uptime| uptime.saturating_sub(age)).filter(|seconds| *seconds >= -1))
     }
 }
 

@@ -66,7 +66,7 @@ impl Records {
     }
 
     pub fn is_intact(&self) -> bool {
-        self.header(Header::Salt).load(SeqCst) == self.salt && !self.words.is_lost()
+        self.words.has_stamp(Header::Salt as usize, self.salt)
     }
 
     pub fn header(&self, word: Header) -> &AtomicU64 {

@@ -8,7 +8,7 @@ use super::errors;
 use super::zend::{Php, engine};
 use crate::client::{Lease, Pool};
 use crate::sys::fork::Process;
-use crate::sys::wait::{Interrupted, Scheduler, Until, earlier};
+use crate::sys::wait::{self, Interrupted, Scheduler, Until};
 
 /// How often a waiter looks for what other coroutines have left.
 const PERIOD: Duration = Duration::from_millis(100);
@@ -68,14 +68,11 @@ impl Scheduler for Collector {
         }
         let check = self.next_check.get().unwrap_or_else(|| Instant::now() + self.first_pause);
         self.next_check.set(Some(check));
-        let deadline = earlier(until.deadline, Some(check));
-        match self.caller.wait(Until { deadline, ..until }) {
-            Err(Interrupted::TimedOut) if deadline != until.deadline => {
-                self.next_check.set(Some(Instant::now() + PERIOD));
-                self.collect().map_err(|_| Interrupted::Cancelled)
-            }
-            outcome => outcome,
+        if wait::until_check(&self.caller, until, check)? {
+            self.next_check.set(Some(Instant::now() + PERIOD));
+            self.collect().map_err(|_| Interrupted::Cancelled)?;
         }
+        Ok(())
     }
 
     fn blocks(&self) -> bool {

@@ -447,8 +447,7 @@ impl<B: Backend> Pool<B> {
         if let Some(limit) = self.config().host_max.filter(|_| state.contention.is_full) {
             doing += &format!(", all {limit} places of host_max taken");
         }
-        let has_first_pin =
-            state.shares.of(&self.tenant).waiters.needs().any(|(own, need)| own == waiter && need.wish.pins);
+        let has_first_pin = waiters.needs().any(|(own, need)| own == waiter && need.wish.pins);
         if has_first_pin {
             doing += ", the last one kept for callers that need two";
         }

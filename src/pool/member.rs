@@ -17,7 +17,7 @@ use crate::host::queue::HEARTBEAT;
 use crate::host::wish::Wish;
 use crate::stats::meter::{Reason, Stat};
 use crate::sys::alarm::Alarm;
-use crate::sys::wait::{Interest, Interrupted, Scheduler, Until, earlier};
+use crate::sys::wait::{self, Interest, Interrupted, Scheduler, Until};
 
 /// A group that asks for permits checks the cap's files this often.
 const CHECK_PERIOD: Duration = Duration::from_millis(500);
@@ -186,15 +186,12 @@ impl<B: Backend> Member<'_, B> {
             state.contention.watcher = Some(Watcher { waiter, is_awake: false });
             state.contention.asks_at.filter(|_| state.contention.is_full)
         });
-        let deadline = earlier(until.deadline, asks_at.or(Some(now + HEARTBEAT)));
-        let outcome = scheduler.wait(Until { socket: Some((hand_over.fd(), Interest::Read)), deadline, ..until });
+        let until = Until { socket: Some((hand_over.fd(), Interest::Read)), ..until };
+        let outcome = wait::until_check(scheduler, until, asks_at.unwrap_or(now + HEARTBEAT));
         if self.0.process.is_current() {
             self.stop_watching(hand_over);
         }
-        match outcome {
-            Err(Interrupted::TimedOut) if deadline != until.deadline => Ok(()),
-            outcome => outcome,
-        }
+        outcome.map(drop)
     }
 
     /// Collects what has come meanwhile, as its senders have not woken the timer.

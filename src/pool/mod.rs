@@ -34,7 +34,6 @@ pub use group::Group;
 pub use housekeeper::finish_jobs;
 pub use idle::Guard;
 pub use outage::Failure;
-pub use pin_mark::PinMark;
 pub use queue::Waiter;
 pub use recent::set_idle_pools;
 pub use semaphore::Semaphore;

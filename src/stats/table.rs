@@ -58,8 +58,7 @@ impl Table {
 
     pub fn check(&self) {
         self.checked_at.store(clock(), Ordering::Relaxed);
-        let is_emptied = self.words[STAMP].load(Ordering::Relaxed) != self.stamp || self.words.is_lost();
-        if is_emptied || !self.directory.is_intact() {
+        if !self.words.has_stamp(STAMP, self.stamp) || !self.directory.is_intact() {
             self.is_outdated.store(true, Ordering::Relaxed);
         }
     }

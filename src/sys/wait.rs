@@ -65,6 +65,15 @@ pub trait Scheduler {
     }
 }
 
+/// Waits as `until` says, but no later than `check`. True if that has ended the wait.
+pub fn until_check(scheduler: &dyn Scheduler, until: Until, check: Instant) -> Result<bool, Interrupted> {
+    let deadline = earlier(until.deadline, Some(check));
+    match scheduler.wait(Until { deadline, ..until }) {
+        Err(Interrupted::TimedOut) if deadline != until.deadline => Ok(true),
+        outcome => outcome.map(|()| false),
+    }
+}
+
 /// A wake-up that any thread can send, and that is kept if nobody waits yet.
 #[derive(Default)]
 pub struct Signal(Mutex<SignalState>);

@@ -63,6 +63,11 @@ impl Words {
         Ok(self[word].load(SeqCst))
     }
 
+    /// False once the file has been emptied, after `stamp` has given this value.
+    pub fn has_stamp(&self, word: usize, stamp: u64) -> bool {
+        self[word].load(SeqCst) == stamp && !self.is_lost()
+    }
+
     /// Whether other processes no longer see it.
     pub fn is_lost(&self) -> bool {
         self.mapping.is_some_and(|mapping| mapping.is_lost.load(SeqCst))

@@ -4,7 +4,8 @@ use std::io;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use openssl::cipher::{Cipher, CipherRef};
-use openssl::cipher_ctx::CipherCtx;
+use openssl::cipher_ctx::{CipherCtx, CipherCtxRef};
+use openssl::error::ErrorStack;
 use openssl::md::{Md, MdRef};
 use openssl::pkey::Id;
 use openssl::pkey_ctx::{HkdfMode, PkeyCtx};
@@ -14,6 +15,9 @@ pub const TAG_BYTES: usize = 16;
 pub const NONCE_BYTES: usize = 12;
 /// RFC 8446, 5.5, allows an AES-GCM key 2^24.5 records.
 const MOST_RECORDS: u64 = 1 << 23;
+
+/// OpenSSL's `encrypt_init` or `decrypt_init`.
+type Init = fn(&mut CipherCtxRef, Option<&CipherRef>, Option<&[u8]>, Option<&[u8]>) -> Result<(), ErrorStack>;
 
 #[derive(Clone, Copy, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Aead {
@@ -104,14 +108,7 @@ impl Key {
     /// Encrypts `text` in place, and gives its tag. The explicit part of its nonce is the sequence number.
     pub fn seal(&mut self, header: &[u8], text: &mut [u8]) -> io::Result<[u8; TAG_BYTES]> {
         let nonce = self.next_nonce()?;
-        let context = match &mut self.context {
-            Some(context) => context,
-            none => {
-                let mut context = CipherCtx::new()?;
-                context.encrypt_init(Some(self.aead.cipher()), Some(&self.key.0), None)?;
-                none.insert(context)
-            }
-        };
+        let context = self.context(CipherCtxRef::encrypt_init)?;
         let mut tag = [0; TAG_BYTES];
         context.encrypt_init(None, None, Some(&nonce))?;
         context.cipher_update(header, None)?;
@@ -125,20 +122,24 @@ impl Key {
     pub fn open(&mut self, header: &[u8], explicit: &[u8], text: &mut [u8], tag: &[u8]) -> io::Result<()> {
         let mut nonce = self.next_nonce()?;
         nonce[NONCE_BYTES - explicit.len()..].copy_from_slice(explicit);
-        let context = match &mut self.context {
-            Some(context) => context,
-            none => {
-                let mut context = CipherCtx::new()?;
-                context.decrypt_init(Some(self.aead.cipher()), Some(&self.key.0), None)?;
-                none.insert(context)
-            }
-        };
+        let context = self.context(CipherCtxRef::decrypt_init)?;
         context.decrypt_init(None, None, Some(&nonce))?;
         context.set_tag(tag)?;
         context.cipher_update(header, None)?;
         context.cipher_update_inplace(text, text.len())?;
         context.cipher_final(&mut [])?;
         Ok(())
+    }
+
+    fn context(&mut self, init: Init) -> io::Result<&mut CipherCtx> {
+        match &mut self.context {
+            Some(context) => Ok(context),
+            none => {
+                let mut context = CipherCtx::new()?;
+                init(&mut context, Some(self.aead.cipher()), Some(&self.key.0), None)?;
+                Ok(none.insert(context))
+            }
+        }
     }
 
     fn next_nonce(&mut self) -> io::Result<[u8; NONCE_BYTES]> {
