@@ -15,10 +15,17 @@ const FUNCTIONS: &[&str] = &[
     "zend_(parse_parameter|wrong_parameters_count_error|argument_type_error|add_attribute)",
     "zend_(throw_exception_object|is_unwind_exit|is_graceful_exit|update_property|read_property)",
     "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_std_get_(gc|properties)|zend_declare_class_constant_long",
-    "zend_(get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)",
+    "zend_(get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)|zval_get_long_func",
     "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|php_ini_get_configuration_hash|display_ini_entries",
     "_php_stream_copy_to_mem|zend_fetch_resource2|php_file_le_p?stream",
     "php_check_open_basedir_ex|php_log_err_with_severity|_php_stream_sock_open_from_socket",
+];
+
+const MYSQLI_HEADERS: [&str; 4] = [
+    "ext/mysqlnd/mysqlnd.h",
+    "ext/mysqlnd/mysqlnd_alloc.h",
+    "ext/mysqlnd/mysqlnd_ext_plugin.h",
+    "ext/mysqli/php_mysqli_structs.h",
 ];
 
 fn main() {
@@ -42,6 +49,16 @@ fn main() {
         }
     }
 
+    // Without these, the takeover covers only PDO.
+    let include_dir = PathBuf::from(php_config("--include-dir"));
+    let has_mysqli = MYSQLI_HEADERS.iter().all(|header| include_dir.join(header).is_file());
+    println!("cargo::rustc-check-cfg=cfg(mysqli)");
+    let mut includes = String::new();
+    if has_mysqli {
+        println!("cargo::rustc-cfg=mysqli");
+        includes.extend(MYSQLI_HEADERS.map(|header| format!("#include \"{header}\"\n")));
+    }
+
     let header = r#"
         #include "php.h"
         #ifdef ZTS
@@ -60,13 +77,15 @@ fn main() {
         #endif
     "#;
     let bindings = bindgen::Builder::default()
-        .header_contents("rustpool.h", header)
+        .header_contents("rustpool.h", &format!("{header}\n{includes}"))
         .clang_args(php_config("--includes").split_whitespace())
         .clang_arg("-D_GNU_SOURCE")
         .allowlist_type("pdo_.*|zend_module_dep|zend_fiber|zend_fiber_flag")
         .allowlist_var(
-            "PDO_.*|MODULE_DEP_.*|IS_OBJ_FREE_CALLED|EG_FLAGS_IN_SHUTDOWN|GC_IMMUTABLE|ZEND_(INTERNAL_CLASS|INTERNAL_FUNCTION|INI_STAGE_.*|ACC_NOT_SERIALIZABLE|ATTRIBUTE_PERSISTENT)",
+            "PDO_.*|MODULE_DEP_.*|IS_OBJ_FREE_CALLED|EG_FLAGS_IN_SHUTDOWN|GC_(IMMUTABLE|PERSISTENT)|ZEND_(INTERNAL_CLASS|INTERNAL_FUNCTION|INI_STAGE_.*|ACC_NOT_SERIALIZABLE|ATTRIBUTE_PERSISTENT)",
         )
+        .allowlist_type("MY_MYSQL|MY_STMT|MYSQLI_RESOURCE|mysqli_object|zend_mysqli_globals|enum_mysqlnd_collected_stats")
+        .allowlist_type("st_mysqlnd_(plugin_methods_xetters|allocator_methods)")
         .allowlist_var("module_registry|std_object_handlers|zend_interrupt_function|gc_collect_cycles")
         .allowlist_function(FUNCTIONS.join("|"))
         .blocklist_type(SHARED_TYPES)

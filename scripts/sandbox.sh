@@ -10,7 +10,7 @@ trap 'rm -rf "$sandbox"' EXIT
 
 extensions=$("$php_config" --extension-dir)
 {
-    for name in pdo mysqlnd pdo_mysql posix sockets sysvsem ctype mbstring iconv tokenizer; do
+    for name in pdo mysqlnd pdo_mysql mysqli posix sockets sysvsem ctype mbstring iconv tokenizer; do
         [[ ! -e $extensions/$name.so ]] || echo "extension=$name"
     done
     echo "extension=$library"

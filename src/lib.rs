@@ -22,6 +22,8 @@ pub mod client;
 
 // Left out of `cargo test`, whose binary has no PHP to link against. php-tests/ covers it.
 #[cfg(not(test))]
+// Without mysqli's headers, nothing calls what only that needs.
+#[cfg_attr(not(mysqli), allow(dead_code))]
 mod php;
 
 #[cfg(test)]

@@ -15,6 +15,16 @@ foreach (["USE $account->name", "DO 1; USE $account->name"] as $entering) {
         unset($pdo);
     }
 }
+
+// A reset gives the database the server's collation, also one that was entered unseen.
+$account->admin()->exec('ALTER DATABASE COLLATE latin1_bin');
+$pool = new RustPool($dsn, 1, ['name' => 'no init']);
+foreach (range(1, 8) as $borrower) {
+    $pdo = $pool->get();
+    $pdo->exec($borrower % 4 ? "USE $account->name" : "DO 1; USE $account->name");
+    same(one($pdo, 'SELECT @@collation_database'), 'latin1_bin', "borrower $borrower");
+    unset($pdo);
+}
 echo 'ok';
 ?>
 --EXPECT--

@@ -41,6 +41,14 @@ $each(function (PDO $pdo, bool $compress) use ($bytes) {
         // The command's own byte counts, and under compression so does the packet's header.
         same($text->errorInfo[1] ?? $text, $size + ($compress ? 5 : 1) < 65536 ? 0 : 1153, "$size bytes of SQL");
     }
+    // MariaDB would store an address for a string that is sent in parts, where the statement has had a number.
+    $insert = $pdo->prepare('INSERT INTO t VALUES (?)');
+    foreach ([7, substr($bytes, 0, 65530)] as $value) {
+        $pdo->exec('DELETE FROM t');
+        $insert->bindValue(1, $value, is_int($value) ? PDO::PARAM_INT : PDO::PARAM_STR);
+        $insert->execute();
+        same(one($pdo, 'SELECT MD5(a) FROM t'), md5($value));
+    }
 });
 echo 'ok';
 ?>

@@ -2,7 +2,7 @@
 Each reset and each pin is counted under its cause
 --FILE--
 <?php
-use RustPool\Testing\Relay;
+use RustPool\Testing\{Relay, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
@@ -17,6 +17,8 @@ $unread = function (PDO $pdo) {
     $pdo->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, false);
     return $pdo->query(numbers(10));
 };
+// MySQL 8 warns that SQL_CALC_FOUND_ROWS is deprecated.
+$calcReset = Server::isMySql() && !Server::isMySql57() ? 'warning' : null;
 // What a borrower does, why that resets, and why it pins.
 $cases = [
     [$exec("SET time_zone = '+01:00'", 'INSERT INTO t VALUES (1), (2)'), null, null],
@@ -30,7 +32,7 @@ $cases = [
     [$exec('CREATE TEMPORARY TABLE u (a INT)'), 'session_state', 'temporary_table'],
     [$exec('DELETE FROM t LIMIT 1'), 'session_state', 'statement'],
     [$exec('SET insert_id = 4'), 'statement', 'statement'],
-    [$exec('SELECT SQL_CALC_FOUND_ROWS 1'), 'statement', 'found_rows'],
+    [$exec('SELECT SQL_CALC_FOUND_ROWS 1'), $calcReset, 'found_rows'],
     [$exec('DROP TABLE IF EXISTS t, t2', 'CREATE TABLE t (a INT)'), 'statement', 'warning'],
 ];
 foreach ([false, true] as $multiplex) {
@@ -43,7 +45,7 @@ foreach ([false, true] as $multiplex) {
         same($counts('pins_total', $name), $pin ? [$pin => 1] : [], "pins of $name");
         $pinned = array_filter(array_column(listed($name, 'pinned_by'), 0));
         same(metric("pinned_connections{pool=\"$name\"}"), (float) count($pinned));
-        same($pinned, $pin && $reset && $number < 12 ? [$pin] : [], "pinned in $name");
+        same($pinned, $pin && ($reset || $pin === 'found_rows') && $number < 12 ? [$pin] : [], "pinned in $name");
         $pool->put($pdo);
         becomes(fn () => $counts('reset_causes_total', $name), $reset ? [$reset => 1] : []);
         same([metric("resets_total{pool=\"$name\"}"), listed($name, 'pinned_by')], [(float) (bool) $reset, [[null]]]);

@@ -23,7 +23,7 @@ $cases = [
     'min_idle = 33' => 'min_idle must not be above rustpool.max (32)',
     'max[] = 4' => 'max must be one value, not a list',
     'name[] = secret' => 'name must be one value, not a list',
-    'hostmax = 4' => 'hostmax is not a setting; after "rustpool." come takeover, max,',
+    'hostmax = 4' => 'hostmax is not a setting; after "rustpool." come takeover, mysqli, max,',
     'Takeover = 1' => 'Takeover is not a setting',
     'password = secret' => 'password is not a setting',
 ];

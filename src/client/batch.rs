@@ -1,7 +1,7 @@
 //! Writes many commands and reads their replies at the same time, so that neither side waits for the other to read.
 
 use super::call::Call;
-use crate::conn::{Fault, Result};
+use crate::conn::Result;
 
 /// No further command is queued while this much is unsent.
 const MOST_UNSENT: usize = 1 << 20;
@@ -18,7 +18,7 @@ pub fn run(
         // Only into an empty buffer, as no other gives its memory back.
         if pushed == position || !call.pooled.connection.codec.has_unsent() {
             while pushed < count && (pushed == position || call.pooled.connection.codec.unsent_length() < MOST_UNSENT) {
-                push(call, pushed).map_err(|error| call.fail(Fault::Abandoned, error))?;
+                push(call, pushed).map_err(|error| call.abandon(error))?;
                 pushed += 1;
             }
         }

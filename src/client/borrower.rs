@@ -183,5 +183,8 @@ impl Borrower {
 }
 
 fn new_session(pool: &Pool, server: &Server, defaults: Arc<Defaults>) -> Session {
-    Session::new(server.home(pool.config()), defaults, pool.config().multiplex)
+    let config = pool.config();
+    let mut session = Session::new(server.home(config), defaults, config.multiplex);
+    session.multi_statements = config.session.multi_statements;
+    session
 }

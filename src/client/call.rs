@@ -156,16 +156,12 @@ impl<'a> Call<'a> {
     }
 
     /// A round trip on the borrower's behalf. Its reply tells whether a transaction is open.
-    pub fn ping(&mut self) -> Result<()> {
+    pub fn ping(&mut self) -> Result<Status> {
         self.finish_reply()?;
         self.pooled.connection.push(Command::Ping)?;
-        let reply = self.pooled.connection.next(self.wait, Limit::HEAD)?;
-        if let Event::Done(status) = reply
-            && self.session.is_attached
-        {
-            self.session.observe_status(&status);
-        }
-        Ok(())
+        let status = self.pooled.connection.whole_result(self.wait)?.status;
+        self.session.observe_command(&status, 0);
+        Ok(status)
     }
 
     /// As the server would read it now.
@@ -214,6 +210,11 @@ impl<'a> Call<'a> {
         self.pooled.connection.fail(fault, error)
     }
 
+    /// Ends the connection in the middle of a statement, which is then stopped.
+    pub(super) fn abandon(&mut self, error: Error) -> Error {
+        self.fail(Fault::Abandoned, error)
+    }
+
     /// The next reply is to this statement.
     pub(super) fn expect_reply(&mut self, intent: Intent, lock_calls: Option<Vec<LockCall>>) {
         self.session.will_run(intent, lock_calls);
@@ -229,6 +230,13 @@ impl<'a> Call<'a> {
         let event = self.pooled.connection.next(self.wait, limit);
         self.observe(event.as_ref());
         event
+    }
+
+    /// `receive`, if that needs no wait.
+    pub(super) fn try_receive(&mut self, limit: Limit) -> Result<Option<Event>> {
+        let Some(event) = self.pooled.connection.try_next(limit).transpose() else { return Ok(None) };
+        self.observe(event.as_ref());
+        event.map(Some)
     }
 
     pub(super) fn receive_prepared(
@@ -250,7 +258,7 @@ impl<'a> Call<'a> {
         match outcome {
             Err(error) if self.is_broken() => Err(error),
             Err(_) => Ok(()),
-            Ok(_) => Err(self.fail(Fault::Abandoned, Error::client(2027, "The server has executed another statement"))),
+            Ok(_) => Err(self.abandon(Error::client(2027, "The server has executed another statement"))),
         }
     }
 
@@ -268,11 +276,11 @@ impl<'a> Call<'a> {
         self.note_end();
     }
 
-    fn is_replying(&self) -> bool {
+    pub(super) fn is_replying(&self) -> bool {
         matches!(self.pooled.activity, Activity::Replying(..))
     }
 
-    fn take_rows(&mut self, result: &mut ResultSet) {
+    pub(super) fn take_rows(&mut self, result: &mut ResultSet) {
         result.fill(|rows| self.pooled.connection.codec.take_rows(rows));
         if let Some(count) = self.session.earlier.row_count_to_show {
             result.replace_zero(count);
@@ -314,7 +322,7 @@ impl<'a> Call<'a> {
     #[cold]
     fn refuse_result(&mut self) -> Error {
         if self.is_replying() && !self.has_work_running() {
-            return self.fail(Fault::Abandoned, Error::over_memory_limit());
+            return self.abandon(Error::over_memory_limit());
         }
         loop {
             match self.next_result() {

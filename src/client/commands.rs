@@ -6,7 +6,7 @@ use super::call::Call;
 use super::request::Request;
 use super::{attach, locks, prepare, settings};
 use crate::conn::{Error, Limit, Result, ResultSet};
-use crate::protocol::{Command, Event};
+use crate::protocol::{self, Command, Event};
 use crate::session::{Description, Held, Intent, Scope, Statement};
 use crate::sql::{Action, Setting};
 use crate::stats::meter::Stat;
@@ -30,15 +30,18 @@ pub fn start(call: &mut Call, request: Request) -> Result<()> {
         return settings::run(call, &own);
     }
     let (sql, intent) = match request {
-        Request::Text(sql) => (sql, call.intent_of(sql)),
-        Request::Prepared(held, _) => (&*held.statement.sql, held.statement.intent),
+        Request::Text(sql) | Request::Command { sql, .. } => (sql, call.intent_of(sql)),
+        Request::Prepared(held, _, style) if style.opens_cursor => {
+            (&*held.statement.sql, held.statement.intent.with_late_rows())
+        }
+        Request::Prepared(held, ..) => (&*held.statement.sql, held.statement.intent),
     };
     if !intent.is_rollback && sql != b"START TRANSACTION" {
         check_not_undone(call)?;
     }
     check_earlier(call, intent)?;
     call.before_running(intent)?;
-    attach::before_statement(call, intent, request.key())?;
+    request.attach(call, intent)?;
     let lock_calls = if intent.reads.locks { locks::calls(call, request) } else { None };
     if call.session.needs_ping_before(intent) {
         call.push_ping()?;
@@ -75,26 +78,25 @@ pub fn prepare(call: &mut Call, sql: &[u8]) -> Result<Preparation> {
         call.session.statements.deferred.push(held.key);
         return Ok(Preparation { warnings: held.statement.warnings, held: Some(held) });
     }
+    match prepare_now(call, sql, setting) {
+        Ok((held, reply)) => Ok(Preparation { held: Some(held), warnings: reply.warnings }),
+        Err(error) if error.code == Error::CANNOT_PREPARE => Ok(Preparation::default()),
+        Err(error) => Err(error),
+    }
+}
 
-    let intent = call.intent_of(sql);
-    if intent.may_pin_at_prepare() {
-        call.before_pin()?;
+/// `prepare`, for a driver that shows the statement's columns before its execution. Only the server knows those.
+/// Such a driver also sends long data by itself.
+pub(super) fn describe(call: &mut Call, sql: &[u8]) -> Result<(Held, protocol::Statement)> {
+    call.finish_reply()?;
+    prepare::release_dropped(call);
+    call.session.statements.may_get_long_data = true;
+    // A setting's rows come as text, and this driver reads binary ones.
+    let setting = settings::template(call, sql).filter(|setting| setting.action != Action::Show);
+    if setting.is_none() {
+        call.session.end_preamble();
     }
-    attach::attach(call, intent.reads.warnings)?;
-    attach::send_deferred(call, None)?;
-    // Later, that would clear an error or a warning of this prepare.
-    if !call.session.earlier.has_own_row_count() {
-        attach::restore_counts(call, intent)?;
-    }
-    let reply = match prepare::ask_server(call, sql, intent, setting.as_deref()) {
-        Err(error) if error.code == Error::CANNOT_PREPARE => return Ok(Preparation::default()),
-        outcome => outcome?,
-    };
-    call.pooled.tenant.meter.add(Stat::CacheMisses, 1);
-    let description = Description::new(sql.into(), intent, setting, &reply);
-    let held = hold(call, description.clone());
-    prepare::add(call, held.key, held.statement.scope, description, &reply);
-    Ok(Preparation { held: Some(held), warnings: reply.warnings })
+    prepare_now(call, sql, setting)
 }
 
 /// Gives the number of warnings, as `end_transaction` does.
@@ -125,6 +127,23 @@ pub fn server_info(call: &mut Call) -> Result<Vec<u8>> {
     }
 }
 
+/// The id that the server's greeting has given. The session then stays on this connection.
+pub fn connection_id(call: &mut Call) -> Result<u32> {
+    call.before_pin()?;
+    attach::attach(call, false)?;
+    call.session.end_preamble();
+    call.session.pins.has_read_connection_id = true;
+    Ok(call.pooled.connection.id)
+}
+
+/// The session's present one, whatever has entered it.
+pub fn database(call: &mut Call) -> Result<Vec<u8>> {
+    start(call, Request::Text(b"SELECT CAST(DATABASE() AS BINARY) LIMIT 1"))?;
+    let mut result = call.next_result()?.unwrap_or_default();
+    call.buffer_rows(&mut result, usize::MAX)?;
+    Ok(result.first_row().and_then(|cells| cells[0]).unwrap_or_default().into())
+}
+
 /// Fails after a deadlock, if all is to be committed or nothing.
 pub(super) fn check_not_undone(call: &Call) -> Result<()> {
     match &call.session.transaction.deadlock {
@@ -139,6 +158,25 @@ fn check_earlier(call: &Call, intent: Intent) -> Result<()> {
     let remedy = if intent.reads.sequence { "one transaction of a new PDO" } else { "one transaction" };
     let why = format!("Under multiplex it may have run on another connection, so run both in {remedy}");
     Err(Error::client(2000, format!("This statement asks for {what} of an earlier one. {why}")))
+}
+
+fn prepare_now(call: &mut Call, sql: &[u8], setting: Option<Arc<Setting>>) -> Result<(Held, protocol::Statement)> {
+    let intent = call.intent_of(sql);
+    if intent.may_pin_at_prepare() {
+        call.before_pin()?;
+    }
+    attach::attach(call, intent.reads.warnings)?;
+    attach::send_deferred(call, None)?;
+    // Later, that would clear an error or a warning of this prepare.
+    if !call.session.earlier.has_own_row_count() {
+        attach::restore_counts(call, intent)?;
+    }
+    let reply = prepare::ask_server(call, sql, intent, setting.as_deref())?;
+    call.pooled.tenant.meter.add(Stat::CacheMisses, 1);
+    let description = Description::new(sql.into(), intent, setting, &reply);
+    let held = hold(call, description.clone());
+    prepare::add(call, held.key, held.statement.scope, description, &reply);
+    Ok((held, reply))
 }
 
 fn count_warnings(call: &mut Call, sql: &[u8]) -> Result<u16> {

@@ -83,6 +83,7 @@ impl Flight {
             let mut query = |sql: &[u8]| connection.push(Command::Query(sql));
             match &step {
                 Step::Ping => connection.push(Command::Ping)?,
+                Step::MultiStatements(is_on) => connection.push(Command::MultiStatements(*is_on))?,
                 Step::Rollback => query(b"ROLLBACK AND NO CHAIN NO RELEASE")?,
                 Step::Reset(_) => {
                     if !state.is_reset_proven {
@@ -93,7 +94,7 @@ impl Flight {
                 }
                 Step::Start => {
                     let statements = start::after_reset(config, server, state, home, is_checked);
-                    for _ in 0..start::push(connection, config, &statements)? {
+                    for _ in 0..start::push(connection, config, &statements, state.multi_statements)? {
                         flight.purposes.push_back(Purpose::Step(Step::Start));
                     }
                     if start::push_tracker(connection, config, server.peer, probes_tracker)? {
@@ -223,7 +224,8 @@ impl Flight {
             Purpose::Step(Step::Start) => true,
             Purpose::Step(Step::Use(name)) => self.home.database == Some(name),
             Purpose::Step(Step::Set(_) | Step::RunAhead(_) | Step::Restore(_)) => false,
-            Purpose::Step(Step::Ping | Step::InsertId(_) | Step::ClearWarnings) | Purpose::Question(_) => {
+            Purpose::Step(Step::Ping | Step::InsertId(_) | Step::ClearWarnings | Step::MultiStatements(_))
+            | Purpose::Question(_) => {
                 return Err(Reason::Broken);
             }
             Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check | Step::ShortCheck) | Purpose::Canary => {

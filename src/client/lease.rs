@@ -4,6 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, RawFd};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -193,6 +194,20 @@ impl Lease {
     /// It has quoted text by `escaping`, so that the session must go on reading text in that way.
     pub fn note_quoting(&self) {
         self.borrower.with(|borrower| borrower.session.has_quoted = true);
+    }
+
+    /// Right after `borrow`, for a driver that does not go by the pool's option.
+    pub fn set_multi_statements(&self, is_on: bool) {
+        self.borrower.with(|borrower| borrower.session.multi_statements = is_on);
+    }
+
+    /// The id and the socket of the connection that it holds, unless a call is using that.
+    pub fn connection(&self) -> Option<(u32, RawFd)> {
+        let read = |borrower: &mut Borrower| {
+            let connection = &borrower.entry.as_ref()?.connection.connection;
+            Some((connection.id, connection.fd().as_raw_fd()))
+        };
+        self.borrower.with(read).flatten().filter(|_| !self.pool.is_inherited())
     }
 
     /// Fails if the holder has no right to the server just now.

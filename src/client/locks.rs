@@ -13,8 +13,10 @@ const LONGEST_NAME: usize = 512;
 pub fn calls(call: &mut Call, request: Request) -> Option<Vec<LockCall>> {
     let scope = call.session.scope();
     let (sql, values) = match request {
-        Request::Text(sql) => (sql, &[][..]),
-        Request::Prepared(held, values) => {
+        Request::Text(sql) | Request::Command { sql, .. } => (sql, &[][..]),
+        // Its row comes later, or never.
+        Request::Prepared(.., style) if style.opens_cursor => return None,
+        Request::Prepared(held, values, _) => {
             let sql = &*held.statement.sql;
             // The server has read it under the settings of its prepare.
             if held.statement.scope != scope && !Escaping::all_read_alike(sql) {

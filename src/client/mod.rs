@@ -22,6 +22,7 @@ mod pooled;
 mod postponed;
 mod prepare;
 pub mod registry;
+pub mod relay;
 mod reports;
 mod request;
 mod return_trip;
@@ -39,6 +40,7 @@ pub use pool::{BorrowError, Passwords, Pool};
 pub use postponed::write_postponed;
 pub use reports::{connections, leak_lines, metrics};
 pub use request::Request;
+pub use server::Server;
 
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,8 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -12,7 +14,7 @@ use super::pooled::{PooledConnection, Setback};
 use super::return_trip;
 use super::server::Server;
 use crate::config::Config;
-use crate::conn::Error;
+use crate::conn::{Error, Peer};
 use crate::pool::{self, Caller, Group, Guard};
 use crate::session::{Defaults, Goal, Settings};
 use crate::stats::meter::{Reason, Stat};
@@ -37,6 +39,7 @@ pub struct Pool {
     inner: pool::Pool<MySql>,
     /// Under `multiplex`, what its last connection has shown.
     last_seen: Mutex<Option<Seen>>,
+    has_met_proxysql: AtomicBool,
 }
 
 impl Deref for Pool {
@@ -49,7 +52,8 @@ impl Deref for Pool {
 
 impl Pool {
     pub(super) fn new(config: Arc<Config>, group: Arc<Group<MySql>>, shared_dir: &Path) -> Arc<Self> {
-        Arc::new(Self { inner: pool::Pool::new(config, group, shared_dir), last_seen: Mutex::default() })
+        let inner = pool::Pool::new(config, group, shared_dir);
+        Arc::new(Self { inner, last_seen: Mutex::default(), has_met_proxysql: AtomicBool::default() })
     }
 
     /// The gauges and counters of this pool in this process, and the seconds spent waiting.
@@ -82,6 +86,11 @@ impl Pool {
     pub fn vacancy(&self) -> (usize, usize) {
         let usage = self.usage();
         (self.config().max.saturating_sub(usage.in_use), usage.waiting)
+    }
+
+    /// Whether a connection that it has lent has led there.
+    pub fn has_met_proxysql(&self) -> bool {
+        self.has_met_proxysql.load(Relaxed)
     }
 
     /// `None` if a login has failed since.
@@ -172,6 +181,9 @@ impl Pool {
     }
 
     fn note_seen(&self, pooled: &PooledConnection) {
+        if pooled.server.peer == Peer::ProxySql {
+            self.has_met_proxysql.store(true, Relaxed);
+        }
         if self.config().multiplex {
             let failed_logins = self.meter().count(Stat::ConnectErrors);
             let seen = Seen { server: pooled.server.clone(), defaults: pooled.state.defaults.clone(), failed_logins };

@@ -125,6 +125,11 @@ impl PooledConnection {
         if let Some(fault) = self.connection.fault {
             return Err(close_reason(fault));
         }
+        // The server would take any command for a part of the file.
+        if self.connection.codec.is_amid_file() {
+            self.connection.fault = Some(Fault::Abandoned);
+            return Err(Reason::Abandoned);
+        }
         self.flights = 0;
         self.state.statements.release_all();
         let config = &self.tenant.config;

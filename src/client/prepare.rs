@@ -6,7 +6,7 @@ use super::batch;
 use super::call::Call;
 use super::flight::CLEAR_WARNINGS;
 use crate::conn::{Error, Fault, Result};
-use crate::protocol::{self, Command, LAST_PREPARED, Value};
+use crate::protocol::{self, Command, LAST_PREPARED, Style, Value};
 use crate::session::{Description, Intent, Key, Prepared, Scope, Statement};
 use crate::sql::{self, Dialect, Setting, Variable};
 
@@ -77,12 +77,11 @@ pub fn send_all(call: &mut Call, keys: &[Key]) -> Result<()> {
     let mut missing = Vec::new();
     for key in keys {
         let statement = call.session.statements.get(*key);
-        let statements = &mut call.pooled.state.statements;
         // Only a real prepare clears the warnings.
-        if !statements.has(*key) && !call.session.earlier.has_warnings() {
-            statements.take_kept(*key, statement.scope, &statement.sql, None);
+        if !call.pooled.state.statements.has(*key) && !call.session.earlier.has_warnings() {
+            take_kept(call, *key, &statement, None);
         }
-        if !statements.has(*key) {
+        if !call.pooled.state.statements.has(*key) {
             missing.push((*key, statement));
         }
     }
@@ -115,34 +114,50 @@ pub fn send_all(call: &mut Call, keys: &[Key]) -> Result<()> {
 }
 
 /// Sends an execution. The statement's prepare goes ahead of it if the server lacks that.
-pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value]) -> Result<()> {
-    let statements = &mut call.pooled.state.statements;
-    if !statements.has(key) && !statements.take_kept(key, statement.scope, &statement.sql, Some(values)) {
-        if !statement.fits(&call.session.settings) && !statement.setting.as_ref().is_some_and(|it| it.is_plain()) {
-            return Err(Error::client(2030, "The statement could not be prepared again under its own settings"));
-        }
-        if execute_with_prepare(call, key, statement, values)? {
+pub fn execute(call: &mut Call, key: Key, statement: &Statement, values: &[Value], mut style: Style) -> Result<()> {
+    if !call.fits(&Command::Execute { id: 0, values, style }) {
+        return send_strings_first(call, key, statement, values);
+    }
+    if !call.pooled.state.statements.has(key) && !take_kept(call, key, statement, Some(values)) {
+        check_settings(call, statement)?;
+        if !style.opens_cursor && execute_with_prepare(call, key, statement, values)? {
             return Ok(());
         }
-        if !call.pooled.state.statements.has(key) {
-            let reply = ask_server(call, &statement.sql, statement.intent, statement.setting.as_deref())?;
-            add_again(call, key, statement, &reply);
-        }
+        id_on_server(call, key, statement)?;
     }
     let prepared = call.pooled.state.statements.get(key).expect("prepared above");
     // Under other settings the server may prepare it again, so that it is no longer what its name says.
     if prepared.name.is_some() && statement.scope != call.session.scope() {
         prepared.name = None;
     }
+    style.keeps_types &= prepared.has_types_of(values);
     prepared.note_execution(values);
     let id = prepared.id;
-    let command = |strings_sent| Command::Execute { id, values, strings_sent };
-    if call.fits(&command(false)) {
-        call.push(command(false))?;
-    } else {
-        send_strings_first(call, id, values, command(true))?;
+    call.push(Command::Execute { id, values, style })
+}
+
+/// MariaDB reads long data as a number if the parameter has been one before, so a kept statement cannot take any.
+fn take_kept(call: &mut Call, key: Key, statement: &Statement, values: Option<&[Value]>) -> bool {
+    !call.session.statements.may_get_long_data
+        && call.pooled.state.statements.take_kept(key, statement.scope, &statement.sql, values)
+}
+
+/// Prepares the statement again if the server lacks it.
+pub fn id_on_server(call: &mut Call, key: Key, statement: &Statement) -> Result<u32> {
+    if let Some(prepared) = call.pooled.state.statements.get(key) {
+        return Ok(prepared.id);
     }
-    Ok(())
+    check_settings(call, statement)?;
+    let reply = ask_server(call, &statement.sql, statement.intent, statement.setting.as_deref())?;
+    add_again(call, key, statement, &reply);
+    Ok(reply.id)
+}
+
+fn check_settings(call: &Call, statement: &Statement) -> Result<()> {
+    if statement.fits(&call.session.settings) || statement.setting.as_ref().is_some_and(|it| it.is_plain()) {
+        return Ok(());
+    }
+    Err(Error::client(2030, "The statement could not be prepared again under its own settings"))
 }
 
 /// Whether an execution can follow its prepare at once, with `LAST_PREPARED` for an id.
@@ -153,7 +168,7 @@ pub fn takes_last_prepared(call: &Call) -> bool {
 /// Sends both in one flight. False if nothing has been executed.
 fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values: &[Value]) -> Result<bool> {
     let Some(id) = next_id(call) else { return Ok(false) };
-    let execution = Command::Execute { id, values, strings_sent: false };
+    let execution = Command::Execute { id, values, style: Style::default() };
     if !statement.intent.has_silent_prepare() || !call.fits(&execution) {
         return Ok(false);
     }
@@ -219,7 +234,8 @@ pub fn forget(call: &Call, scope: Scope, sql: &Arc<[u8]>) {
 }
 
 /// For strings that fit in `max_allowed_packet`, but not with the rest of the packet.
-fn send_strings_first(call: &mut Call, id: u32, values: &[Value], execution: Command) -> Result<()> {
+fn send_strings_first(call: &mut Call, key: Key, statement: &Statement, values: &[Value]) -> Result<()> {
+    let execution = |id| Command::Execute { id, values, style: Style { strings_sent: true, ..Style::default() } };
     let max_packet = call.pooled.server.max_packet;
     let mut strings = Vec::new();
     for (position, value) in (0..).zip(values) {
@@ -227,9 +243,16 @@ fn send_strings_first(call: &mut Call, id: u32, values: &[Value], execution: Com
             strings.push((position, *bytes));
         }
     }
-    if strings.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() >= max_packet || !call.fits(&execution) {
+    let is_too_large = strings.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() >= max_packet;
+    // The borrower's own long data would be lost with the statement.
+    if is_too_large || !call.fits(&execution(0)) || call.session.statements.may_get_long_data {
         return Err(Error::packet_too_large());
     }
+    // It is prepared anew, for the reason given at `take_kept`.
+    check_settings(call, statement)?;
+    call.pooled.state.statements.release(key);
+    let id = id_on_server(call, key, statement)?;
+    call.pooled.state.statements.get(key).expect("prepared above").note_execution(values);
     let mut send = || {
         for (position, bytes) in strings.iter().copied() {
             let parts: Vec<_> = if bytes.is_empty() { vec![bytes] } else { bytes.chunks(max_packet / 2).collect() };
@@ -238,7 +261,7 @@ fn send_strings_first(call: &mut Call, id: u32, values: &[Value], execution: Com
                 call.pooled.connection.flush(call.wait)?;
             }
         }
-        call.push(execution)
+        call.push(execution(id))
     };
     // The parts so far would become a part of the next execution's value.
     send().map_err(|error| call.fail(Fault::Lost, error))

@@ -10,6 +10,9 @@ use crate::sql::{Dialect, Pin};
 #[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Server {
     pub version: String,
+    /// What mysqli shows. Behind a proxy, they are the proxy's.
+    pub greeting_version: String,
+    pub greeting_collation: u8,
     /// As `PDO::ATTR_CONNECTION_STATUS` words it.
     pub transport: String,
     pub(super) dialect: Dialect,
@@ -46,7 +49,7 @@ pub(super) struct Origin {
 }
 
 impl Server {
-    pub(super) fn is_mariadb(&self) -> bool {
+    pub fn is_mariadb(&self) -> bool {
         matches!(self.dialect, Dialect::MariaDb(_))
     }
 

@@ -30,9 +30,12 @@ pub fn template(call: &Call, sql: &[u8]) -> Option<Arc<Setting>> {
 
 pub fn recognize<'a>(call: &Call, request: Request<'a>) -> Option<SettingCall<'a>> {
     let (held, values) = match request {
-        Request::Prepared(held, values) => (held, values),
-        Request::Text(sql) => {
-            let settings = parse(call, sql, call.pooled.tenant.config.session.multi_statements)?;
+        // MySQL refuses that for a SET, and would take its text.
+        Request::Prepared(.., style) if style.opens_cursor => return None,
+        Request::Prepared(held, values, _) => (held, values),
+        Request::Text(sql) | Request::Command { sql, .. } => {
+            let mut settings = parse(call, sql, call.session.multi_statements)?;
+            Arc::make_mut(settings.first_mut()?).keeps_warnings = request.is_command();
             return Some(SettingCall {
                 request,
                 text: sql.into(),
@@ -127,7 +130,7 @@ fn with_literals(call: &Call, template: &Setting, values: &[Value]) -> Option<Ve
             Value::Bool(flag) => u8::from(flag).to_string().into(),
             Value::Int(number) => number.to_string().into(),
             Value::Double(number) if number.is_finite() => format!("{number:e}").into(),
-            Value::Double(_) => return None,
+            Value::Double(_) | Value::Blob(_) | Value::Typed { .. } => return None,
             Value::Bytes(bytes) if bytes.len() > sql::MOST_SETTING_BYTES || is_unsure && !has_names => return None,
             Value::Bytes(bytes) => session.quoting.escaping.quote(bytes, ""),
         });
@@ -193,14 +196,14 @@ fn run_on_server(call: &mut Call, own: &SettingCall) -> Result<()> {
     if own.is_like_text() {
         call.session.statements.cancel_prepare(key);
     }
-    attach::before_statement(call, intent, key)?;
+    own.request.attach(call, intent)?;
     // MySQL holds back what a statement with rows has changed until its next OK, which must not be a setting's.
     let state = &call.pooled.state;
     let may_hold_back = !call.pooled.server.is_mariadb() && state.tracker == Tracker::All;
     if may_hold_back && (!call.session.is_in_preamble() || state.traces.has_run) {
         call.push_ping()?;
     }
-    let request = if own.is_like_text() { Request::Text(&own.text) } else { own.request };
+    let request = if key.is_some() && own.is_like_text() { Request::Text(&own.text) } else { own.request };
     request.send(call)?;
     let mut settings = own.settings.iter();
     let mut is_unknown = false;
@@ -235,7 +238,7 @@ fn run_on_server(call: &mut Call, own: &SettingCall) -> Result<()> {
 
 /// `reply` is that to the text.
 fn answer(call: &mut Call, own: &SettingCall, mut reply: WholeResult) {
-    if let Request::Prepared(held, _) = own.request
+    if let Request::Prepared(held, ..) = own.request
         && let Some(template) = &held.statement.setting
     {
         call.session.pins.note_setting(template);

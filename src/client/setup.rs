@@ -1,5 +1,7 @@
 //! From a login's OK to a connection that can be lent, in one flight.
 
+use mysql_common::collations::{Collation, CollationId};
+
 use super::check::Check;
 use super::server::{Origin, Server};
 use super::start;
@@ -7,7 +9,7 @@ use crate::config::{Charset, Config};
 use crate::conn::{Connection, Error, Peer, Reply, Result, server_word};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::{Command, LARGEST_PAYLOAD, Status};
-use crate::session::{ConnectionState, Defaults};
+use crate::session::{ConnectionState, Defaults, Tracker};
 use crate::sql::{self, Action, Dialect, Escaping, Sql, Variable};
 use crate::sys::wait::Wait;
 
@@ -31,7 +33,8 @@ pub fn set_up(
         connection.push(Command::Query(b"SHOW CREATE USER"))?;
     }
     connection.push(Command::Query(ORIGIN.as_bytes()))?;
-    let start_replies = start::push(connection, config, &start::after_login(config, forced_names.as_deref()))?;
+    let statements = start::after_login(config, forced_names.as_deref());
+    let start_replies = start::push(connection, config, &statements, config.session.multi_statements)?;
     let asks_tracker = start::push_tracker(connection, config, peer, true)?;
     connection.push(Command::Query(Check::sql(server.has_old_names).as_bytes()))?;
 
@@ -55,7 +58,10 @@ pub fn set_up(
     if config.writable && check.is_read_only {
         return Err(Error::client(Error::READ_ONLY, "The server is read-only, and the pool is set to writable"));
     }
-    server.origin = read_origin(&origin, forced_names).ok_or_else(unreadable)?;
+    let tracker = tracker.as_ref().map(start::read_tracker).unwrap_or_default();
+    // MariaDB takes no collation's number for a character set, and those that only speak MySQL's protocol may not.
+    let takes_numbers = !greeting.is_mariadb() && tracker != Tracker::Nothing;
+    server.origin = read_origin(&origin, forced_names, takes_numbers).ok_or_else(unreadable)?;
     server.dialect = Dialect::of(&check.version);
     server.version.clone_from(&check.version);
     server.max_packet = check.max_packet;
@@ -69,9 +75,10 @@ pub fn set_up(
     let definition = account.as_ref().and_then(|account| account.cell(0)).unwrap_or_default();
     let has_limits = LIMITS.iter().any(|limit| definition.contains(limit));
     let mut state = ConnectionState::new(server.home(config), check.defaults.clone());
+    state.multi_statements = config.session.multi_statements;
     state.is_resettable = !has_limits && !loses_login_effects(&server, &check);
     state.keeps_warnings = !matches!(server.dialect, Dialect::MySql(_));
-    state.tracker = tracker.as_ref().map(start::read_tracker).unwrap_or_default();
+    state.tracker = tracker;
     // MariaDB goes back to the login's character set, and MySQL takes the global one. A check will confirm it.
     state.reset_keeps_names = server.is_mariadb() && has_logins_charset(config, &origin);
     state.statements.room = statement_room(config, &check);
@@ -96,6 +103,8 @@ fn from_greeting(connection: &Connection, greeting: &Greeting, peer: Peer) -> Se
     let dialect = Dialect::of(version);
     Server {
         version: version.into(),
+        greeting_version: version.into(),
+        greeting_collation: greeting.collation,
         transport: connection.address.describe(),
         dialect,
         peer,
@@ -126,6 +135,7 @@ fn restricted(mut server: Server, config: &Config, status: &Status) -> (Server, 
     let escaping = Escaping { backslashes: status.has_backslash_escapes(), charset: sql::Charset::Unknown };
     read_init(&mut server, config, escaping);
     let mut state = ConnectionState::new(server.home(config), Defaults::unread(escaping, status));
+    state.multi_statements = config.session.multi_statements;
     state.keeps_warnings = true;
     (server, state)
 }
@@ -150,9 +160,14 @@ fn has_logins_charset(config: &Config, origin: &Reply) -> bool {
     }
 }
 
-fn read_origin(reply: &Reply, forced_names: Option<String>) -> Option<Origin> {
+fn read_origin(reply: &Reply, forced_names: Option<String>, takes_numbers: bool) -> Option<Origin> {
     let quote = |name: &str| String::from_utf8(Escaping::default().quote(name.as_bytes(), "")).ok();
-    let login_names = format!("{} COLLATE {}", quote(reply.cell(0)?)?, quote(reply.cell(1)?)?);
+    let mut login_names = format!("{} COLLATE {}", quote(reply.cell(0)?)?, quote(reply.cell(1)?)?);
+    // Columns show the login's collation, and after `SET NAMES` the default one. Only its number brings it back.
+    let shown = reply.result.columns.first()?.collation;
+    if takes_numbers && !Collation::from(CollationId::from(shown)).is_default() {
+        login_names += &format!(", character_set_results = {shown}");
+    }
     let max_statement_time = reply.cell(2).and_then(|seconds| seconds.parse().ok());
     Some(Origin { names: forced_names.unwrap_or_else(|| login_names.clone()), login_names, max_statement_time })
 }

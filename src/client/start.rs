@@ -17,9 +17,10 @@ static TRACK_ALL: Lazy<String> = Lazy::new(|| {
         Defaults::tracked_names()
     )
 });
-/// It changes nothing, and shows whether the server reports a change of the character sets unasked. To set
-/// `character_set_client` to itself would change the collation of parameters on MariaDB.
-const PROBE_TRACKER: &str = "SET character_set_results = @@character_set_results";
+/// It changes nothing, and shows whether the server reports a change of the character sets unasked. To set the client's
+/// or the results' to itself would change the collation of parameters or of columns.
+const PROBE_TRACKER: &str =
+    "SET character_set_connection = @@character_set_connection, collation_connection = @@collation_connection";
 
 /// What follows `SET NAMES` for a forced character set.
 pub fn forced_names(config: &Config, is_mariadb: bool) -> Option<String> {
@@ -71,6 +72,9 @@ pub fn after_reset(
     if config.session.ignore_space {
         assignments.push("sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'IGNORE_SPACE')".into());
     }
+    if config.session.interactive {
+        assignments.push("wait_timeout = @@interactive_timeout".into());
+    }
     // It changes no value, but makes MySQL forget its optimizer traces, which outlast a reset.
     if is_checked && !server.is_mariadb() && server.peer != Peer::ProxySql {
         assignments.push("optimizer_trace_offset = @@optimizer_trace_offset".into());
@@ -91,8 +95,13 @@ fn with_init(mut first: Vec<String>, assignments: Vec<String>, config: &Config) 
     statements
 }
 
-/// Queues the statements, and gives the number of their replies.
-pub fn push(connection: &mut Connection, config: &Config, statements: &[Vec<u8>]) -> Result<usize> {
+/// Queues the statements, and gives the number of their replies. `multi_statements` is the connection's flag.
+pub fn push(
+    connection: &mut Connection,
+    config: &Config,
+    statements: &[Vec<u8>],
+    multi_statements: bool,
+) -> Result<usize> {
     if config.session.init.iter().all(|statement| sql::is_one_set(statement)) {
         // One by one, as a proxy can follow them.
         for statement in statements {
@@ -102,7 +111,7 @@ pub fn push(connection: &mut Connection, config: &Config, statements: &[Vec<u8>]
     }
     // As one, so that none runs after one has failed. The line break ends a trailing comment.
     let script = statements.join(&b"\n;"[..]);
-    if config.session.multi_statements {
+    if multi_statements {
         connection.push(Command::Query(&script))?;
         return Ok(1);
     }
@@ -129,7 +138,7 @@ pub fn read_tracker(reply: &Reply) -> Tracker {
         |wanted: &[u8]| changes.iter().any(|change| matches!(change, Change::Variable { name, .. } if name == wanted));
     if reports(b"session_track_state_change") && changes.contains(&Change::Other) {
         Tracker::All
-    } else if reports(b"character_set_results") {
+    } else if reports(b"character_set_connection") {
         Tracker::Charset
     } else {
         Tracker::Nothing

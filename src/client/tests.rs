@@ -53,7 +53,7 @@ fn run(lease: &Lease, sql: &str) -> Result<(), u16> {
 fn run_native(lease: &Lease, sql: &str) -> Result<(), u16> {
     let held = lease.with(&Blocking, |call| commands::prepare(call, sql.as_bytes())).map_err(code)?.held.unwrap();
     let execute = |call: &mut super::Call| {
-        commands::start(call, Request::Prepared(&held, &[]))?;
+        commands::start(call, Request::Prepared(&held, &[], Default::default()))?;
         call.next_result().map(drop)
     };
     lease.with(&Blocking, execute).map_err(code)

@@ -56,6 +56,10 @@ pub(super) fn apply_as_pdo_mysql(config: &mut Config, dsn: &mut Dsn, key: &str, 
         None if key == "mysqlnd.net_read_timeout" => {
             return apply(config, dsn, "read_timeout", value).map(|()| config.is_read_timeout_mysqlnds = true);
         }
+        None if key == "MYSQLI_CLIENT_INTERACTIVE" => {
+            config.session.interactive = true;
+            return Ok(());
+        }
         None => return apply(config, dsn, key, value),
         Some("ATTR_TIMEOUT") if value.timer().is_err() => Value::Int(value.integer().max(0)),
         Some("COMPRESS" | "FOUND_ROWS" | "IGNORE_SPACE" | "MULTI_STATEMENTS" | "LOCAL_INFILE") => as_integer(),

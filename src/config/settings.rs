@@ -46,6 +46,8 @@ pub struct SessionOptions {
     pub compress: bool,
     pub found_rows: bool,
     pub ignore_space: bool,
+    /// `wait_timeout` begins as `interactive_timeout`.
+    pub interactive: bool,
     pub multi_statements: bool,
     pub local_infile: bool,
     pub local_infile_directory: Option<PathBuf>,
@@ -94,6 +96,7 @@ impl Config {
                 compress: false,
                 found_rows: false,
                 ignore_space: false,
+                interactive: false,
                 multi_statements: true,
                 local_infile: false,
                 local_infile_directory: None,

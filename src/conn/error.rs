@@ -68,6 +68,16 @@ impl Error {
         Self { state: *b"HY000", ..self }
     }
 
+    /// A login's, as mysqli reports it for a change of user: with the server's SQLSTATE.
+    pub fn at_change_of_user(self) -> Self {
+        let state = match self.code {
+            1045 | 1698 => *b"28000",
+            code if Self::DATABASE_REFUSALS.contains(&code) => *b"42000",
+            _ => self.state,
+        };
+        Self { state, ..self }
+    }
+
     /// Whether it is the client's own, or a login's. Another's text may quote values from a statement.
     pub fn quotes_no_statement(&self) -> bool {
         const OTHER_REFUSALS: [u16; 8] = [1040, Error::READ_ONLY, 1053, 1129, 1130, 3118, 3159, 4151];

@@ -51,6 +51,7 @@ pub fn log_in(
     if !config.session.multi_statements {
         response.set(CapabilityFlags::CLIENT_MULTI_STATEMENTS, false);
     }
+    response.set(CapabilityFlags::CLIENT_INTERACTIVE, config.session.interactive);
     if greeting.takes_attributes {
         let program = std::env::args_os().next().unwrap_or_default();
         response.add_attributes(&[

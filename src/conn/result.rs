@@ -91,6 +91,11 @@ impl ResultSet {
         row::all(&self.rows, &self.columns, self.format).next()
     }
 
+    /// The payload of a row that was buffered alone.
+    pub(crate) fn only_row(&self) -> &[u8] {
+        &self.rows[row::HEADER..]
+    }
+
     /// For a row whose only cell is the integer 0: puts another number there.
     pub(crate) fn replace_zero(&mut self, number: i64) {
         let Some(&[Some(zero)]) = self.first_row().as_deref() else { return };

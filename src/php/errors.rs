@@ -12,6 +12,9 @@ use crate::client::BorrowError;
 use crate::client::registry::Refusal;
 use crate::config::{self, Config};
 
+pub const MODE_IN_DOUBT: &str = "Cannot quote: after this use of SET STATEMENT the server has not shown its sql_mode. \
+    Run SET sql_mode = @@sql_mode first";
+
 pub static PDO_EXCEPTION: Class = Class::new();
 static TIMEOUT: Class = Class::new();
 
@@ -41,23 +44,29 @@ pub fn refusal(refusal: Refusal) -> Thrown {
     }
 }
 
-/// No wording here may be one that frameworks take for a lost connection.
 pub fn borrow_failed(error: BorrowError, config: &Config, waited: Option<Duration>) -> Thrown {
-    let name = &config.name;
     match error {
-        BorrowError::TimedOut(doing) => {
-            timeout(&format!("{name}: no connection within {} s ({doing})", waited.unwrap_or_default().as_secs_f64()))
-        }
-        BorrowError::Deadlock(cause) => timeout(&format!("{name}: a deadlock of connections: {cause}")),
-        BorrowError::Cancelled => {
-            failure(&format!("{name}: the coroutine was cancelled while it waited for a connection"))
-        }
+        BorrowError::TimedOut(_) | BorrowError::Deadlock(_) => timeout(&borrow_message(&error, config, waited)),
+        BorrowError::Cancelled => failure(&borrow_message(&error, config, waited)),
         BorrowError::Connect(error) => {
             let message =
                 [b"SQLSTATE[", &error.state[..], format!("] [{}] ", error.code).as_bytes(), &error.message].concat();
             let info = error_info(error.state, Some(error.code), &error.message);
             throw_with(PDO_EXCEPTION.get(), &message, [("code", value(error.code)), info])
         }
+    }
+}
+
+/// No wording of ours may be one that frameworks take for a lost connection.
+pub fn borrow_message(error: &BorrowError, config: &Config, waited: Option<Duration>) -> String {
+    let name = &config.name;
+    match error {
+        BorrowError::TimedOut(doing) => {
+            format!("{name}: no connection within {} s ({doing})", waited.unwrap_or_default().as_secs_f64())
+        }
+        BorrowError::Deadlock(cause) => format!("{name}: a deadlock of connections: {cause}"),
+        BorrowError::Cancelled => format!("{name}: the coroutine was cancelled while it waited for a connection"),
+        BorrowError::Connect(error) => error.text().into(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What `phpinfo()` shows beside the settings.
 
+use super::zend::class;
 use super::{ini, pdo};
 use crate::client::registry;
 use crate::stats::log;
@@ -11,6 +12,9 @@ pub fn about() -> Vec<[&'static str; 2]> {
     let mut rows = vec![["RustPool", "enabled"], ["Version", VERSION]];
     if ini::takeover() == Ok(true) {
         rows.extend([["PDO Driver for MySQL", "enabled"], ["Client API version", pdo::CLIENT_VERSION]]);
+    }
+    if ini::mysqli() == Ok(true) && class::has_extension("mysqli") {
+        rows.push(["mysqli", if cfg!(mysqli) { "pooled" } else { "not pooled: built without its headers" }]);
     }
     rows
 }

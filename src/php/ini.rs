@@ -18,7 +18,8 @@ use crate::stats::log::{self, Line};
 const DEBIAN_SOCKET: &str = "/var/run/mysqld/mysqld.sock";
 
 /// The settings that are no option of a pool, with their defaults.
-const OWN: [(&str, &CStr); 4] = [("takeover", c"0"), ("max", c"32"), ("idle_pools", c"8"), ("shared_dir", c"/dev/shm")];
+const OWN: [(&str, &CStr); 5] =
+    [("takeover", c"0"), ("mysqli", c"1"), ("max", c"32"), ("idle_pools", c"8"), ("shared_dir", c"/dev/shm")];
 
 static OPTION_SETTINGS: Lazy<[String; POOL_OPTIONS.len()]> =
     Lazy::new(|| POOL_OPTIONS.map(|key| format!("rustpool.{key}")));
@@ -82,7 +83,7 @@ fn check(name: &str, value: Value) -> Result<(), Invalid> {
     };
     let must_be = |allowed| Invalid(format!("{name} must be {allowed}"));
     match (key, value) {
-        ("takeover", Value::Text(text)) => read_takeover(text).map(drop),
+        ("takeover" | "mysqli", Value::Text(text)) => read_switch(name, text).map(drop),
         ("max", Value::Text(text)) => read_max(text).map(drop),
         ("idle_pools", Value::Text(text)) => read_idle_pools(text).map(drop),
         ("shared_dir", Value::Text(text)) if Path::new(OsStr::from_bytes(&text)).is_dir() => Ok(()),
@@ -94,11 +95,24 @@ fn check(name: &str, value: Value) -> Result<(), Invalid> {
 }
 
 pub fn takeover() -> Result<bool, Invalid> {
-    read_takeover(directives::get("rustpool.takeover").unwrap_or_default())
+    switch("rustpool.takeover")
 }
 
-fn read_takeover(text: Vec<u8>) -> Result<bool, Invalid> {
-    Value::Text(text).flag().map_err(|allowed| Invalid(format!("rustpool.takeover must be {allowed}")))
+/// Whether the takeover is on, and covers mysqli.
+pub fn mysqli() -> Result<bool, Invalid> {
+    let is_wanted = switch("rustpool.mysqli");
+    if is_wanted == Ok(false) || !takeover()? {
+        return Ok(false);
+    }
+    is_wanted
+}
+
+fn switch(name: &str) -> Result<bool, Invalid> {
+    read_switch(name, directives::get(name).unwrap_or_default())
+}
+
+fn read_switch(name: &str, text: Vec<u8>) -> Result<bool, Invalid> {
+    Value::Text(text).flag().map_err(|allowed| Invalid(format!("{name} must be {allowed}")))
 }
 
 pub fn max() -> Result<i64, Invalid> {
@@ -133,21 +147,22 @@ fn is_off(text: &[u8]) -> bool {
     ["", "off", "null", "none"].iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
 }
 
-/// The options of the takeover's pools.
-pub fn options() -> Vec<(Cow<'static, str>, Value)> {
+/// The options of the takeover's pools. `read_timeout` is a link's own, in the place of mysqlnd's setting.
+pub fn options(read_timeout: Option<i64>) -> Vec<(Cow<'static, str>, Value)> {
     let read = |(key, setting): (&'static str, &String)| {
         Some((key.into(), directives::get(setting).map(|text| option_value(key, text)).or_else(|| list(setting))?))
     };
     // Ours come last, and so win.
-    mysqlnd_options().chain(POOL_OPTIONS.into_iter().zip(OPTION_SETTINGS.iter()).filter_map(read)).collect()
+    mysqlnd_options(read_timeout).chain(POOL_OPTIONS.into_iter().zip(OPTION_SETTINGS.iter()).filter_map(read)).collect()
 }
 
 /// The settings of mysqlnd that change what pdo_mysql does.
-fn mysqlnd_options() -> impl Iterator<Item = (Cow<'static, str>, Value)> {
+fn mysqlnd_options(read_timeout: Option<i64>) -> impl Iterator<Item = (Cow<'static, str>, Value)> {
     const TIMEOUT: &str = "mysqlnd.net_read_timeout";
     let seconds = |name| foreign(name).map(|text| Value::Text(text).integer());
-    let timeout =
-        seconds(TIMEOUT).and_then(|count| if count == 0 { seconds("default_socket_timeout") } else { Some(count) });
+    let timeout = read_timeout
+        .or_else(|| seconds(TIMEOUT))
+        .and_then(|count| if count == 0 { seconds("default_socket_timeout") } else { Some(count) });
     // Its default is a day, which is not worth a call to poll before each read.
     let timeout = timeout.filter(|count| (1..86_400).contains(count)).map(|count| (TIMEOUT.into(), Value::Int(count)));
     let key = foreign("mysqlnd.sha256_server_public_key");

@@ -69,7 +69,7 @@ impl<'a> Login<'a> {
     }
 
     fn borrow(&self) -> Php<Handle> {
-        let mut options = ini::options();
+        let mut options = ini::options(None);
         for (key, given) in [("user", self.user), ("password", self.password)] {
             options.extend(given.map(|given| (key.into(), Value::Text(given.into()))));
         }

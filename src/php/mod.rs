@@ -1,4 +1,4 @@
-//! What PHP sees. `zend/`, `pdo/ffi/` and `module` hold the `unsafe`; the rest is safe Rust.
+//! What PHP sees. `zend/`, the `ffi/` folders and `module` hold the `unsafe`; the rest is safe Rust.
 
 mod zend;
 
@@ -7,7 +7,9 @@ mod errors;
 mod garbage;
 mod ini;
 mod iterable;
+mod leases;
 mod log;
+mod slow;
 
 mod password;
 mod pdo;
@@ -17,6 +19,8 @@ mod options;
 mod parallel;
 mod transaction;
 
+#[cfg(mysqli)]
+mod mysqli;
 mod persistent;
 mod pool_class;
 mod semaphore_class;

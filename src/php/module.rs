@@ -19,6 +19,7 @@ use crate::sys::reclaim::FramesGone;
 const DEPENDENCIES: &[zend_module_dep] = &[
     dependency(c"pdo", MODULE_DEP_REQUIRED),
     dependency(c"pdo_mysql", MODULE_DEP_OPTIONAL),
+    dependency(c"mysqli", MODULE_DEP_OPTIONAL),
     dependency(c"swoole", MODULE_DEP_OPTIONAL),
     dependency(c"Swow", MODULE_DEP_OPTIONAL),
     zend_module_dep { name: ptr::null(), ..dependency(c"", 0) },
@@ -58,6 +59,8 @@ extern "C" fn minit(_: c_int, module: c_int) -> c_int {
         semaphore_class::register();
         takeover::register();
         persistent::register();
+        #[cfg(mysqli)]
+        super::mysqli::register();
         response::afterwards(|| _ = status(client::write_postponed));
         crate::conn::note_tls_configuration();
         log::start();
@@ -95,7 +98,10 @@ extern "C" fn post_deactivate() -> c_int {
         parallel::end_request();
         coroutine::end_request();
         // SAFETY: the engine has freed the request's objects and stacks, so none of its frames can run.
-        Lease::sweep(&unsafe { FramesGone::assume() });
+        let proof = unsafe { FramesGone::assume() };
+        Lease::sweep(&proof);
+        #[cfg(mysqli)]
+        super::mysqli::end_request(&proof);
         persistent::end_request();
         crate::conn::forget_buffered_bytes();
     })

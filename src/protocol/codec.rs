@@ -60,6 +60,8 @@ pub enum Event {
 enum Reply {
     Text,
     Binary,
+    /// `Binary`, but it ends with its columns if the server has opened a cursor.
+    Cursor,
     Prepared,
     Status,
     Packet,
@@ -118,6 +120,8 @@ pub struct Codec {
     definitions: (Vec<Column>, usize),
     /// The number after that of the last packet, in either direction, of a login or a file.
     next_number: u8,
+    /// The server has asked for a file, and has not had the end of it.
+    is_amid_file: bool,
 }
 
 impl Codec {
@@ -149,9 +153,16 @@ impl Codec {
         self.outbox.push(&mut sequence, command.length(), |payload| command.write(payload))?;
         let reply = match command {
             Command::Query(_) => Reply::Text,
+            Command::Execute { style, .. } if style.opens_cursor => Reply::Cursor,
             Command::Execute { .. } => Reply::Binary,
+            Command::Fetch { columns, .. } => {
+                assert!(self.expected.is_empty(), "a fetch follows no other command");
+                self.stage = Stage::Rows(columns.clone(), StatusFlags::empty());
+                Reply::Binary
+            }
             Command::Prepare(_) => Reply::Prepared,
             Command::Ping | Command::Reset | Command::MultiStatements(_) => Reply::Status,
+            Command::ResetStatement(_) | Command::Other(_) => Reply::Status,
             Command::Statistics => Reply::Packet,
             Command::LongData { .. } | Command::Close(_) | Command::Quit => return Ok(()),
         };
@@ -164,6 +175,7 @@ impl Codec {
         let mut sequence = Sequence { packet: self.next_number, frame: self.inbox.next_frame };
         self.outbox.push(&mut sequence, payload.len(), |bytes| bytes.extend_from_slice(payload))?;
         (self.next_number, self.inbox.next_frame) = (sequence.packet, sequence.frame);
+        self.is_amid_file &= !payload.is_empty();
         if let Some(expected) = self.expected.front_mut() {
             (expected.number, expected.command_end) = (sequence.packet, self.outbox.end());
         }
@@ -210,6 +222,10 @@ impl Codec {
         matches!(self.stage, Stage::Rows(..))
     }
 
+    pub fn is_amid_file(&self) -> bool {
+        self.is_amid_file
+    }
+
     /// Whether bytes have come that answer no command.
     pub fn has_surplus(&self) -> bool {
         self.expected.is_empty() && self.inbox.has_unparsed()
@@ -248,6 +264,11 @@ impl Codec {
     /// Replaces `rows` with those since the last call, as they came. `row::split` finds their cells.
     pub fn take_rows(&mut self, rows: &mut Bytes) {
         self.inbox.take_kept(rows);
+    }
+
+    /// Those since the last `take_rows` or `forget_rows`.
+    pub fn kept_rows(&self) -> &[u8] {
+        self.inbox.kept()
     }
 
     pub fn forget_rows(&mut self) {
@@ -345,16 +366,23 @@ impl Codec {
 
     /// Moves on to what follows this event.
     fn pass(&mut self, event: &Event) {
+        let reply = self.expected.front().map(|expected| &expected.reply);
         match event {
+            Event::Columns(_, status)
+                if matches!(reply, Some(Reply::Cursor)) && status.has(StatusFlags::SERVER_STATUS_CURSOR_EXISTS) =>
+            {
+                self.expected.pop_front();
+            }
             Event::Columns(columns, status) => self.stage = Stage::Rows(columns.clone(), status.flags),
             // A CALL's own OK follows its OUT parameters, though MySQL's last EOF does not say so.
             Event::EndOfRows(_) if matches!(self.stage, Stage::Rows(_, flags) if flags.contains(StatusFlags::SERVER_PS_OUT_PARAMS)) => {
                 self.stage = Stage::Start
             }
-            Event::Row | Event::LocalFile(_) => {}
+            Event::Row => {}
+            Event::LocalFile(_) => self.is_amid_file = true,
             Event::Done(status) | Event::EndOfRows(status)
                 if status.flags.contains(StatusFlags::SERVER_MORE_RESULTS_EXISTS)
-                    && matches!(self.expected.front(), Some(Expected { reply: Reply::Text | Reply::Binary, .. })) =>
+                    && matches!(reply, Some(Reply::Text | Reply::Binary | Reply::Cursor)) =>
             {
                 self.stage = Stage::Start
             }

@@ -14,6 +14,7 @@ pub struct Column {
     pub kind: ColumnType,
     pub flags: ColumnFlags,
     pub decimals: u8,
+    pub collation: u16,
     /// The most bytes that a value can have.
     pub length: u32,
     /// It comes from a table in some database.
@@ -32,12 +33,13 @@ impl Column {
         };
         let (_catalog, schema, table, _real_table, name, _real_name) =
             (text()?, text()?, text()?, text()?, text()?, text()?);
-        // Their length, then the character set, and two spare bytes at the end.
-        let &[12, _, _, a, b, c, d, kind, low, high, decimals, _, _, ..] = rest.0 else { return None };
+        // Their length, and two spare bytes at the end.
+        let &[12, first, second, a, b, c, d, kind, low, high, decimals, _, _, ..] = rest.0 else { return None };
         Some(Self {
             kind: kind.try_into().ok()?,
             flags: ColumnFlags::from_bits_retain(u16::from_le_bytes([low, high])),
             decimals,
+            collation: u16::from_le_bytes([first, second]),
             length: u32::from_le_bytes([a, b, c, d]),
             has_schema: !schema.is_empty(),
             payload: payload.into(),
@@ -52,6 +54,11 @@ impl Column {
 
     pub fn table(&self) -> &[u8] {
         &self.payload[self.table.start as usize..self.table.end as usize]
+    }
+
+    /// As it came.
+    pub(super) fn payload(&self) -> &[u8] {
+        &self.payload
     }
 
     /// The memory that it takes.

@@ -124,6 +124,7 @@ pub enum Step<'a> {
 impl<'a> Step<'a> {
     pub fn parse(payload: &'a [u8]) -> Result<Self, Violation> {
         match payload {
+            [] => None,
             [OK, ..] => packets::ok(payload, false).map(|_| Self::Accepted),
             [EOF] => Some(Self::Switch { plugin: b"mysql_old_password", data: &[] }),
             [EOF, rest @ ..] => {

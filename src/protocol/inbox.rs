@@ -165,6 +165,10 @@ impl Inbox {
         }
     }
 
+    pub fn kept(&self) -> &[u8] {
+        &self.packets.bytes[self.packets.kept.clone()]
+    }
+
     pub fn forget_kept(&mut self) {
         self.packets.kept = 0..0;
     }
@@ -252,6 +256,6 @@ impl Inbox {
     }
 }
 
-fn three_bytes([low, middle, high]: [u8; 3]) -> usize {
+pub(super) fn three_bytes([low, middle, high]: [u8; 3]) -> usize {
     u32::from_le_bytes([low, middle, high, 0]) as usize
 }

@@ -90,7 +90,7 @@ pub fn framed_length(payload: usize) -> usize {
     payload + 4 * (payload / MAX_PAYLOAD_LEN + 1)
 }
 
-fn write_packets(
+pub(super) fn write_packets(
     bytes: &mut Vec<u8>,
     number: &mut u8,
     length: usize,

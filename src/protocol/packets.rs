@@ -37,12 +37,18 @@ pub struct Status {
     #[borsh(serialize_with = "write_flags", deserialize_with = "read_flags")]
     pub flags: StatusFlags,
     pub warnings: u16,
+    /// Such as `Rows matched: 1`.
+    pub info: Vec<u8>,
     pub changes: Vec<Change>,
 }
 
 impl Status {
     pub fn is_in_transaction(&self) -> bool {
         self.flags.contains(StatusFlags::SERVER_STATUS_IN_TRANS)
+    }
+
+    pub fn has(&self, flag: StatusFlags) -> bool {
+        self.flags.contains(flag)
     }
 
     pub fn has_backslash_escapes(&self) -> bool {
@@ -88,11 +94,12 @@ pub fn ok(payload: &[u8], has_tracker: bool) -> Option<Status> {
         insert_id: integer(&mut fields)?,
         flags: StatusFlags::from_bits_retain(fields.checked_eat_u16_le()?),
         warnings: fields.checked_eat_u16_le()?,
+        info: string(&mut fields).unwrap_or_default().into(),
         changes: Vec::new(),
     };
     if status.flags.contains(StatusFlags::SERVER_SESSION_STATE_CHANGED) {
         // A proxy may pass the flag on and leave the details out.
-        let details = has_tracker.then(|| string(&mut fields).and_then(|_message| string(&mut fields))).flatten();
+        let details = string(&mut fields).filter(|_| has_tracker);
         status.changes = details.map_or(Some(vec![Change::Other]), changes)?;
     }
     Some(status)

@@ -131,7 +131,7 @@ fn random_pipeline(rng: &mut Rng) -> (Client, Vec<u8>, Vec<Seen>) {
         let (command, payloads) = match rng.u8(..4) {
             0 => (Command::Query(b"q"), random_results(rng, Format::Text, &mut seen)),
             1 => {
-                let command = Command::Execute { id: 1, values: &[], strings_sent: false };
+                let command = Command::Execute { id: 1, values: &[], style: Style::default() };
                 (command, random_results(rng, Format::Binary, &mut seen))
             }
             2 => {
@@ -261,7 +261,7 @@ fn compressed_commands_unpack_to_the_plain_ones_and_never_grow() {
 fn an_execute_carries_its_nulls_types_and_values() {
     let values = [Value::Int(-2), Value::Null, Value::Bytes(b"ab"), Value::Double(1.0)];
     let sent = |strings_sent| {
-        let command = Command::Execute { id: 7, values: &values, strings_sent };
+        let command = Command::Execute { id: 7, values: &values, style: Style { strings_sent, ..Style::default() } };
         Client::new(TRACKED, &[command]).codec.unsent()[4..].to_vec()
     };
     let head =

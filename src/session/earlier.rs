@@ -2,7 +2,7 @@
 
 use super::intent::Intent;
 use crate::protocol::{Column, Status, WholeResult};
-use crate::sql::Reads;
+use crate::sql::{Reads, Setting};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Place {
@@ -124,10 +124,9 @@ impl Earlier {
     }
 
     /// `is_here` tells that it has just run on the present connection, and was not answered with a kept reply.
-    pub(super) fn note_setting(&mut self, reply: &WholeResult, is_here: bool) {
+    pub(super) fn note_setting(&mut self, setting: &Setting, reply: &WholeResult, is_here: bool) {
         let has_rows = !reply.columns.is_empty();
-        self.row_count = if has_rows { -1 } else { 0 };
-        self.row_count_here = is_here.then_some(self.row_count);
+        self.note_command(if has_rows { -1 } else { 0 }, is_here);
         if has_rows {
             self.found_rows = Place::Nowhere;
             self.settings_found_rows = reply.row_count;
@@ -135,9 +134,14 @@ impl Earlier {
         }
         if reply.status.warnings > 0 {
             self.warnings = Place::InSettings;
-        } else if !self.keeps_warnings || has_table(&reply.columns) {
+        } else if !self.keeps_warnings && !setting.keeps_warnings || has_table(&reply.columns) {
             self.warnings = Place::Nowhere;
         }
+    }
+
+    pub(super) fn note_command(&mut self, row_count: i64, is_here: bool) {
+        self.row_count = row_count;
+        self.row_count_here = is_here.then_some(row_count);
     }
 
     pub(super) fn note_prepare(&mut self, intent: Intent, columns: &[Column]) {

@@ -51,6 +51,11 @@ impl Intent {
         }
     }
 
+    /// For an execution whose rows are fetched later, when no cell can be replaced any more.
+    pub fn with_late_rows(self) -> Self {
+        Self { is_row_count: false, ..self }
+    }
+
     /// Whether its prepare shows and leaves nothing, and so may come late. That is not so if it would change what
     /// the statement reads, or if MySQL would settle on a variable's type.
     pub fn has_silent_prepare(self) -> bool {
@@ -93,6 +98,8 @@ impl Intent {
             _ if self.hold.is_some() => None,
             (Effect::Write | Effect::InsertId, _) if is_tracked => None,
             (Effect::Write | Effect::InsertId, _) => Some(ResetCause::NoTracker),
+            // Any SELECT sets `FOUND_ROWS()`, and no reset clears it.
+            (_, Some(Pin::FoundRows)) if is_tracked => None,
             (_, Some(Pin::Variable | Pin::TemporaryTable)) => Some(ResetCause::SessionState),
             _ => Some(ResetCause::Statement),
         }

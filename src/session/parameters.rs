@@ -79,6 +79,7 @@ impl Types {
 pub fn kinds(values: &[Value], expected: &[Expected]) -> Option<Vec<Kind>> {
     let kind = |(value, expected): (&Value, &Expected)| match (value, expected) {
         (Value::Null, _) => Some(Kind::Null),
+        (Value::Blob(_) | Value::Typed { .. }, _) => None,
         (Value::Bytes(text), Expected::Date) => date(text),
         (_, Expected::Date | Expected::Time) => None,
         (Value::Bool(_), _) => Some(Kind::Bool),

@@ -10,7 +10,7 @@ use crate::sql::{Effect, Hold, Pin, Setting, Variable};
 pub struct Pins {
     /// Until the return, for what it has left in the session.
     lasting: Option<Pin>,
-    has_read_connection_id: bool,
+    pub has_read_connection_id: bool,
     /// Through the next statement.
     pub(super) passing: Option<Pin>,
     pub named_locks: Locks,

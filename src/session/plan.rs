@@ -16,6 +16,8 @@ pub struct Goal<'a> {
     /// `None` for the server's present ones.
     pub defaults: Option<&'a Arc<Defaults>>,
     pub insert_id: u64,
+    /// `None` leaves it as the last borrower has had it.
+    pub multi_statements: Option<bool>,
     /// The connection's view of the server is too old, so it needs a reset, and to enter its database anew.
     pub needs_renewal: bool,
     /// A reset may go without a check, and a renewal with a short one, if no statement has called for more.
@@ -42,6 +44,7 @@ impl<'a> Goal<'a> {
             settings,
             defaults: None,
             insert_id: 0,
+            multi_statements: None,
             needs_renewal: false,
             may_skip_check: false,
             needs_use_reply: false,
@@ -160,8 +163,13 @@ fn without_reset(state: &ConnectionState, goal: &Goal, sets: Sets) -> Vec<Step> 
     if state.insert_id != Some(goal.insert_id) {
         steps.push(Step::InsertId(goal.insert_id));
     }
+    steps.extend(multi_statements_step(state, goal));
     steps.extend(settings);
     steps
+}
+
+fn multi_statements_step(state: &ConnectionState, goal: &Goal) -> Option<Step> {
+    goal.multi_statements.filter(|is_on| *is_on != state.multi_statements).map(Step::MultiStatements)
 }
 
 /// They come last in a plan, and the goal's `USE` as early as it can, as on MySQL any statement clears the warnings.
@@ -225,6 +233,7 @@ fn with_reset(state: &ConnectionState, goal: &Goal, cause: Option<ResetCause>) -
     if goal.insert_id != 0 {
         steps.push(Step::InsertId(goal.insert_id));
     }
+    steps.extend(multi_statements_step(state, goal));
     let sets = Sets { list: goal.settings.sets.to_vec(), are_run_ahead: goal.needs_replies };
     steps.extend(setting_steps(entered, goal, sets, false));
     steps

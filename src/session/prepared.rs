@@ -24,6 +24,8 @@ pub struct Prepared {
     /// The types that MySQL has given the parameters at the prepare, and what has become of them. MariaDB has none.
     parameters: Vec<Expected>,
     types: Types,
+    /// Those that its holder's last execution has sent.
+    sent_types: Vec<u8>,
 }
 
 impl Prepared {
@@ -32,7 +34,8 @@ impl Prepared {
         if has_lasting_types && name.is_some() {
             parameters.extend(reply.parameters.iter().copied().map(Expected::of));
         }
-        Self { id: reply.id, parameter_count: reply.parameters.len(), name, parameters, types: Types::default() }
+        let parameter_count = reply.parameters.len();
+        Self { id: reply.id, parameter_count, name, parameters, types: Types::default(), sent_types: Vec::new() }
     }
 
     /// Whether it answers as a newly prepared one would: for these values, or with none given, for any.
@@ -44,11 +47,21 @@ impl Prepared {
         }
     }
 
+    pub fn has_types_of(&self, values: &[Value]) -> bool {
+        self.sent_types.iter().copied().eq(type_codes(values))
+    }
+
     pub fn note_execution(&mut self, values: &[Value]) {
+        self.sent_types.clear();
+        self.sent_types.extend(type_codes(values));
         if !self.parameters.is_empty() {
             self.types.note(parameters::kinds(values, &self.parameters));
         }
     }
+}
+
+fn type_codes(values: &[Value]) -> impl Iterator<Item = u8> {
+    values.iter().map(|value| value.kind() as u8)
 }
 
 #[derive(Default)]
@@ -122,7 +135,8 @@ impl ServerStatements {
 
     /// Keeps or closes a statement that has lost its holder.
     pub fn release(&mut self, key: Key) {
-        let Some(prepared) = self.held.remove(&key) else { return };
+        let Some(mut prepared) = self.held.remove(&key) else { return };
+        prepared.sent_types = Vec::new();
         match prepared.name.clone() {
             Some(name) if prepared.types != Types::Unknown => {
                 let replaced = self.kept.insert(name, prepared);

@@ -47,6 +47,8 @@ pub struct ConnectionState {
     pub keeps_warnings: bool,
     /// `None` if only the server knows it.
     pub insert_id: Option<u64>,
+    /// The server takes several statements in a call. A reset does not change that.
+    pub multi_statements: bool,
     /// What the last borrower has left. The pool's next commands deal with it.
     pub traces: Traces,
     /// A borrower has run something since the login or the last reset.
@@ -108,6 +110,7 @@ impl ConnectionState {
         match step {
             Step::Ping | Step::ClearWarnings => self.note_report(reply),
             Step::Check => {}
+            Step::MultiStatements(is_on) => self.multi_statements = is_on,
             Step::InsertId(id) => {
                 self.insert_id = Some(id);
                 self.note_report(reply);
@@ -155,6 +158,10 @@ impl ConnectionState {
         self.has_servers_collation = has_servers_collation;
         self.is_reset_proven = true;
         if home.database.is_none() && self.settings.database != stray_database {
+            // A borrower has entered it unseen, so the plan has not given it back its collation after the reset.
+            if stray_database.is_some() {
+                self.note_refusal();
+            }
             self.settings.database = stray_database;
             self.use_reply = None;
         }
@@ -180,7 +187,7 @@ impl ConnectionState {
     fn note_warnings(&mut self, step: &Step, result: &WholeResult) {
         let has_warned = result.status.warnings > 0;
         self.warnings = match step {
-            Step::Ping => self.warnings,
+            Step::Ping | Step::MultiStatements(_) => self.warnings,
             Step::Reset(_) | Step::ClearWarnings => Warnings::None,
             Step::Set(set) if set.warns => Warnings::OfSettings,
             Step::RunAhead(_) if has_warned => Warnings::OfSettings,

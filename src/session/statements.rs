@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::intent::Intent;
 use super::settings::{Scope, Settings};
+use crate::protocol::Column;
 use crate::sql::{Setting, Variable};
 
 /// Tells the statements of one session apart. A later one has a higher key.
@@ -73,6 +74,10 @@ pub struct Statements {
     last_key: Key,
     /// Those whose `prepare()` was answered from memory, and has not been sent yet.
     pub deferred: Vec<Key>,
+    /// Those that have long data on the server, or a cursor, and then with its columns. Neither can move.
+    pub open: BTreeMap<Key, Arc<[Column]>>,
+    /// The borrower can send long data to any of them.
+    pub may_get_long_data: bool,
     /// Some may be on an earlier connection only.
     pub have_moved: bool,
     /// Some cannot wait for their execution after a move.
@@ -127,6 +132,7 @@ impl Statements {
     pub fn pop_dropped(&mut self) -> Option<Key> {
         let key = self.dropped.borrow_mut().pop()?;
         self.live.remove(&key);
+        self.open.remove(&key);
         self.deferred.retain(|deferred| *deferred != key);
         Some(key)
     }

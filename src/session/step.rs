@@ -31,4 +31,5 @@ pub enum Step {
     RunAhead(Arc<Setting>),
     ClearWarnings,
     InsertId(u64),
+    MultiStatements(bool),
 }

@@ -23,6 +23,7 @@ struct Model {
     /// The SET that has given them. They last as on MariaDB.
     warnings: Option<Vec<u8>>,
     insert_id: u64,
+    multi_statements: bool,
     has_leftovers: bool,
     in_transaction: bool,
 }
@@ -68,9 +69,10 @@ impl Model {
             Step::Reset(_) => {
                 assert!(!self.in_transaction, "a refused reset would let a SET commit");
                 let has_databases_collation = self.has_servers_collation();
-                let Self { database, has_old_collation, .. } = std::mem::take(self);
+                let Self { database, has_old_collation, multi_statements, .. } = std::mem::take(self);
                 let defaults = globals.clone();
                 *self = Self { database, has_databases_collation, has_old_collation, defaults, ..Self::default() };
+                self.multi_statements = multi_statements;
             }
             Step::Start => {
                 if !home.is_plain && home.database.is_some() {
@@ -86,6 +88,7 @@ impl Model {
             Step::Set(Applied { setting, .. }) | Step::RunAhead(setting) => return self.set(&setting.sql),
             Step::ClearWarnings => self.warnings = None,
             Step::InsertId(id) => self.insert_id = *id,
+            Step::MultiStatements(is_on) => self.multi_statements = *is_on,
         }
         WholeResult::default()
     }
@@ -138,7 +141,7 @@ fn preamble_of(home: &Home, list: &[Arc<Setting>]) -> Settings {
 fn follow(state: &mut ConnectionState, model: &mut Model, mut goal: Goal, globals: &Defaults) -> Option<usize> {
     for flights in 0..4 {
         let steps = plan(state, &goal)?;
-        let is_there = steps.is_empty() || goal.needs_replies && steps != [Step::Rollback];
+        let is_last = steps.is_empty() || goal.needs_replies && steps != [Step::Rollback];
         goal.needs_renewal &= steps == [Step::Rollback];
         for step in steps {
             let reply = model.run(&step, goal.home, globals);
@@ -150,7 +153,7 @@ fn follow(state: &mut ConnectionState, model: &mut Model, mut goal: Goal, global
             }
         }
         state.home = goal.home.clone();
-        if is_there {
+        if is_last && state.traces.cause.is_none() {
             return Some(flights);
         }
     }
@@ -185,6 +188,7 @@ fn whatever_a_connection_has_run_the_plan_makes_it_a_new_one_that_has_run_the_bo
             let goal = Goal {
                 defaults: own_defaults.as_ref(),
                 insert_id: rng.u64(..2),
+                multi_statements: Some(rng.bool()),
                 needs_renewal: has_changed,
                 may_skip_check: rng.bool() && own_defaults.is_none(),
                 needs_replies: is_preamble,
@@ -216,6 +220,7 @@ fn whatever_a_connection_has_run_the_plan_makes_it_a_new_one_that_has_run_the_bo
             }
             expected.warnings.take_if(|_| !shows_warnings);
             expected.insert_id = goal.insert_id;
+            expected.multi_statements = goal.multi_statements == Some(true);
             assert_eq!(model, expected, "{list:?}");
 
             // What the borrower leaves.
@@ -225,8 +230,8 @@ fn whatever_a_connection_has_run_the_plan_makes_it_a_new_one_that_has_run_the_bo
                 state.traces.cause = Some(ResetCause::Statement);
                 state.traces.may_be_in_transaction = model.in_transaction;
                 state.traces.has_unknown = rng.bool();
-                if state.traces.has_unknown && rng.bool() && home.database.is_some() {
-                    model.enter(Some("unseen".into()));
+                if state.traces.has_unknown && rng.bool() && (is_plain || home.database.is_some()) {
+                    model.enter(rng.choice(["unseen", "b"]).map(Into::into));
                 }
             } else if rng.bool() {
                 model.insert_id = 9;

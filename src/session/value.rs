@@ -35,6 +35,8 @@ pub struct Session {
     pub statements: Statements,
     pub earlier: Earlier,
     pub pins: Pins,
+    /// It may send several statements in a call.
+    pub multi_statements: bool,
     /// Its connection has its settings and no others.
     pub is_attached: bool,
     /// Text has been quoted for it, so that it must keep its way of quoting.
@@ -71,6 +73,7 @@ impl Session {
         Goal {
             defaults: Some(&self.defaults),
             insert_id: self.insert_id,
+            multi_statements: Some(self.multi_statements),
             shows_warnings: may_be_read.then_some(self.earlier.has_settings_warnings()),
             ..Goal::new(&self.home, &self.settings)
         }
@@ -137,7 +140,12 @@ impl Session {
 
     /// Why it cannot do without its connection just now.
     pub fn pin(&self) -> Option<Pin> {
-        self.pins.first(self.transaction.may_be_open() || self.transaction.is_all_or_nothing)
+        let pin = self.pins.first(self.transaction.may_be_open() || self.transaction.is_all_or_nothing);
+        match pin {
+            // An error or a warning may be given up to break a deadlock.
+            None | Some(Pin::Error | Pin::Warning) if !self.statements.open.is_empty() => Some(Pin::UnreadResult),
+            pin => pin,
+        }
     }
 
     /// Whether a prepare that has once succeeded in its scope would do so now.
@@ -151,7 +159,8 @@ impl Session {
 
     /// Whether a reset of its connection would take nothing from it.
     pub fn survives_reset(&self) -> bool {
-        !self.has_more_than_read && self.traces.cause.is_none() && !self.transaction.may_be_open()
+        let has_only_read = !self.has_more_than_read && self.statements.open.is_empty();
+        has_only_read && self.traces.cause.is_none() && !self.transaction.may_be_open()
     }
 
     pub fn scope(&mut self) -> Scope {
@@ -213,7 +222,7 @@ impl Session {
         self.statements.note_setting();
         self.pins.note_setting(setting);
         self.has_failed_last = false;
-        self.earlier.note_setting(reply, is_here);
+        self.earlier.note_setting(setting, reply, is_here);
         // A kept reply to a USE has the flags of whichever SETs came before it.
         if is_here || !matches!(setting.action, Action::Use(_)) {
             self.transaction.has_run_since_commit &= self.transaction.may_be_open();
@@ -294,11 +303,19 @@ impl Session {
     }
 
     /// The flags and reported changes of any reply.
-    pub fn observe_status(&mut self, status: &Status) {
+    fn observe_status(&mut self, status: &Status) {
         self.has_failed_last = false;
         self.transaction.flags = status.flags;
         self.may_have_new_insert_id |= status.insert_id != 0;
         self.note_report(status);
+    }
+
+    /// For the reply to a command of its own that runs no statement, and leaves this in `ROW_COUNT()`.
+    pub fn observe_command(&mut self, status: &Status, row_count: i64) {
+        self.earlier.note_command(row_count, self.is_attached);
+        if self.is_attached {
+            self.observe_status(status);
+        }
     }
 
     /// For the reply to a ping of the pool's, whose flags the borrower is not to see.

@@ -172,6 +172,8 @@ mod tests {
             ("SELECT SQL_CALC_FOUND_ROWS @a := 1", Some(Variable)),
             ("SELECT SQL_CALC_FOUND_ROWS mine()", Some(Unknown)),
             ("SELECT SQL_CALC_FOUND_ROWS a FROM t", Some(FoundRows)),
+            ("SET TRANSACTION READ ONLY; SELECT SQL_CALC_FOUND_ROWS a FROM t", Some(Unknown)),
+            ("SELECT SQL_CALC_FOUND_ROWS a FROM t; LOCK TABLES t WRITE", Some(Unknown)),
             ("SELECT NEXT VALUE FOR s", Some(Variable)),
         ] {
             let (effect, _) = classify(Sql::plain(sql.as_bytes()));

@@ -41,6 +41,8 @@ pub struct Setting {
     /// Its last word on the character sets is `NAMES`.
     pub sets_names: bool,
     pub binds_user_variable: bool,
+    /// It has come as a command that is no query, and so clears no warnings.
+    pub keeps_warnings: bool,
 }
 
 impl Setting {

@@ -10,7 +10,7 @@ use super::call::Call;
 use super::request::Request;
 use super::{attach, batch, commands, prepare};
 use crate::conn::{Error, Fault, Limit, Result, ResultSet};
-use crate::protocol::{Command, Event, LAST_PREPARED};
+use crate::protocol::{Command, Event, LAST_PREPARED, Style};
 use crate::session::Intent;
 use crate::sql::Effect;
 
@@ -118,7 +118,9 @@ impl Run<'_, '_> {
     fn send_and_read(&mut self, call: &mut Call, read: &Read) -> Result<()> {
         let held = if read.values.is_some() { commands::prepare(call, read.sql)?.held } else { None };
         let request = match (&held, read.values.as_deref().unwrap_or_default()) {
-            (Some(held), values) if held.statement.parameter_count == values.len() => Request::Prepared(held, values),
+            (Some(held), values) if held.statement.parameter_count == values.len() => {
+                Request::Prepared(held, values, Style::default())
+            }
             (Some(_), _) => return Err(Error::parameter_count()),
             (None, []) => Request::Text(read.sql),
             (None, _) => return Err(Error::cannot_prepare()),
@@ -160,7 +162,7 @@ impl Run<'_, '_> {
         // Otherwise the rest of it would pass for the next read's reply.
         if call.pooled.connection.codec.unanswered() != behind {
             let error = Error::client(2027, "Malformed packet: a plain read has more than one result");
-            return Err(call.fail(Fault::Abandoned, error));
+            return Err(call.abandon(error));
         }
         Ok(())
     }
@@ -179,7 +181,7 @@ impl Run<'_, '_> {
 
 fn push_read(call: &mut Call, read: &Read, step: &Step) -> Result<()> {
     let values = read.values.as_deref().unwrap_or_default();
-    let execution = |id| Command::Execute { id, values, strings_sent: false };
+    let execution = |id| Command::Execute { id, values, style: Style::default() };
     match step {
         Step::Execute(key) => {
             let id = call.pooled.state.statements.get(*key).expect("it is planned").id;

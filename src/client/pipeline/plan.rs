@@ -8,7 +8,7 @@ use super::super::call::Call;
 use super::super::{batch, prepare};
 use super::errors::Errors;
 use crate::conn::{Error, Result};
-use crate::protocol::{Command, Value};
+use crate::protocol::{Command, Style, Value};
 use crate::session::{Description, Intent, Key};
 use crate::stats::meter::Stat;
 
@@ -165,7 +165,7 @@ impl Plan {
 }
 
 fn fits(call: &Call, sql: &[u8], values: &[Value]) -> bool {
-    let execution = Command::Execute { id: 0, values, strings_sent: false };
+    let execution = Command::Execute { id: 0, values, style: Style::default() };
     call.fits(&Command::Prepare(sql)) && call.fits(&execution)
 }
 

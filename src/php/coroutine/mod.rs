@@ -27,6 +27,11 @@ impl Caller {
         Coroutine::current().map(Self)
     }
 
+    /// One that blocks the thread, for where no PHP code may run.
+    pub fn blocking() -> Self {
+        Self(None)
+    }
+
     pub fn coroutine(&self) -> Option<&Coroutine> {
         self.0.as_ref()
     }

@@ -4,20 +4,19 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ext_php_rs::types::Zval;
 
-use super::slow::Stopwatch;
 use crate::client::{Call, commands};
 use crate::client::{Lease, LeaseError};
 use crate::config::{Config, DriverOptions, Value};
 use crate::conn;
 use crate::php::coroutine::Caller;
-use crate::php::garbage::Collector;
+use crate::php::slow::Stopwatch;
 use crate::php::zend::bindings::{PDO_PARAM_LOB, PDO_PARAM_STR_CHAR, PDO_PARAM_STR_NATL};
-use crate::php::zend::{Php, Thrown, exception, response, string, value};
-use crate::php::{errors, log};
+use crate::php::zend::{Php, Thrown, exception, string, value};
+use crate::php::{errors, leases, log};
 use crate::sql::Escaping;
 
 pub const CLIENT_VERSION: &str = concat!("rustpool ", env!("CARGO_PKG_VERSION"));
@@ -29,8 +28,6 @@ const PENDING_ROWSETS: &str = "Cannot execute queries while there are pending re
 const PENDING_ROWS: &str = "Cannot execute queries while other unbuffered queries are active.  Consider using \
     PDOStatement::fetchAll().  Alternatively, if your code is only ever going to run against mysql, you may enable \
     query buffering by setting the PDO::MYSQL_ATTR_USE_BUFFERED_QUERY attribute.";
-const MODE_IN_DOUBT: &str = "Cannot quote: after this use of SET STATEMENT the server has not shown its sql_mode. \
-    Run SET sql_mode = @@sql_mode first";
 
 pub enum Failure {
     /// For PDO to report, by its error mode.
@@ -111,7 +108,7 @@ impl Handle {
     }
 
     pub fn release(&self) {
-        if response::is_about_to_end() { self.lease.release_before_response() } else { self.lease.release() }
+        leases::release(&self.lease);
     }
 
     /// `release`, where writing to the log is safe.
@@ -121,22 +118,10 @@ impl Handle {
     }
 
     /// Goes to the server on behalf of the calling coroutine.
-    pub fn talk<R>(&self, mut work: impl FnMut(&mut Call) -> conn::Result<R>) -> Outcome<R> {
+    pub fn talk<R>(&self, work: impl FnMut(&mut Call) -> conn::Result<R>) -> Outcome<R> {
         let caller = Caller::current()?;
         self.is_in_coroutine.set(caller.coroutine().is_some());
-        let pool = self.lease.pool();
-        let mut spent = Duration::ZERO;
-        let work = |call: &mut Call| {
-            let started = pool.config().slow_after.map(|_| Instant::now());
-            let outcome = work(call);
-            spent += started.map(|started| started.elapsed()).unwrap_or_default();
-            outcome
-        };
-        let outcome = if self.lease.is_between() && !pool.is_inherited() {
-            self.lease.with(&Collector::for_call(caller, pool, self.lease.timeout()), work)
-        } else {
-            self.lease.with(&caller, work)
-        };
+        let (outcome, spent) = leases::call(&self.lease, caller, work);
         self.spent.set(spent);
         let outcome = outcome?;
         Ok(exception::check().map(|()| outcome)?)
@@ -283,7 +268,9 @@ impl Handle {
             // What is quoted for a lost connection is never sent.
             Ok(true) | Err(_) => {
                 let escaping = self.lease.escaping().or(Escaping::is_irrelevant_to(text).then(Escaping::default));
-                escaping.map(|escaping| escaping.quote(text, prefix)).ok_or_else(|| errors::failure(MODE_IN_DOUBT))
+                escaping
+                    .map(|escaping| escaping.quote(text, prefix))
+                    .ok_or_else(|| errors::failure(errors::MODE_IN_DOUBT))
             }
         }
     }

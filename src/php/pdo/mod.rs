@@ -7,7 +7,6 @@ mod execution;
 mod ffi;
 mod handle;
 mod pipeline;
-mod slow;
 mod statement;
 
 use ext_php_rs::args::Arg;

@@ -8,12 +8,12 @@ use ext_php_rs::types::Zval;
 
 use super::execution::{self, Execution, INVALID_PARAMETER};
 use super::handle::{Failure, Handle, Outcome, Unread};
-use super::slow::Stopwatch;
 use crate::client::{Call, Request, commands};
 use crate::conn::{self, Cell, ResultSet};
 use crate::php::errors;
+use crate::php::slow::Stopwatch;
 use crate::php::zend::{Kept, bytes, engine};
-use crate::protocol::Column;
+use crate::protocol::{Column, Style};
 use crate::session::Held;
 
 pub struct Statement {
@@ -123,7 +123,7 @@ impl Statement {
         let (sql, as_written) = (bytes(self.unprepared_sql.as_deref().unwrap_or(&sql)), bytes(&as_written));
         let (is_buffered, escaping) = (self.handle.options.get().buffered, self.handle.lease.escaping());
         let outcome = self.read(&mut state, |state, call| {
-            let native = self.prepared.get().map(|prepared| Request::Prepared(prepared, &values));
+            let native = self.prepared.get().map(|prepared| Request::Prepared(prepared, &values, Style::default()));
             if !is_buffered {
                 call.before_pin()?;
             }

@@ -47,8 +47,8 @@ fn class_table() -> &'static HashTable {
     unsafe { &*(*ffi::ext_php_rs_compiler_globals()).class_table }
 }
 
-fn find_pointer<T>(table: &HashTable, key: &str) -> Option<*mut T> {
-    // SAFETY: the tables of classes, methods and modules hold pointers.
+pub(super) fn find_pointer<T>(table: &HashTable, key: &str) -> Option<*mut T> {
+    // SAFETY: the tables of classes, methods, modules and settings hold pointers.
     unsafe {
         bindings::zend_hash_str_find(table, key.as_ptr().cast(), key.len()).as_ref().map(|found| found.value.ptr.cast())
     }
@@ -65,8 +65,12 @@ pub fn find_method(class: &ClassEntry, name: &str) -> Option<*mut zend_function>
 }
 
 pub fn has_extension(name: &str) -> bool {
+    extension(name).is_some()
+}
+
+pub fn extension(name: &str) -> Option<*mut ffi::zend_module_entry> {
     // SAFETY: the registry changes only while a module is being loaded.
-    find_pointer::<()>(unsafe { &*ptr::addr_of!(bindings::module_registry) }, name).is_some()
+    find_pointer(unsafe { &*ptr::addr_of!(bindings::module_registry) }, name)
 }
 
 pub fn descendants(parent: &ClassEntry) -> Vec<&'static ClassEntry> {

@@ -11,6 +11,7 @@ use ext_php_rs::types::{ZendStr, Zval};
 use ext_php_rs::zend::IniEntryDef;
 
 use super::bindings::{self, ZEND_INI_STAGE_ACTIVATE, ZEND_INI_STAGE_HTACCESS};
+use super::class::find_pointer;
 use super::value::entries;
 use crate::config::Value;
 
@@ -54,6 +55,22 @@ pub fn get(name: &str) -> Option<Vec<u8>> {
         let value = bindings::zend_ini_string_ex(name.as_ptr().cast(), name.len(), 0, ptr::null_mut());
         (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes().to_vec())
     }
+}
+
+/// Keeps the text that a setting has been given in this request alive, if it is changed again.
+pub fn hold(name: &str) -> Option<Zval> {
+    let mut held = Zval::new();
+    // SAFETY: the table holds pointers to entries. The new hold on the string becomes the value's.
+    unsafe {
+        let entry = &*find_pointer::<zend_ini_entry>(&*(*super::engine::globals()).ini_directives, name)?;
+        let text = entry
+            .value
+            .as_mut()
+            .filter(|text| text.gc.u.type_info & (bindings::GC_IMMUTABLE | bindings::GC_PERSISTENT) == 0)?;
+        text.gc.refcount += 1;
+        held.set_zend_string(ext_php_rs::boxed::ZBox::from_raw(text));
+    }
+    Some(held)
 }
 
 /// A line of php.ini, whether or not any extension registered it.

@@ -14,7 +14,7 @@ use ext_php_rs::types::{ZendStr, Zval};
 use super::bindings;
 use super::thrown::{Php, Thrown};
 
-pub(super) fn globals() -> *mut ffi::zend_executor_globals {
+pub fn globals() -> *mut ffi::zend_executor_globals {
     // SAFETY: without ZTS this is the address of a static.
     unsafe { ffi::ext_php_rs_executor_globals() }
 }

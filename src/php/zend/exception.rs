@@ -58,6 +58,26 @@ pub fn catch() -> Option<Zval> {
     }
 }
 
+/// The pending exception, which stays so.
+pub fn peek() -> Option<Zval> {
+    let mut exception = Zval::new();
+    // SAFETY: a pending exception is a live object.
+    exception.set_object(unsafe { pending().as_mut() }?);
+    Some(exception)
+}
+
+/// Makes one that was pending earlier in this internal call the pending one again.
+pub fn replace(exception: Zval) {
+    let exception = std::mem::ManuallyDrop::new(exception);
+    // SAFETY: it is an object. The engine takes over our hold on it, and its hold on the later one is released once.
+    unsafe {
+        let later = ptr::replace(&raw mut (*globals()).exception, exception.value.obj);
+        if !later.is_null() {
+            ext_php_rs::ffi::ext_php_rs_zend_object_release(later);
+        }
+    }
+}
+
 /// Lets `tidy_up` call PHP while an exception is pending. That one wins over any that it throws.
 pub fn set_aside<R>(tidy_up: impl FnOnce() -> R) -> R {
     // SAFETY: we are inside an internal call, so the engine looks at the exception only on return.

@@ -1,0 +1,20 @@
+//! Our hooks in mysqli and mysqlnd. All of it runs on PHP's own thread.
+#![allow(unsafe_code)]
+
+mod attached;
+mod busy;
+mod connection;
+mod functions;
+mod library;
+mod objects;
+mod packets;
+
+pub use busy::end_request;
+
+/// At module start-up. The hooks are there even when the takeover is off, as FPM applies a pool's settings later.
+pub fn register() {
+    if library::find() {
+        connection::hook();
+        functions::wrap();
+    }
+}
