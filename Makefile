@@ -21,7 +21,7 @@ RELEASE = 41fb7a2
 RELEASED = $(TOOLS)/rustpool-$(RELEASE)
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
-.PHONY: demo test phpt test-matrix soak hunt valgrind bench lint dist deb test-install test-upgrade
+.PHONY: demo test phpt test-mysqli test-matrix soak hunt valgrind bench lint dist deb test-install test-upgrade
 
 packages-%: library
 	@scripts/install-packages.sh $*
@@ -42,6 +42,9 @@ test-matrix: packages-test packages-root $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld
 	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config PROFILE=dev SWOOLE= SWOW=
 	scripts/test-trixie.sh $(TOOLS)/debian-trixie $(TESTS)
+
+test-mysqli: packages-mysqli
+	@$(SANDBOX) php-tests/php-src.php $(ONLY)
 
 soak: packages-test
 	@$(SANDBOX) php-tests/soak/run.php $(SEED) $(SOAK_SECONDS)

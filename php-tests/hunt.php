@@ -1,7 +1,7 @@
 <?php
 
 /**
- * Starts a server and compares generated programs under pdo_mysql and under RustPool, in a process for each job.
+ * Starts a server and compares generated programs under the stock drivers and under RustPool, each job in a process.
  * Usage: hunt.php FIRST-SEED COUNT JOBS [KIND...]
  */
 

@@ -59,6 +59,9 @@ try {
     $output = $inside("mkdir -p /run/php && php-fpm$php && $request </dev/null && $look");
     array_map(fn ($part) => contains($output, $part), ['first user', "[pool] => $account->name@", '[state] => idle']);
 
+    $apt("install php$php-mysql");
+    contains($inside('php -d rustpool.takeover=1 --ri rustpool'), 'mysqli => pooled');
+
     $inside("phpdismod -s cli rustpool && echo rustpool.max=7 >>/etc/php/$php/mods-available/rustpool.ini");
     $apt('install --reinstall /mnt/rustpool.deb');
     same($loadedIn(), "none\nrustpool", "an upgrade keeps the administrator's choice");

@@ -12,26 +12,7 @@ use RustPool\Testing\{Certificates, Process, Runtime, Server};
 require __DIR__ . '/support/bootstrap.php';
 
 $paths = array_map('realpath', array_diff(array_slice($argv, 1), ['--valgrind']));
-$flags = ['-q', '--show-diff', '--no-progress', '--no-color', '--set-timeout', getenv('TEST_TIMEOUT') ?: '300'];
-if (in_array('--valgrind', $argv)) {
-    $flags = [...$flags, '-m', '-d', 'pcre.jit=0', '--set-timeout', '1200'];
-    putenv(
-        'VALGRIND_OPTS=--suppressions='
-        . __DIR__
-        . '/valgrind.supp --leak-check=full --num-callers=40'
-        . ' --show-leak-kinds=definite --keep-debuginfo=yes --child-silent-after-fork=yes --max-stackframe=200000'
-        . ' --trace-children-skip=*/setpriv',
-    );
-    putenv('RUSTPOOL_VALGRIND=1');
-}
-$config = fn (string $flag) => trim(Process::output([getenv('PHP_CONFIG'), $flag]));
-[$stockRunner] = [
-    ...glob($config('--extension-dir') . '/build/run-tests.php'),
-    ...glob(PHP_PREFIX . '/lib/php/build/run-tests.php'),
-];
-// It runs some tests again after a failure, and then does not show what went wrong the first time.
-$runner = sandbox() . '/run-tests.php';
-file_put_contents($runner, str_replace('goto retry;', '', file_get_contents($stockRunner)));
+$runner = phpt_runner(in_array('--valgrind', $argv));
 
 // For the tests whose thousands of pools would slow down all others' metrics.
 mkdir(sandbox() . '/crowded');
@@ -49,17 +30,13 @@ $failed = false;
 foreach ($runs as $runtime => $tests) {
     $results = temp_dir() . '/results';
     $command = [
-        PHP_BINARY,
-        $runner,
-        '-p',
-        PHP_BINARY,
+        ...$runner,
         // More than the cores, as many tests mostly wait.
         '-j3',
         '-W',
         $results,
         '-g',
         'FAIL,BORK,WARN,LEAK,SKIP',
-        ...$flags,
         ...Process::iniFlags(Runtime::ini($runtime)),
         ...$tests,
     ];

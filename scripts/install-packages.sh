@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that a task needs and the machine lacks.
-# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | lint | bench | deb | root | valgrind
+# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | mysqli | lint | bench | deb | root | valgrind
 set -euo pipefail
 
 PATH=$PATH:/usr/sbin:/sbin
 missing=()
 downloads=()
 from_unstable=()
+php_source=
 tools=${TOOLS:-$HOME/.cache/rustpool}
 debs=$tools/debs
 
@@ -42,6 +43,12 @@ php_version() {
     php-config --version | cut -d. -f1,2
 }
 
+need_php_source() {
+    compgen -G "$debs/php$(php_version)_*.orig.tar.xz" >/dev/null && return
+    need_packages debian-archive-keyring xz-utils
+    php_source=php$(php_version)
+}
+
 need_servers() {
     local version
     version=$(php_version)
@@ -50,6 +57,13 @@ need_servers() {
     need_command mariadbd mariadb-server-core
     need_command my_print_defaults mariadb-client-core
     need_command openssl openssl
+}
+
+need_mysqli_applications() {
+    local version
+    version=$(php_version)
+    need_packages "php$version-intl" "php$version-mbstring" "php$version-xml" "php$version-apcu"
+    need_debs wordpress wordpress-theme-twentytwentythree mediawiki mediawiki-classes
 }
 
 need_kanboard() {
@@ -67,17 +81,19 @@ debian_mirror() {
     apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
-# With sources and lists of its own, so that the machine's apt never sees unstable.
-download_from_unstable() {
-    local dir=$tools/apt-unstable keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
+# Runs apt-get in $debs with sources and lists of its own, so that the machine's apt never sees them.
+# Usage: apt_from deb|deb-src SUITE ARGUMENT...
+apt_from() {
+    local type=$1 suite=$2 dir=$tools/apt-$2 keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
+    shift 2
     [[ $(debian_mirror) ]] || "${as_root[@]}" apt-get update -qq
     mirror=$(debian_mirror)
     if [[ ! $mirror ]]; then
-        echo "apt has no Debian mirror. Put the .deb from Debian unstable into $debs: $*" >&2
+        echo "apt has no Debian mirror. Put what this gives for Debian $suite into $debs: apt-get $*" >&2
         exit 1
     fi
     mkdir -p "$dir/lists/partial" "$debs"
-    echo "deb [signed-by=$keyring target=Packages] $mirror unstable main" >"$dir/sources.list"
+    echo "$type [signed-by=$keyring target=Packages,Sources] $mirror $suite main" >"$dir/sources.list"
     cat >"$dir/apt.conf" <<END
 Dir::Etc::SourceList "$dir/sources.list";
 Dir::Etc::SourceParts "/dev/null";
@@ -88,7 +104,7 @@ Dir::Cache "$dir";
 END
     apt-get -c "$dir/apt.conf" update -qq --error-on=any
     cd "$debs"
-    apt-get -c "$dir/apt.conf" download -qq "$@"
+    apt-get -c "$dir/apt.conf" -qq "$@"
 }
 
 # Elsewhere the build says what it lacks.
@@ -115,10 +131,16 @@ case $1 in
         # What HAProxy links to.
         mapfile -t libraries < <(apt-cache depends haproxy | grep -Eo 'lib(lua|opentracing|jemalloc)\S*')
         need_packages "${libraries[@]}" php-symfony-http-foundation
+        need_mysqli_applications
+        ;;
+    mysqli)
+        need_servers
+        need_php_source
         ;;
     bench)
         need_servers
-        need_packages php-laravel-framework php-intl php-mbstring php-xml
+        need_packages php-laravel-framework
+        need_mysqli_applications
         need_debs tt-rss php-php-gettext roundcube-core php-pear postfixadmin
         need_kanboard
         ;;
@@ -165,8 +187,13 @@ if ((${#missing[@]})); then
         -o DPkg::Lock::Timeout=300 "${missing[@]}"
 fi
 
-# Last, because it needs the keyring.
+# Last, because they need the keyring.
 if ((${#from_unstable[@]})); then
     echo "Downloading from Debian unstable to $debs: ${from_unstable[*]}"
-    download_from_unstable "${from_unstable[@]}"
+    apt_from deb unstable download "${from_unstable[@]}"
+fi
+
+if [[ $php_source ]]; then
+    echo "Downloading the source of $php_source to $debs"
+    apt_from deb-src "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" source --download-only "$php_source"
 fi

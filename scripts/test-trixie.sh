@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the demo and the phpt files on Debian 13, with its PHP 8.4, FPM, pdo_mysql, MariaDB and frameworks.
+# Runs the demo, the phpt files and PHP's own tests of mysqli on Debian 13, with its PHP 8.4, FPM, pdo_mysql, MariaDB and frameworks.
 # Usage: test-trixie.sh ROOT [TEST...]
 set -euo pipefail
 
@@ -24,4 +24,5 @@ scripts/in-debian.sh trixie "$root" "$files:/mnt" "$rust:/opt/rust" "$crates:/ro
     if find /etc/init.d /usr/lib/systemd/system -name "mariadb*" -o -name "mysql*" | grep .; then
         echo "A database service has been installed" && exit 1
     fi
-    make phpt TESTS="$*"' bash "$@"
+    make phpt TESTS="$*"
+    make test-mysqli' bash "$@"

@@ -43,6 +43,16 @@ final class Account
         return new \RustPool($this->dsn(), $max, $options);
     }
 
+    /** A mysqli link, which is pooled if the takeover is on. `$arguments` replace those of `real_connect()` by name. */
+    public function link(array $options = [], mixed ...$arguments): \mysqli
+    {
+        $link = mysqli_init();
+        array_map($link->options(...), array_keys($options), $options);
+        $login = ['hostname' => '127.0.0.1', 'username' => $this->name, 'password' => self::PASSWORD];
+        $link->real_connect(...$arguments + $login + ['database' => $this->name, 'port' => $this->server->port]);
+        return $link;
+    }
+
     /** The server's root, in this database. */
     public function admin(): \PDO
     {

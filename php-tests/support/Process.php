@@ -11,6 +11,8 @@ final class Process
     private $handle;
     private array $pipes = [];
     private int $parent;
+    /** PHP 8.2 gives it only to the first call that sees the end. */
+    private ?int $exitCode = null;
 
     /** Without a log, the child's input and output are pipes. */
     public function __construct(array $command, ?string $log = null, array $env = [], private int $stopSignal = SIGKILL)
@@ -24,7 +26,7 @@ final class Process
             // valgrind turns PHP's allocator off, and memory_limit with it.
             $env + ['USE_ZEND_ALLOC' => '1'] + getenv(),
         );
-        $this->pid = proc_get_status($this->handle)['pid'];
+        $this->pid = $this->status()['pid'];
         $this->parent = getmypid();
     }
 
@@ -79,7 +81,7 @@ final class Process
 
     public function isRunning(): bool
     {
-        return $this->handle !== null && proc_get_status($this->handle)['running'];
+        return $this->handle !== null && $this->status()['running'];
     }
 
     public function signal(int $signal): void
@@ -94,7 +96,8 @@ final class Process
     public function wait(): int
     {
         [$handle, $this->handle] = [$this->handle, null];
-        return proc_close($handle);
+        $exitCode = proc_close($handle);
+        return $this->exitCode ?? $exitCode;
     }
 
     public function stop(): void
@@ -103,5 +106,14 @@ final class Process
             $this->isRunning() && $this->signal($this->stopSignal);
             $this->wait();
         }
+    }
+
+    private function status(): array
+    {
+        $status = proc_get_status($this->handle);
+        if (!$status['running'] && !$status['signaled']) {
+            $this->exitCode ??= $status['exitcode'];
+        }
+        return $status;
     }
 }

@@ -8,7 +8,8 @@ namespace RustPool\Testing;
 final class RelayLoop
 {
     private const COMMANDS = [
-        1 => 'quit', 3 => 'query', 14 => 'ping', 22 => 'prepare', 23 => 'execute', 25 => 'close', 31 => 'reset',
+        1 => 'quit', 2 => 'select-db', 3 => 'query', 14 => 'ping', 22 => 'prepare', 23 => 'execute', 25 => 'close',
+        27 => 'set-option', 31 => 'reset',
     ];
     private const LOG_LIMIT = 1000;
 

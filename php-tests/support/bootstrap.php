@@ -3,8 +3,11 @@
 declare(strict_types=1);
 
 spl_autoload_register(function (string $class): void {
-    if (str_starts_with($class, 'RustPool\\Testing\\')) {
-        require __DIR__ . '/' . strtr(substr($class, strlen('RustPool\\Testing\\')), '\\', '/') . '.php';
+    $folders = ['RustPool\\Testing\\' => __DIR__, 'RustPool\\Bench\\' => __DIR__ . '/../../bench/src'];
+    foreach ($folders as $prefix => $folder) {
+        if (str_starts_with($class, $prefix)) {
+            require "$folder/" . strtr(substr($class, strlen($prefix)), '\\', '/') . '.php';
+        }
     }
 });
 

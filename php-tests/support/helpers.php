@@ -15,10 +15,37 @@ function temp_dir(): string
     return $path;
 }
 
-/** Unpacks packages that `install-packages.sh` has downloaded, and gives their root. */
+/** Where `install-packages.sh` puts what it does not install. */
+function downloads(): string
+{
+    return (getenv('TOOLS') ?: getenv('HOME') . '/.cache/rustpool') . '/debs';
+}
+
+/** The command of PHP's own run-tests.php, to which further flags and the paths are added. */
+function phpt_runner(bool $usesValgrind): array
+{
+    $flags = ['-q', '--show-diff', '--no-progress', '--no-color', '--set-timeout', getenv('TEST_TIMEOUT') ?: '300'];
+    if ($usesValgrind) {
+        $flags = [...$flags, '-m', '-d', 'pcre.jit=0', '--set-timeout', '1200'];
+        putenv(
+            'VALGRIND_OPTS=--suppressions=' . dirname(__DIR__) . '/valgrind.supp --leak-check=full --num-callers=40'
+            . ' --show-leak-kinds=definite --keep-debuginfo=yes --child-silent-after-fork=yes --max-stackframe=200000'
+            . ' --trace-children-skip=*/setpriv',
+        );
+        putenv('RUSTPOOL_VALGRIND=1');
+    }
+    $extensions = trim(Process::output([getenv('PHP_CONFIG'), '--extension-dir']));
+    [$stock] = [...glob("$extensions/build/run-tests.php"), ...glob(PHP_PREFIX . '/lib/php/build/run-tests.php')];
+    // It runs some tests again after a failure, and then does not show what went wrong the first time.
+    $runner = temp_dir() . '/run-tests.php';
+    file_put_contents($runner, str_replace('goto retry;', '', file_get_contents($stock)));
+    return [PHP_BINARY, $runner, '-p', PHP_BINARY, ...$flags];
+}
+
+/** Unpacks downloaded packages, and gives their root. */
 function unpack_debs(string ...$packages): string
 {
-    [$root, $debs] = [temp_dir(), (getenv('TOOLS') ?: getenv('HOME') . '/.cache/rustpool') . '/debs'];
+    [$root, $debs] = [temp_dir(), downloads()];
     foreach ($packages as $package) {
         $deb = glob("$debs/{$package}_*.deb")[0] ?? throw new RuntimeException("No $package: run this with make");
         Process::output(['dpkg', '-x', $deb, $root]);
@@ -47,14 +74,14 @@ function account(string $limits = ''): Account
     return Server::shared()->account($limits);
 }
 
-function one(PDO $pdo, string $sql): mixed
+function one(PDO|mysqli $link, string $sql): mixed
 {
-    return $pdo->query($sql)->fetchColumn();
+    return $link instanceof PDO ? $link->query($sql)->fetchColumn() : $link->query($sql)->fetch_column();
 }
 
-function id(PDO $pdo): int
+function id(PDO|mysqli $link): int
 {
-    return (int) one($pdo, 'SELECT CONNECTION_ID()');
+    return (int) one($link, 'SELECT CONNECTION_ID()');
 }
 
 /** `id`, without the pin that this causes under `multiplex`. */
@@ -70,6 +97,12 @@ function run(PDO $pdo, string $sql, ?array $parameters = null): PDOStatement
     $statement = $pdo->prepare($sql);
     $statement->execute($parameters);
     return $statement;
+}
+
+/** For a link that has sent no command yet. mysqlnd counts the packets of a login that it makes itself. */
+function is_pooled(mysqli $link): bool
+{
+    return (int) $link->get_connection_stats()['packets_sent'] === 0;
 }
 
 /** A counter or gauge of the whole server. */

@@ -18,8 +18,12 @@ final class Borrowers
     private int $tenant = 0;
 
     /** `$get` and `$put` are given the tenant and the borrower. */
-    public function __construct(private Closure $get, private ?Closure $put, private Closure $flush)
-    {
+    public function __construct(
+        private Closure $get,
+        private ?Closure $put,
+        private Closure $flush,
+        private MysqliCalls $mysqli,
+    ) {
     }
 
     /** All that the step shows, as text. */
@@ -31,6 +35,7 @@ final class Borrowers
         });
         $objects = &$this->objects[$step->who];
         if ($step->method === null) {
+            $this->mysqli->end($objects, closes: $step->target === Step::PUT);
             $isPut = $step->target === Step::PUT && $objects && $this->put;
             $isPut && ($this->put)($this->tenant, $step->who, $objects['$pdo']);
             $this->tenant ^= (int) ($step->target === Step::TENANT);
@@ -39,6 +44,8 @@ final class Borrowers
             $step->target === Step::FLUSH && ($this->flush)();
         } elseif ($step->method === Step::UNSET) {
             unset($objects[$step->target]);
+        } elseif (MysqliCalls::takes($step)) {
+            $shown = $this->mysqli->call($step, $objects, $this->tenant);
         } else {
             try {
                 $objects['$pdo'] ??= ($this->get)($this->tenant, $step->who);
@@ -55,7 +62,10 @@ final class Borrowers
 
     public function end(): void
     {
-        array_walk($this->objects, fn (?array &$objects) => self::free($objects));
+        foreach ($this->objects as &$objects) {
+            $this->mysqli->end($objects, closes: false);
+            self::free($objects);
+        }
         $this->outliving = [];
     }
 

@@ -114,7 +114,7 @@ final class Catalog
             'SELECT 1 /*!80000 , @a := 8 */ /*M!100000 , @b := 10 */',
             'SELECT /*+ MAX_EXECUTION_TIME(9000) */ id FROM t',
             "SELECT /*+ SET_VAR(div_precision_increment = 1) */ 1 / 3", 'SHOW COUNT(*) WARNINGS',
-            'select row_count() AS n;',
+            'select row_count() AS n;', 'SELECT SQL_CALC_FOUND_ROWS id FROM t LIMIT 1',
             ...Server::isMySql() ? [] : ['SELECT @@in_transaction', 'INSERT INTO a (s) VALUES (?) RETURNING id'],
         ];
     }
@@ -125,7 +125,7 @@ final class Catalog
      */
     public static function plainReads(array $statements): array
     {
-        $others = '/^(?!SELECT)|@[abn]\b|FOR UPDATE|setter|LAST_INSERT_ID|_LOCK|;|inserting|misleading|:=/';
+        $others = '/^(?!SELECT)|@[abn]\b|FOR UPDATE|setter|LAST_INSERT_ID|_LOCK|;|inserting|misleading|:=|CALC/';
         return array_values(preg_grep($others, $statements, PREG_GREP_INVERT));
     }
 

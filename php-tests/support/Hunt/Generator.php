@@ -12,6 +12,8 @@ use RustPool\Testing\Server;
 /** Makes a program from a seed. Its borrowers draw on a few statements, so that they meet each other's. */
 final class Generator
 {
+    use Chances;
+
     private const ATTRIBUTES = [
         PDO::ATTR_ERRMODE => [PDO::ERRMODE_SILENT, PDO::ERRMODE_WARNING, PDO::ERRMODE_EXCEPTION],
         PDO::ATTR_EMULATE_PREPARES => [true, false],
@@ -44,7 +46,6 @@ final class Generator
     private const DEPENDENT = '/^(USE |SET (@[ab]|@old|CHAR|.*; SELECT)|SELECT (@@|DATABASE|@a( |$))|SHOW VARIABLES)/i';
     private const SLOTS = ['$s', '$r'];
 
-    private Randomizer $random;
     private string $theme;
     private array $statements;
     /** The settings that its two applications start with. */
@@ -61,8 +62,10 @@ final class Generator
     private array $hasInvalidText = [];
     /** The slots that are only executed again with the same values, if that is asked for. */
     private ?array $settled = null;
+    /** Makes the calls of the present borrower, if that uses mysqli. */
+    private ?MysqliSteps $mysqli = null;
 
-    public function __construct(int $seed, array $databases, bool $hasHiddenState)
+    public function __construct(int $seed, private array $databases, private Kind $kind)
     {
         $this->random = new Randomizer(new Xoshiro256StarStar($seed));
         $this->theme = $this->chance(40) ? $this->pick(self::THEMES) : '';
@@ -80,7 +83,7 @@ final class Generator
         $locks = Catalog::locks($databases[0]);
         $locks = array_map(null, array_keys($locks), $locks);
         $this->locks = $this->chance(20) ? $this->some(2, 5, fn () => [$this->pick($locks)]) : [];
-        if ($hasHiddenState && $this->chance(60)) {
+        if ($kind->hasHiddenState() && $this->chance(60)) {
             $group = $this->pick(Catalog::HIDDEN);
             $this->statements = [...array_slice($this->statements, -2), ...array_map(null, array_keys($group), $group)];
         }
@@ -88,14 +91,15 @@ final class Generator
 
     public function program(): Program
     {
-        $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
-        return new Program($options, $this->chance(30), $this->hasDatabase, $this->some(2, 5, $this->borrower(...)));
+        $options = $this->options();
+        $usesTakeover = $this->chance(30) || $this->kind->hasMysqli();
+        return new Program($options, $usesTakeover, $this->hasDatabase, $this->some(2, 5, $this->borrower(...)));
     }
 
     /** Its borrowers take turns. */
     public function interleaved(): Program
     {
-        $options = [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
+        $options = $this->options();
         // That MySQL forgets a statement's earlier types with a move is among the documented differences.
         // So is that it is then prepared under what a trigger has set meanwhile.
         if (preg_grep('/noisy/', array_column($this->statements, 0))) {
@@ -112,12 +116,25 @@ final class Generator
             $who = $this->pick(array_keys($queues));
             array_push($steps, ...array_splice($queues[$who], 0, $this->random->getInt(1, 4)));
         }
-        return new Program($options, false, $this->hasDatabase, $steps);
+        return new Program($options, $this->kind->hasMysqli(), $this->hasDatabase, $steps);
+    }
+
+    private function options(): array
+    {
+        // Only with these do PDO and mysqli have the same pool.
+        if ($this->kind->hasMysqli()) {
+            return $this->pick([[], [], [PDO::MYSQL_ATTR_FOUND_ROWS => true], [PDO::MYSQL_ATTR_COMPRESS => true]]);
+        }
+        return [PDO::ATTR_EMULATE_PREPARES => $this->chance(35)] + $this->pick(self::OPTIONS);
     }
 
     private function borrower(): array
     {
         $this->prepared = [];
+        $usesMysqli = $this->kind->hasMysqli() && $this->chance(75);
+        $this->mysqli = $usesMysqli
+            ? new MysqliSteps($this->random, $this->databases, $this->kind->isInterleaved(), $this->settled !== null)
+            : null;
         $end = $this->pick([Step::FREE, Step::FREE, Step::PUT]);
         $flush = $this->chance(5) ? [new Step(Step::FLUSH)] : [];
         $tenant = $this->hasTenants && $this->chance(50) ? [new Step(Step::TENANT)] : [];
@@ -137,7 +154,8 @@ final class Generator
             'n' => [],
             '2' => $this->lists[1],
         };
-        $quote = fn () => $this->chance(25) ? [new Step('$pdo', 'quote', ["\xbf'\\"])] : [];
+        $text = "\xbf'\\";
+        $quote = fn () => $this->chance(25) ? [$this->mysqli?->quote($text) ?? new Step('$pdo', 'quote', [$text])] : [];
         $each = fn (string $sql) => [...$this->setting($this->pick(self::SLOTS), $sql), ...$quote()];
         return array_merge($quote(), ...array_map($each, $list));
     }
@@ -162,7 +180,8 @@ final class Generator
         if ($this->locks && $this->chance(55)) {
             return $this->statement($slot, ...$this->pick($this->locks));
         }
-        return match ($this->pick(str_split('ssssssssssSSSoooeeptaluPP'))) {
+        return match ($this->pick(str_split($this->mysqli ? 'sssssssssSSoommmmmm' : 'ssssssssssSSSoooeeptaluPP'))) {
+            'm' => $this->mysqli->action($slot),
             's' => $this->statement($slot, ...$this->pick($this->statements)),
             'S' => $this->statement($slot, $this->draw(Catalog::settings()), false),
             'e' => preg_match(self::DEPENDENT, $this->prepared[$slot] ?? 'USE ') ? [] : $this->execution($slot, false),
@@ -193,6 +212,11 @@ final class Generator
 
     private function statement(string $slot, string $sql, bool $hasRows): array
     {
+        if ($this->mysqli) {
+            $values = $this->values($sql, count(self::placeholders($sql)));
+            $isRepeatable = !preg_match(self::DEPENDENT, $sql) && !str_starts_with($sql, 'SET ');
+            return $this->mysqli->statement($slot, $sql, $values, $isRepeatable);
+        }
         if (self::placeholders($sql) || $this->chance(30)) {
             return [...$this->preparation($slot, $sql), ...$this->execution($slot)];
         }
@@ -277,26 +301,8 @@ final class Generator
         return $count && $found[0][0] === '?' ? range(1, $count) : $found[0];
     }
 
-    private function some(int $least, int $most, callable $make): array
-    {
-        for ($all = [], $left = $this->random->getInt($least, $most); $left > 0; $left--) {
-            array_push($all, ...$make());
-        }
-        return $all;
-    }
-
     private function draw(array $statements): string
     {
         return $this->pick(array_values(preg_grep("#$this->theme#i", $statements) ?: $statements));
-    }
-
-    private function pick(array $choices): mixed
-    {
-        return $choices[$this->random->getInt(0, count($choices) - 1)];
-    }
-
-    private function chance(int $percent): bool
-    {
-        return $this->random->getInt(1, 100) <= $percent;
     }
 }

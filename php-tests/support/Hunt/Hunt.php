@@ -8,7 +8,7 @@ use PDO;
 use RustPool;
 use RustPool\Testing\Account;
 
-/** Runs generated programs under pdo_mysql with new connections, and under RustPool with one that is reused. */
+/** Runs generated programs under the stock drivers with new connections, and under RustPool with one that is reused. */
 final class Hunt
 {
     /** Of pdo_mysql, so that no pool sees its statements. */
@@ -34,7 +34,12 @@ final class Hunt
         $this->initialRows = $this->rows();
         ini_set('rustpool.max', '1');
         ini_set('rustpool.idle_pools', 'off');
-        isset($kind->options()['reset']) && ini_set('rustpool.reset', $kind->options()['reset']);
+        // As for stock, the locks of a connection that is closed for its age would last a moment longer.
+        ini_set('rustpool.max_lifetime', '86400');
+        ini_set('rustpool.name', $account->name);
+        foreach ($kind->options() as $name => $value) {
+            ini_set("rustpool.$name", $value);
+        }
     }
 
     /** A report of the first difference, if there is one. */
@@ -53,11 +58,10 @@ final class Hunt
     /** Its seed, program and description. Connections live on from one program to the next. */
     private function firstDifference(int $firstSeed, int $count): array
     {
-        $isInterleaved = $this->kind === Kind::Interleaved;
         for ($seed = $firstSeed; $seed < $firstSeed + $count; $seed++) {
-            $generator = new Generator($seed, $this->databases, $this->kind->hasHiddenState());
-            $this->handsOver = $isInterleaved && $seed % 3 === 0;
-            $program = $isInterleaved ? $generator->interleaved() : $generator->program();
+            $generator = new Generator($seed, $this->databases, $this->kind);
+            $this->handsOver = $this->kind === Kind::Interleaved && $seed % 3 === 0;
+            $program = $this->kind->isInterleaved() ? $generator->interleaved() : $generator->program();
             if ($difference = $this->difference($program)) {
                 return [$seed, $program, $difference];
             }
@@ -91,7 +95,7 @@ final class Hunt
 
     private function difference(Program $program, array $poolOptions = []): ?string
     {
-        $isInterleaved = $this->kind === Kind::Interleaved;
+        $isInterleaved = $this->kind->isInterleaved();
         // The socket is cheaper than TCP, and leaves no ports in TIME_WAIT.
         $dsn = fn (int $tenant) => "mysql:unix_socket={$this->account->server->socket()};charset=utf8mb4;"
             . ($program->hasDatabase ? "dbname={$this->databases[$tenant]};" : '')
@@ -106,15 +110,18 @@ final class Hunt
         ] + $options);
         $put = fn ($tenant, $who, $pdo) => $pool($tenant, $who)->put($pdo);
         $borrowers = $program->usesTakeover
-            ? $this->borrowers(true, $open, null)
-            : $this->borrowers(true, fn ($tenant, $who) => $pool($tenant, $who)->get(), $put);
+            ? $this->borrowers($program, true, $open, null)
+            : $this->borrowers($program, true, fn ($tenant, $who) => $pool($tenant, $who)->get(), $put);
+        $isPinned = $program->usesTakeover
+            ? fn () => in_array(['in_use'], listed($this->account->name, 'state'))
+            : fn (int $who) => $pool(0, $who)->stats()['in_use'] > 0;
         [$program, $ours] = $isInterleaved
-            ? $program->runAsPinsAllow($borrowers, fn (int $who) => $pool(0, $who)->stats()['in_use'] > 0)
+            ? $program->runAsPinsAllow($borrowers, $isPinned)
             : [$program, $program->run($borrowers)];
         $borrowers->end();
         $borrowers->awaitPool();
         $ours[] = $this->takeRows();
-        $borrowers = $this->borrowers(false, $open, null);
+        $borrowers = $this->borrowers($program, false, $open, null);
         $theirs = $program->run($borrowers);
         $borrowers->end();
         $theirs[] = $this->takeRows();
@@ -126,7 +133,7 @@ final class Hunt
         $how .= $program->hasDatabase ? '' : ' and no database';
         return "// Through $how, with " . Step::export($program->options) . "\n"
             . implode("\n", array_slice([...$program->steps, '// the tables afterwards'], 0, $index + 1))
-            . "\n  pdo_mysql: $theirs\n  rustpool:  $ours\n";
+            . "\n  stock:    $theirs\n  rustpool: $ours\n";
     }
 
     private static function oneLine(string $exported): string
@@ -135,7 +142,7 @@ final class Hunt
         return preg_replace(array_keys($short), $short, $exported);
     }
 
-    private function borrowers(bool $isOurs, \Closure $open, ?\Closure $put): Borrowers
+    private function borrowers(Program $program, bool $isOurs, \Closure $open, ?\Closure $put): Borrowers
     {
         ini_set('rustpool.takeover', $isOurs ? '1' : '0');
         $get = function (int $tenant, int $who) use ($open, $isOurs) {
@@ -143,7 +150,10 @@ final class Hunt
             same(str_starts_with($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool'), $isOurs);
             return $pdo;
         };
-        return new Borrowers($get, $put, fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $this->tables())));
+        $flush = fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $this->tables()));
+        $databases = $program->hasDatabase ? $this->databases : [null, null];
+        $mysqli = new MysqliCalls($this->account, $databases, $program->options, $isOurs);
+        return new Borrowers($get, $put, $flush, $mysqli);
     }
 
     /** Gives the tables as text, and leaves them as at the start. */

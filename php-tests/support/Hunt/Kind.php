@@ -11,20 +11,33 @@ enum Kind: string
     case Auto = 'auto';
     /** The borrowers take turns under `multiplex`. */
     case Interleaved = 'interleaved';
+    /** Through the takeover, most borrowers use mysqli, and the others PDO on the same connection. */
+    case Mysqli = 'mysqli';
+    case MysqliInterleaved = 'mysqli-interleaved';
     /** Hidden state under `'auto'`. It must find a difference, or the hunt is blind to such faults. */
     case Control = 'control';
 
     public function options(): array
     {
         return match ($this) {
-            self::Default => [],
+            self::Default, self::Mysqli => [],
             self::Auto, self::Control => ['reset' => 'auto'],
-            self::Interleaved => ['multiplex' => true],
+            self::Interleaved, self::MysqliInterleaved => ['multiplex' => true],
         };
     }
 
     public function hasHiddenState(): bool
     {
-        return $this === self::Default || $this === self::Control;
+        return in_array($this, [self::Default, self::Mysqli, self::Control]);
+    }
+
+    public function isInterleaved(): bool
+    {
+        return $this === self::Interleaved || $this === self::MysqliInterleaved;
+    }
+
+    public function hasMysqli(): bool
+    {
+        return $this === self::Mysqli || $this === self::MysqliInterleaved;
     }
 }

@@ -42,7 +42,9 @@ final class Program
         while ($left) {
             $step = reset($left);
             // One of the holder's own pool may try, which shows that a timeout changes nothing.
-            $shown = $holder === null || $isPinned($step->who) ? $borrowers->take($step) : self::TIMEOUT;
+            // The takeover's pools would wait.
+            $mayTry = $this->usesTakeover ? $holder === $step->who : $isPinned($step->who);
+            $shown = $holder === null || $mayTry ? $borrowers->take($step) : self::TIMEOUT;
             if (str_contains($shown, self::TIMEOUT) && $holder !== null) {
                 $own = array_filter($left, fn (Step $it) => $it->who === $holder);
                 $shown = $borrowers->take($step = reset($own) ?: (new Step(Step::FREE))->by($holder));
