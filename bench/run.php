@@ -10,13 +10,6 @@ use RustPool\Testing\{Certificates, Server};
 require __DIR__ . '/../php-tests/support/bootstrap.php';
 require __DIR__ . '/../php-tests/support/frameworks.php';
 
-spl_autoload_register(static function (string $class): void {
-    $prefix = 'RustPool\\Bench\\';
-    if (str_starts_with($class, $prefix)) {
-        require __DIR__ . '/src/' . strtr(substr($class, strlen($prefix)), '\\', '/') . '.php';
-    }
-});
-
 ini_set('memory_limit', '2G');
 $server = Server::launch(...Certificates::make());
 $account = $server->account();
@@ -51,6 +44,7 @@ $workloads = [
     'wake-ups' => $requests->wakeUps(...),
     'provider' => $requests->provider(...),
     'applications' => (new Applications($account, $report))->all(...),
+    'mysqli-applications' => (new Applications($account, $report, 'mysqli'))->ofMysqli(...),
     'host-max' => $requests->hostMax(...),
     'capped' => $capped->elsewhere(...),
     'capped-tls' => $capped->tls(...),
@@ -59,9 +53,11 @@ $workloads = [
     'capped-busy' => $capped->neighbours(...),
     'capped-start' => $capped->firstSecond(...),
     'capped-saturated' => $capped->saturated(...),
+    'capped-wordpress' => $capped->wordPress(...),
     'sharing' => (new Sharing($account, $report))->all(...),
     'swoole' => $client->swoole(...),
     'fetch' => $client->fetch(...),
+    'mysqli-fetch' => $client->mysqliFetch(...),
     'overhead' => $client->overhead(...),
     'growth' => $client->growth(...),
 ];

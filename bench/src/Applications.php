@@ -4,20 +4,20 @@ declare(strict_types=1);
 
 namespace RustPool\Bench;
 
-use RustPool\Bench\Apps\{App, Capsule, Kanboard, Laravel, PostfixAdmin, Roundcube, TinyTinyRss};
+use RustPool\Bench\Apps\{App, Capsule, Kanboard, Laravel, MediaWiki, PostfixAdmin, Roundcube, TinyTinyRss, WordPress};
 use RustPool\Testing\{Account, Relay};
 
 /** Whole requests of applications that know nothing of the pool, over the 1 ms link. */
 final class Applications
 {
     private const CONTENDERS = [
-        'stock' => 'new PDO',
-        'persistent' => 'persistent PDO',
+        'stock' => 'new %s',
+        'persistent' => 'persistent %s',
         'takeover' => 'takeover',
         'multiplex' => 'takeover with multiplex',
     ];
 
-    public function __construct(private Account $account, private Report $report)
+    public function __construct(private Account $account, private Report $report, private string $driver = 'PDO')
     {
     }
 
@@ -32,15 +32,22 @@ final class Applications
         $this->measure('Kanboard, board', 'kanboard', $server->account(), new Kanboard(), 10);
     }
 
+    public function ofMysqli(): void
+    {
+        $server = $this->account->server;
+        $this->measure('WordPress, front page', 'wordpress', $server->account(), new WordPress(), 10);
+        $this->measure('MediaWiki, an article', 'mediawiki', $server->account(), new MediaWiki(), 10);
+    }
+
     public function measure(string $workload, string $file, Account $account, App $app, int $turns): void
     {
         $admin = $account->admin();
-        $before = server_status($admin, 'Connections');
         [$sites, $requests] = [[], []];
         foreach (array_keys(self::CONTENDERS) as $name) {
             $sites[$name] = new Site($account, $name, new Relay($account->server->port, 0.001));
             $requests[$name] = $app->install($sites[$name]);
         }
+        $before = server_status($admin, 'Connections') - $sites['stock']->requests;
         $overLink = new Holding($sites['multiplex'], $requests['multiplex']);
         $this->compareTimes($workload, $requests, $turns);
         self::checkLogins(server_status($admin, 'Connections') - $before, $sites);
@@ -50,6 +57,11 @@ final class Applications
         $overLoopback = new Holding($direct, $app->install($direct));
         $this->report->note("$workload, connection held with multiplex, 1 ms link", $overLink->summary());
         $this->report->note("$workload, connection held with multiplex, loopback", $overLoopback->summary());
+    }
+
+    private function label(string $contender): string
+    {
+        return sprintf(self::CONTENDERS[$contender], $this->driver);
     }
 
     /** @param array<string, \Closure> $requests */
@@ -63,19 +75,19 @@ final class Applications
         $times = Series::alternate(array_map($turn, $requests), 11, $turns);
         foreach (['stock', 'persistent'] as $name) {
             $label = "1 ms link, takeover, $workload";
-            $this->report->compare($label, self::CONTENDERS[$name], $times[$name], $times['takeover']);
+            $this->report->compare($label, $this->label($name), $times[$name], $times['takeover']);
         }
     }
 
     /**
-     * One for each stock request and each other site, and at most one for each connection that grew too old.
+     * One for each stock request, and at most one for each other site and each connection that grew too old.
      *
      * @param array<string, Site> $sites
      */
     private static function checkLogins(int $logins, array $sites): void
     {
-        $least = $sites['stock']->requests + count($sites) - 1;
-        $most = $least;
+        $least = $sites['stock']->requests;
+        $most = $least + count($sites) - 1;
         foreach ($sites as $site) {
             preg_match_all('/^rustpool_closed_total\{.*reason="max_lifetime".*\} (\d+)$/m', $site->metrics(), $found);
             $most += array_sum($found[1]);
@@ -99,8 +111,8 @@ final class Applications
             same($trace->logins, (int) ($name === 'stock'), "Logins of $name");
             // Not equality: a query that the pool adds shows in the summary.
             same(array_values(array_intersect($trace->work(), $work)), $work, "Statements of $name");
-            $this->report->note("$workload, " . self::CONTENDERS[$name], $trace->summary($work));
-            $counts[] = self::CONTENDERS[$name] . ' ' . $trace->roundTrips($work);
+            $this->report->note("$workload, " . $this->label($name), $trace->summary($work));
+            $counts[] = $this->label($name) . ' ' . $trace->roundTrips($work);
         }
         $this->report->note("$workload, round trips", implode(', ', $counts) . '; own statements ' . count($work));
     }

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace RustPool\Bench;
 
 use PDO;
+use RustPool\Bench\Apps\WordPress;
 use RustPool\Testing\{Account, Certificates, Process, Relay};
 
 /** The rate under `host_max` and `multiplex`, against the rate with default options and no cap. */
@@ -52,16 +53,35 @@ final class CappedRates
     public function firstSecond(): void
     {
         $turn = fn (array $options): callable => fn (Series $series): float
-            => 1 / (new Load($this->account, 100, Load::SLOW, $options))->runForASecond($series);
+            => 1 / Load::of($this->account, 100, Load::SLOW, $options)->runForASecond($series);
         $all = Series::alternate(['theirs' => $turn(self::NATIVE), 'ours' => $turn(self::shared(4))], 7, 1);
         $this->report->compare('100 new workers on 4, their first second', 'no cap', $all['theirs'], $all['ours']);
     }
 
     public function saturated(): void
     {
-        $theirs = new Load($this->account, 64, ['persistent' => 1] + Load::BRIEF, self::NATIVE);
-        $ours = new Load($this->account, 64, Load::BRIEF, self::shared(8));
+        $theirs = Load::of($this->account, 64, ['persistent' => 1] + Load::BRIEF, self::NATIVE);
+        $ours = Load::of($this->account, 64, Load::BRIEF, self::shared(8));
         $this->duel('64 workers on 8, 1 query, saturated', ['persistent PDO' => $theirs], $ours, 6000);
+    }
+
+    public function wordPress(): void
+    {
+        $account = $this->account->server->account();
+        $app = new WordPress(usesTls: true);
+        $contenders = ['no cap' => ['takeover', []], 'ours' => ['multiplex', ['rustpool.host_max' => 4]]];
+        [$sites, $loads] = [[], []];
+        foreach ($contenders as $name => [$contender, $ini]) {
+            $sites[$name] = $site = new Site($account, $contender, null, 50, $ini);
+            $app->start($site);
+            $loads[$name] = new Load($account, $site->fpm, ...$app->frontPage());
+        }
+        $this->duel('WordPress, 50 workers on 4, TLS', ['no cap' => $loads['no cap']], $loads['ours'], 150, 23);
+        $metrics = $sites['ours']->metrics();
+        $sum = static fn (string $series): int
+            => preg_match_all("/^rustpool_$series (\\d+)$/m", $metrics, $found) ? array_sum($found[1]) : 0;
+        $this->report->note('Of ours, for `max_lifetime`', (string) $sum('closed_total\{.*"max_lifetime"\}'));
+        $this->report->note('Hand-overs in a request', sprintf('%.1f', $sum('hand_overs_total\S*') / (150 * 24)));
     }
 
     /** @return array<int|string, mixed> */
@@ -80,23 +100,23 @@ final class CappedRates
         ?string $dsn = null,
         bool $withFloor = false,
     ): void {
-        $theirs = new Load($this->account, $workers, $work, self::NATIVE, $dsn);
-        $ours = new Load($this->account, $workers, $work, self::shared($connections), $dsn);
+        $theirs = Load::of($this->account, $workers, $work, self::NATIVE, $dsn);
+        $ours = Load::of($this->account, $workers, $work, self::shared($connections), $dsn);
         $rivals = ['no cap' => $theirs];
         if ($withFloor) {
             // Each worker has its own connection, and only as many use one at a time.
             $turns = ['semaphore' => $connections, 'key' => random_int(1, 1 << 30)];
-            $rivals['a semaphore'] = new Load($this->account, $workers, $work + $turns, self::MULTIPLEXED, $dsn);
+            $rivals['a semaphore'] = Load::of($this->account, $workers, $work + $turns, self::MULTIPLEXED, $dsn);
             register_shutdown_function(static fn (): bool => sem_remove(sem_get($turns['key'])));
         }
         $this->duel("$workers workers on $connections, $label", $rivals, $ours, $requests);
     }
 
     /** @param array<string, Load> $rivals */
-    private function duel(string $label, array $rivals, Load $ours, int $requests): void
+    private function duel(string $label, array $rivals, Load $ours, int $requests, int $rounds = 11): void
     {
         $turn = static fn (Load $load): callable => static fn (Series $series): float => $load->run($requests, $series);
-        $all = Series::alternate(array_map($turn, $rivals + ['ours' => $ours]), 11, 1);
+        $all = Series::alternate(array_map($turn, $rivals + ['ours' => $ours]), $rounds, 1);
         foreach (array_keys($rivals) as $rival) {
             $this->report->compare($label, $rival, $all[$rival], $all['ours']);
         }

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace RustPool\Bench;
 
+use mysqli;
 use PDO;
 use RustPool;
 use RustPool\Examples\FiberLoop;
@@ -61,6 +62,37 @@ final class Client
                 $all['theirs'],
                 $all['ours'],
             );
+        }
+    }
+
+    public function mysqliFetch(): void
+    {
+        $login = ['127.0.0.1', $this->account->name, Account::PASSWORD, $this->account->name];
+        $links = [];
+        foreach (['theirs' => '0', 'ours' => '1'] as $who => $takeover) {
+            ini_set('rustpool.takeover', $takeover);
+            $links[$who] = new mysqli(...$login, port: $this->account->server->port);
+            same(is_pooled($links[$who]), $who === 'ours');
+        }
+        ini_restore('rustpool.takeover');
+        $sql = 'SELECT * FROM users WHERE id <= 10000';
+        $ways = [
+            'fetch_all' => static fn (mysqli $link): array => $link->query($sql)->fetch_all(MYSQLI_ASSOC),
+            'prepared' => static fn (mysqli $link): array => $link->execute_query($sql)->fetch_all(MYSQLI_ASSOC),
+            'unbuffered, row by row' => static function (mysqli $link) use ($sql): array {
+                $result = $link->query($sql, MYSQLI_USE_RESULT);
+                for ($rows = []; $row = $result->fetch_assoc();) {
+                    $rows[] = $row;
+                }
+                return $rows;
+            },
+        ];
+        foreach ($ways as $way => $fetch) {
+            $turn = static fn (mysqli $link): callable
+                => static fn (): float => self::cpuOf(static fn (): array => $fetch($link), 10000);
+            $all = Series::alternate(array_map($turn, $links), 11, 10);
+            $label = "Client CPU, 10,000 rows in mysqli, $way";
+            $this->report->compare($label, 'stock mysqli', $all['theirs'], $all['ours']);
         }
     }
 
@@ -149,6 +181,13 @@ final class Client
 
     private static function fetchCpu(PDO $pdo, int $rows): float
     {
+        $sql = 'SELECT * FROM users WHERE id <= ?';
+        return self::cpuOf(static fn (): array => run($pdo, $sql, [$rows])->fetchAll(PDO::FETCH_ASSOC), $rows);
+    }
+
+    /** `$fetch` gives the first `$rows` users. */
+    private static function cpuOf(callable $fetch, int $rows): float
+    {
         $cpu = static function (): float {
             $usage = (array) getrusage();
             return (
@@ -158,7 +197,7 @@ final class Client
             );
         };
         $start = $cpu();
-        $all = run($pdo, 'SELECT * FROM users WHERE id <= ?', [$rows])->fetchAll(PDO::FETCH_ASSOC);
+        $all = $fetch();
         $took = $cpu() - $start;
         same([count($all), $all[$rows - 1]['name']], [$rows, "user $rows"]);
         return $took;

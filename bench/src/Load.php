@@ -6,30 +6,43 @@ namespace RustPool\Bench;
 
 use RustPool\Testing\{Account, Fpm};
 
-/** New FPM workers that run `scripts/sharing.php`, each with one request in flight. Any failure ends the benchmark. */
+/** FPM workers, each with one request in flight. Any failure ends the benchmark. */
 final class Load
 {
     /** A query, 50 ms elsewhere, and two queries. */
     public const SLOW = ['pause' => 50000, 'after' => 2];
     public const BRIEF = ['pause' => 0, 'after' => 0];
 
-    public readonly Fpm $fpm;
     /** By the server's count. */
     public int $logins = 0;
 
+    private int $workers;
+
     /**
-     * @param array<string, int> $work
-     * @param array<int|string, mixed> $options
+     * @param array<string, int|string> $query
+     * @param string $expected a regular expression for a right response
      */
     public function __construct(
         private Account $account,
-        private int $workers,
-        private array $work,
-        private array $options,
-        ?string $dsn = null,
+        public readonly Fpm $fpm,
+        private string $script,
+        private array $query,
+        private string $expected,
     ) {
-        $env = ['DSN' => $dsn ?? $account->dsn()];
-        $this->fpm = new Fpm($workers, $env, ini: ['rustpool.shared_dir' => temp_dir()]);
+        $this->workers = count($fpm->workers());
+    }
+
+    /**
+     * New workers that run `scripts/sharing.php`.
+     *
+     * @param array<string, int> $work
+     * @param array<int|string, mixed> $options
+     */
+    public static function of(Account $account, int $workers, array $work, array $options, ?string $dsn = null): self
+    {
+        $fpm = new Fpm($workers, ['DSN' => $dsn ?? $account->dsn()], ini: ['rustpool.shared_dir' => temp_dir()]);
+        $query = $work + ['options' => json_encode($options)];
+        return new self($account, $fpm, dirname(__DIR__) . '/scripts/sharing.php', $query, '/^ok$/D');
     }
 
     /** Gives the seconds per request. */
@@ -51,7 +64,7 @@ final class Load
     private function send(callable $goesOn, Series $series): int
     {
         $sent = 0;
-        $query = $this->work + ['options' => json_encode($this->options)];
+        $query = $this->query;
         $next = static function () use (&$sent, $goesOn, $query): ?array {
             if (!$goesOn($sent)) {
                 return null;
@@ -59,12 +72,12 @@ final class Load
             $sent++;
             return $query;
         };
-        $done = static function (?string $response, array $query, float $seconds) use ($series): void {
-            same($response, 'ok');
+        $done = function (?string $response, array $query, float $seconds) use ($series): void {
+            preg_match($this->expected, (string) $response) || throw new \AssertionError("A wrong response: $response");
             $series->samples[] = $seconds;
         };
         $before = server_status($this->account->admin(), 'Connections');
-        $this->fpm->load(dirname(__DIR__) . '/scripts/sharing.php', $this->workers, $next, $done);
+        $this->fpm->load($this->script, $this->workers, $next, $done);
         $this->logins += server_status($this->account->admin(), 'Connections') - $before;
         return $sent;
     }

@@ -29,7 +29,7 @@ final class Sharing
      */
     private function count(string $label, int $workers, array $work, array $options, int $requests): void
     {
-        $load = new Load($this->account, $workers, $work, $options);
+        $load = Load::of($this->account, $workers, $work, $options);
         $rate = 1 / $load->run($requests, new Series());
         $figure = sprintf('%d requests at %d/s, none failed, %d logins', $requests, $rate, $load->logins);
         $this->report->note($label, $figure);
@@ -54,9 +54,9 @@ final class Sharing
     {
         foreach ([25, 250] as $workers) {
             $options = ['host_max' => 1, 'multiplex' => true, 'timeout' => 60, 'name' => 'shared'];
-            $capped = new Load($this->account, $workers, Load::SLOW, $options);
+            $capped = Load::of($this->account, $workers, Load::SLOW, $options);
             // As multiplex does, the side with no cap resets only where it has to.
-            $free = new Load($this->account, $workers, Load::SLOW, ['reset' => 'auto']);
+            $free = Load::of($this->account, $workers, Load::SLOW, ['reset' => 'auto']);
             $handOvers = [];
             $turn = static function (Load $load) use ($capped, $workers, &$handOvers): float {
                 [$cpu, $count, $requests] = [self::cpu($load->fpm), self::handOvers($load->fpm), 12 * $workers];

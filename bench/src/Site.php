@@ -6,7 +6,7 @@ namespace RustPool\Bench;
 
 use RustPool\Testing\{Account, FastCgi, Fpm, Process, Relay};
 
-/** One contender's FPM worker and link to the server, and a browser that keeps its cookies. */
+/** One contender's FPM workers and link to the server, and a browser that keeps its cookies. */
 final class Site
 {
     private const INI = [
@@ -19,17 +19,24 @@ final class Site
     /** Where the application finds its server. */
     public readonly int $port;
     public int $requests = 0;
-    private Fpm $fpm;
+    public readonly Fpm $fpm;
     private FastCgi $client;
+    private string $iniFolder;
 
     /** @var array<string, string> */
     private array $cookies = [];
 
-    /** Without a relay, the application connects straight to the server. */
+    /**
+     * Without a relay, the application connects straight to the server.
+     *
+     * @param array<string, int|string> $ini besides the contender's
+     */
     public function __construct(
         public readonly Account $account,
         public readonly string $contender,
         public readonly ?Relay $relay,
+        private int $workers = 1,
+        private array $ini = [],
     ) {
         $this->port = $relay->port ?? $account->server->port;
     }
@@ -44,8 +51,7 @@ final class Site
     public function start(?string $root = null, array $env = [], array $extensions = [], array $ini = []): void
     {
         [$dir, $settings] = [temp_dir(), []];
-        // Tiny Tiny RSS checks that mysqli is loaded, but queries through PDO.
-        $extensions = ['dom', 'fileinfo', 'intl', 'mysqli', 'xml', ...$extensions];
+        $extensions = ['dom', 'fileinfo', 'intl', 'xml', ...$extensions];
         file_put_contents("$dir/extensions.ini", 'extension=' . implode("\nextension=", $extensions));
         if ($root !== null && posix_geteuid() === 0) {
             $settings = ['user = nobody', 'group = nogroup'];
@@ -55,9 +61,21 @@ final class Site
         }
         // The divisor is that of Debian's php.ini.
         $ini += ['session.gc_divisor' => 1000, 'session.save_path' => $dir, 'rustpool.shared_dir' => $dir];
-        $ini += self::INI[$this->contender];
+        $this->ini = $ini + $this->ini + self::INI[$this->contender];
         $env += ['DSN' => $this->account->dsn($this->port), 'PHP_INI_SCAN_DIR' => $dir];
-        $this->fpm = new Fpm(1, $env, $settings, $ini);
+        $this->fpm = new Fpm($this->workers, $env, $settings, $this->ini);
+        $this->iniFolder = $dir;
+    }
+
+    /**
+     * On the command line, with the workers' settings.
+     *
+     * @param list<string> $arguments
+     */
+    public function runScript(string $script, array $arguments): void
+    {
+        $command = [PHP_BINARY, ...Process::iniFlags($this->ini), $script, ...$arguments];
+        Process::output($command, ['PHP_INI_SCAN_DIR' => $this->iniFolder]);
     }
 
     /**
@@ -88,6 +106,11 @@ final class Site
     {
         $body = $this->client()->request($this->fpm->script('echo RustPool::metrics();'));
         return $body ?? throw new \RuntimeException($this->fpm->log());
+    }
+
+    public function forgetCookies(): void
+    {
+        $this->cookies = [];
     }
 
     public function cookie(string $name): string
