@@ -1,7 +1,7 @@
 //! The engine's side of the settings in php.ini.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CString, c_int, c_void};
 use std::ptr;
 
 use ext_php_rs::error::php_error;
@@ -12,7 +12,7 @@ use ext_php_rs::zend::IniEntryDef;
 
 use super::bindings::{self, ZEND_INI_STAGE_ACTIVATE, ZEND_INI_STAGE_HTACCESS};
 use super::class::find_pointer;
-use super::value::entries;
+use super::{copy_c_string, entries};
 use crate::config::Value;
 
 /// Gets a setting's name and new value.
@@ -51,10 +51,7 @@ unsafe extern "C" fn accept(
 /// The value of a registered setting, if it has one.
 pub fn get(name: &str) -> Option<Vec<u8>> {
     // SAFETY: the answer is null or a C string, which is copied before the setting can change.
-    unsafe {
-        let value = bindings::zend_ini_string_ex(name.as_ptr().cast(), name.len(), 0, ptr::null_mut());
-        (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes().to_vec())
-    }
+    unsafe { copy_c_string(bindings::zend_ini_string_ex(name.as_ptr().cast(), name.len(), 0, ptr::null_mut())) }
 }
 
 /// Keeps the text that a setting has been given in this request alive, if it is changed again.
@@ -79,7 +76,7 @@ pub fn line(name: &[u8]) -> Option<Vec<u8>> {
     // SAFETY: the answer is null or a C string that lives until the engine shuts down.
     unsafe {
         bindings::cfg_get_string(name.as_ptr(), &mut value);
-        (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes().to_vec())
+        copy_c_string(value)
     }
 }
 

@@ -21,4 +21,4 @@ pub(crate) use method::handler;
 pub use method::{Arguments, Handler, guarded, run_method};
 pub use site::site;
 pub use thrown::{Php, Thrown};
-pub use value::{Kept, array, bytes, class_of, entries, insert, instantiate, owned, string, value};
+pub use value::{Kept, array, bytes, class_of, copy_c_string, entries, insert, instantiate, owned, string, value};

@@ -1,6 +1,7 @@
 //! Making and holding PHP values.
 
 use std::cell::Cell;
+use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
 use std::ptr;
 
@@ -107,4 +108,11 @@ pub fn instantiate(class: &ClassEntry) -> Php<Zval> {
 
 pub fn class_of(value: &Zval) -> Option<&'static ClassEntry> {
     Some(value.object()?.get_class_entry())
+}
+
+/// # Safety
+/// `text` must be null or a C string.
+pub unsafe fn copy_c_string(text: *const c_char) -> Option<Vec<u8>> {
+    // SAFETY: as the caller has vouched.
+    if text.is_null() { None } else { Some(unsafe { CStr::from_ptr(text) }.to_bytes().into()) }
 }

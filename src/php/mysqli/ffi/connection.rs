@@ -20,7 +20,7 @@ use crate::php::zend::bindings::{
     CONN_QUIT_SENT, CONN_READY, FAIL, MYSQLI_STATUS_INITIALIZED, MYSQLND_CONN_DATA, MYSQLND_CSTRING, PASS,
     enum_func_status, st_mysqlnd_conn_data_methods as Methods,
 };
-use crate::php::zend::{class, exception, guarded, string, value};
+use crate::php::zend::{class, copy_c_string, exception, guarded, string, value};
 use crate::php::{errors, ini};
 use crate::sql::Charset;
 
@@ -125,11 +125,11 @@ unsafe fn read_login(conn: Conn, [address, user, password, database]: [Vec<u8>; 
             password,
             database,
             flags,
-            charset: library::bytes((*(*conn).options).charset_name),
+            charset: copy_c_string((*(*conn).options).charset_name),
             connect_timeout: options.timeout_connect,
             read_timeout: options.timeout_read,
-            tls: tls.into_iter().filter_map(|(name, value)| Some((name, library::bytes(value)?))).collect(),
-            server_public_key: library::bytes((*(*(*conn).protocol_frame_codec).data).sha256_server_public_key),
+            tls: tls.into_iter().filter_map(|(name, value)| Some((name, copy_c_string(value)?))).collect(),
+            server_public_key: copy_c_string((*(*(*conn).protocol_frame_codec).data).sha256_server_public_key),
         }
     }
 }
@@ -187,11 +187,11 @@ unsafe extern "C" fn change_user(
         };
         let charset = (*conn).charset;
         let change = |login: &mut Login| {
-            login.user = library::bytes(user).unwrap_or_default();
+            login.user = copy_c_string(user).unwrap_or_default();
             login.password = bytes(password, password_length).into();
-            login.database = library::bytes(database).unwrap_or_default();
+            login.database = copy_c_string(database).unwrap_or_default();
             if login.charset.is_some() || charset != (*conn).greet_charset {
-                login.charset = library::bytes((*charset).name);
+                login.charset = copy_c_string((*charset).name);
             }
         };
         let outcome = if (*conn).state.state == CONN_READY {
@@ -227,7 +227,7 @@ unsafe extern "C" fn escape_string(conn: Conn, escaped: *mut c_char, text: *cons
             escaped.write(0);
             return 0;
         };
-        if Charset::named(&library::bytes((*(*conn).charset).name).unwrap_or_default()) != escaping.charset {
+        if Charset::named(&copy_c_string((*(*conn).charset).name).unwrap_or_default()) != escaping.charset {
             let literal = escaping.quote(text, "");
             let inside = &literal[1..literal.len() - 1];
             assert!(inside.len() <= 2 * length, "an escape has two bytes");

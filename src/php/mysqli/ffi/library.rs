@@ -61,13 +61,6 @@ unsafe fn symbol<T>(name: &CStr) -> Option<T> {
     }
 }
 
-/// # Safety
-/// `text` must be null or a C string.
-pub unsafe fn bytes(text: *const c_char) -> Option<Vec<u8>> {
-    // SAFETY: as the caller has vouched.
-    if text.is_null() { None } else { Some(unsafe { CStr::from_ptr(text) }.to_bytes().into()) }
-}
-
 /// Up to its first NUL.
 pub fn c_string(text: &[u8]) -> CString {
     CString::new(text.split(|byte| *byte == 0).next().unwrap_or_default()).expect("it has no NUL")
