@@ -42,6 +42,8 @@ final class MysqliCalls
         $outcome = attempt(fn () => $this->run($target, $step->method, $step->arguments, $link));
         if ($step->method === 'reap_async_query' || $outcome && in_array(MYSQLI_ASYNC, $step->arguments, true)) {
             $objects['is async'] = $step->method === 'query';
+            // A query that still runs would race with the next borrower's step, under stock mysqli too.
+            $objects['is async'] && self::poll($link);
         }
         if ($step->into !== null) {
             $objects[$step->into] = is_object($outcome) && !$outcome instanceof \Throwable ? $outcome : null;
