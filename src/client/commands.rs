@@ -144,6 +144,17 @@ pub fn database(call: &mut Call) -> Result<Vec<u8>> {
     Ok(result.first_row().and_then(|cells| cells[0]).unwrap_or_default().into())
 }
 
+/// Returns once the server has freed the session's locks and undone its transaction, which a return does not wait for.
+/// The session is unknown afterwards, and must end.
+pub fn discard_session(call: &mut Call) -> Result<()> {
+    if !call.session.has_run_statement() {
+        return Ok(());
+    }
+    start(call, Request::Command { payload: protocol::RESET, sql: b"RESET CONNECTION" })?;
+    call.next_result()?;
+    Ok(())
+}
+
 /// Fails after a deadlock, if all is to be committed or nothing.
 pub(super) fn check_not_undone(call: &Call) -> Result<()> {
     match &call.session.transaction.deadlock {

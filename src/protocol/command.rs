@@ -10,6 +10,8 @@ use super::column::Column;
 
 /// To MariaDB, the id of whichever statement it has prepared last.
 pub const LAST_PREPARED: u32 = u32::MAX;
+/// The payload of `Command::Reset`.
+pub const RESET: &[u8] = &[Code::COM_RESET_CONNECTION as u8];
 
 /// A parameter, of one of the types that PHP has.
 #[derive(Clone, Copy, Debug, PartialEq)]

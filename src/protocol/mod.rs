@@ -17,7 +17,7 @@ mod whole;
 pub use bytes::Bytes;
 pub use codec::{Awaited, Codec, Event, Features, Statement};
 pub use column::Column;
-pub use command::{Command, LAST_PREPARED, Style, Value};
+pub use command::{Command, LAST_PREPARED, RESET, Style, Value};
 pub use error::Violation;
 pub use inbox::LARGEST_PAYLOAD;
 pub use incoming::{Bindings, Incoming};

@@ -146,6 +146,10 @@ impl Link {
                 former.database = talk(&lease, Waiting::Suspends, &Cell::default(), commands::database)?;
                 former.charset.clone_from(&login.charset);
             }
+            // The new session may have another connection, and must not meet this one's locks.
+            if lease.connection().is_some() {
+                let _left_to_the_return = talk(&lease, Waiting::Suspends, &Cell::default(), commands::discard_session);
+            }
             state.relay.end_session();
             lease.release();
             let outcome = self.switch_to(state, login);
