@@ -22,6 +22,7 @@ final class Borrowers
         private Closure $get,
         private ?Closure $put,
         private Closure $flush,
+        private Closure $awaitLocks,
         private MysqliCalls $mysqli,
     ) {
     }
@@ -41,6 +42,7 @@ final class Borrowers
             $this->tenant ^= (int) ($step->target === Step::TENANT);
             $this->outliving = $isPut ? $objects : ($step->target === Step::TENANT ? $this->outliving : []);
             self::free($objects);
+            ($this->awaitLocks)();
             $step->target === Step::FLUSH && ($this->flush)();
         } elseif ($step->method === Step::UNSET) {
             unset($objects[$step->target]);
@@ -67,6 +69,7 @@ final class Borrowers
             self::free($objects);
         }
         $this->outliving = [];
+        ($this->awaitLocks)();
     }
 
     /** A pool finishes in the background what a borrower has left unread. The next borrower waits for that. */

@@ -153,7 +153,15 @@ final class Hunt
         $flush = fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $this->tables()));
         $databases = $program->hasDatabase ? $this->databases : [null, null];
         $mysqli = new MysqliCalls($this->account, $databases, $program->options, $isOurs);
-        return new Borrowers($get, $put, $flush, $mysqli);
+        // After change_user() there may be two connections, and a return is no more waited for than a close.
+        $awaitLocks = fn () => $isOurs && $this->kind->hasMysqli() && eventually($this->areLocksFree(...));
+        return new Borrowers($get, $put, $flush, $awaitLocks, $mysqli);
+    }
+
+    private function areLocksFree(): bool
+    {
+        $name = $this->databases[0];
+        return (bool) one($this->admin, "SELECT IS_FREE_LOCK('$name') AND IS_FREE_LOCK('{$name}2')");
     }
 
     /** Gives the tables as text, and leaves them as at the start. */
