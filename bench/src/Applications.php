@@ -89,8 +89,7 @@ final class Applications
         $least = $sites['stock']->requests;
         $most = $least + count($sites) - 1;
         foreach ($sites as $site) {
-            preg_match_all('/^rustpool_closed_total\{.*reason="max_lifetime".*\} (\d+)$/m', $site->metrics(), $found);
-            $most += array_sum($found[1]);
+            $most += $site->count('closed_total', 'reason="max_lifetime"');
         }
         if ($logins < $least || $logins > $most) {
             throw new \AssertionError("Expected $least to $most logins, got $logins");

@@ -77,11 +77,9 @@ final class CappedRates
             $loads[$name] = new Load($account, $site->fpm, ...$app->frontPage());
         }
         $this->duel('WordPress, 50 workers on 4, TLS', ['no cap' => $loads['no cap']], $loads['ours'], 150, 23);
-        $metrics = $sites['ours']->metrics();
-        $sum = static fn (string $series): int
-            => preg_match_all("/^rustpool_$series (\\d+)$/m", $metrics, $found) ? array_sum($found[1]) : 0;
-        $this->report->note('Of ours, for `max_lifetime`', (string) $sum('closed_total\{.*"max_lifetime"\}'));
-        $this->report->note('Hand-overs in a request', sprintf('%.1f', $sum('hand_overs_total\S*') / (150 * 24)));
+        $count = $sites['ours']->count(...);
+        $this->report->note('Of ours, for `max_lifetime`', (string) $count('closed_total', 'reason="max_lifetime"'));
+        $this->report->note('Hand-overs in a request', sprintf('%.1f', $count('hand_overs_total') / (150 * 24)));
     }
 
     /** @return array<int|string, mixed> */

@@ -108,6 +108,13 @@ final class Site
         return $body ?? throw new \RuntimeException($this->fpm->log());
     }
 
+    /** The sum of a counter's series, or of those with this label. */
+    public function count(string $counter, string $label = ''): int
+    {
+        preg_match_all("/^rustpool_{$counter}[{].*$label.*[}] (\\d+)$/m", $this->metrics(), $found);
+        return array_sum($found[1]);
+    }
+
     public function forgetCookies(): void
     {
         $this->cookies = [];

@@ -39,10 +39,8 @@ foreach ([new WordPress(), new MediaWiki()] as $app) {
             same(array_diff_assoc($lines, $theirs), array_diff_assoc($theirs, $lines), "$name, $page");
             same(count($lines) > 20, true, "$name, $page");
         }
-        $metrics = $site->metrics();
-        $count = fn (string $what)
-            => preg_match_all("/^rustpool_$what\S* (\d+)$/m", $metrics, $all) ? array_sum($all[1]) : 0;
-        same($count('acquired_total') > 2 * $count('created_total'), true, "$name reuses its connections: $metrics");
+        $isReused = $site->count('acquired_total') > 2 * $site->count('created_total');
+        same($isReused, true, "$name reuses its connections: {$site->metrics()}");
         lacks($site->fpm->log(), 'RustPool');
     }
 }

@@ -48,7 +48,7 @@ $account->admin()->exec('CREATE TABLE later (n INT)');
 ini_set('rustpool.mysqli', '0');
 $link->real_connect(...$login);
 same([one($link, 'SELECT 2'), is_pooled($account->link())], ['2', false]);
-same(str_starts_with((new PDO($account->dsn()))->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool'), true);
+same(is_pooled(new PDO($account->dsn())), true);
 same($log(), []);
 
 // It loads without mysqli or mysqlnd, and before them.

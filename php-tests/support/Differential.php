@@ -84,7 +84,7 @@ final class Differential
             ini_set('rustpool.takeover', $isOurs ? '1' : '0');
             $options += [PDO::ATTR_EMULATE_PREPARES => $emulate];
             $pdo = new PDO($dsn ?? $this->account->dsn() . ';charset=utf8mb4', null, null, $options);
-            same(str_starts_with($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool'), $isOurs);
+            same(is_pooled($pdo), $isOurs);
             return $pdo;
         };
         $warnings = [];

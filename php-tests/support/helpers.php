@@ -99,9 +99,12 @@ function run(PDO $pdo, string $sql, ?array $parameters = null): PDOStatement
     return $statement;
 }
 
-/** For a link that has sent no command yet. mysqlnd counts the packets of a login that it makes itself. */
-function is_pooled(mysqli $link): bool
+/** A mysqli link must have sent no command yet. mysqlnd counts the packets of a login that it makes itself. */
+function is_pooled(PDO|mysqli $link): bool
 {
+    if ($link instanceof PDO) {
+        return str_starts_with($link->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool');
+    }
     return (int) $link->get_connection_stats()['packets_sent'] === 0;
 }
 

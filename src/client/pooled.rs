@@ -122,13 +122,12 @@ impl PooledConnection {
 
     /// Writes the return trip, and never waits. `is_last` tells that a borrower has ended, and not just moved away.
     pub(super) fn begin_return(&mut self, is_last: bool) -> Result<(), Reason> {
-        if let Some(fault) = self.connection.fault {
-            return Err(close_reason(fault));
-        }
         // The server would take any command for a part of the file.
         if self.connection.codec.is_amid_file() {
-            self.connection.fault = Some(Fault::Abandoned);
-            return Err(Reason::Abandoned);
+            self.connection.fault.get_or_insert(Fault::Abandoned);
+        }
+        if let Some(fault) = self.connection.fault {
+            return Err(close_reason(fault));
         }
         self.flights = 0;
         self.state.statements.release_all();

@@ -87,7 +87,7 @@ final class Borrowers
     private static function free(?array &$objects): void
     {
         [$pdo, $objects] = [$objects['$pdo'] ?? null, []];
-        if ($pdo && !str_starts_with($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool')) {
+        if ($pdo && !is_pooled($pdo)) {
             attempt(fn () => @$pdo->exec('DO RELEASE_ALL_LOCKS()'));
         }
     }

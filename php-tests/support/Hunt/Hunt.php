@@ -147,7 +147,7 @@ final class Hunt
         ini_set('rustpool.takeover', $isOurs ? '1' : '0');
         $get = function (int $tenant, int $who) use ($open, $isOurs) {
             $pdo = $open($tenant, $who);
-            same(str_starts_with($pdo->getAttribute(PDO::ATTR_CLIENT_VERSION), 'rustpool'), $isOurs);
+            same(is_pooled($pdo), $isOurs);
             return $pdo;
         };
         $flush = fn () => $this->admin->exec('FLUSH TABLES ' . implode(',', $this->tables()));

@@ -85,12 +85,15 @@ final class MysqliCalls
 
     private function connect(int $tenant): mysqli
     {
-        $link = mysqli_init();
-        $link->options(MYSQLI_SET_CHARSET_NAME, 'utf8mb4');
         $flags = (isset($this->options[PDO::MYSQL_ATTR_FOUND_ROWS]) ? MYSQLI_CLIENT_FOUND_ROWS : 0)
             | (isset($this->options[PDO::MYSQL_ATTR_COMPRESS]) ? MYSQLI_CLIENT_COMPRESS : 0);
-        $login = ['localhost', $this->account->name, Account::PASSWORD, $this->databases[$tenant]];
-        $link->real_connect(...$login, socket: $this->account->server->socket(), flags: $flags);
+        $link = $this->account->link(
+            [MYSQLI_SET_CHARSET_NAME => 'utf8mb4'],
+            hostname: 'localhost',
+            database: $this->databases[$tenant],
+            socket: $this->account->server->socket(),
+            flags: $flags,
+        );
         same($link->connect_error, null);
         same(is_pooled($link), $this->isOurs);
         return $link;
