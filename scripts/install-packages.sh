@@ -7,6 +7,7 @@ PATH=$PATH:/usr/sbin:/sbin
 missing=()
 downloads=()
 from_unstable=()
+programs=()
 php_source=
 tools=${TOOLS:-$HOME/.cache/rustpool}
 debs=$tools/debs
@@ -32,6 +33,15 @@ need_debs() {
     done
 }
 
+# For a program whose package would enable a service. It goes to $tools/bin, where sandbox.sh looks.
+# Usage: need_program NAME PACKAGE FOLDER LIBRARY-PACKAGE...
+need_program() {
+    PATH=$PATH:$tools/bin command -v "$1" >/dev/null && return
+    need_debs "$2"
+    programs+=("$2:$3/$1")
+    need_packages "${@:4}"
+}
+
 # For a package that only Debian unstable has.
 need_unstable_deb() {
     has_deb "$1" && return
@@ -52,7 +62,8 @@ need_php_source() {
 need_servers() {
     local version
     version=$(php_version)
-    need_packages "php$version-fpm" "php$version-mysql" "php$version-opcache"
+    need_packages "php$version-mysql" "php$version-opcache"
+    need_program "php-fpm$version" "php$version-fpm" /usr/sbin libacl1 libapparmor1 libsystemd0
     # The core packages have the programs and no service.
     need_command mariadbd mariadb-server-core
     need_command my_print_defaults mariadb-client-core
@@ -123,7 +134,7 @@ case $1 in
         need_servers
         need_packages ca-certificates libnss-wrapper
         need_packages php-laravel-framework php-doctrine-dbal
-        need_command promtool prometheus
+        need_program promtool prometheus /usr/bin
         need_command strace strace
         # Only the library that mariadbd loads: it has no service.
         need_packages galera-4
@@ -139,7 +150,7 @@ case $1 in
         ;;
     bench)
         need_servers
-        need_packages php-laravel-framework
+        need_packages php-laravel-framework php-symfony-http-foundation
         need_mysqli_applications
         need_debs tt-rss php-php-gettext roundcube-core php-pear postfixadmin
         need_kanboard
@@ -186,6 +197,11 @@ if ((${#missing[@]})); then
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-remove --no-install-recommends \
         -o DPkg::Lock::Timeout=300 "${missing[@]}"
 fi
+
+for program in "${programs[@]}"; do
+    mkdir -p "$tools/bin"
+    dpkg --fsys-tarfile "$debs/${program%:*}"_*.deb | tar -x -C "$tools/bin" --transform 's|.*/||' ".${program#*:}"
+done
 
 # Last, because they need the keyring.
 if ((${#from_unstable[@]})); then

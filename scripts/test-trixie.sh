@@ -21,8 +21,8 @@ scripts/in-debian.sh trixie "$root" "$files:/mnt" "$rust:/opt/rust" "$crates:/ro
     make demo | tee /tmp/demo
     grep -Eq "^RustPool +connection ids of 5 requests: ([0-9]+) \1 \1 \1 \1 " /tmp/demo
     make packages-test
-    if find /etc/init.d /usr/lib/systemd/system -name "mariadb*" -o -name "mysql*" | grep .; then
-        echo "A database service has been installed" && exit 1
+    if find /etc/systemd/system /etc/rc2.d -type l | grep -E "/(multi-user|sockets).target.wants/.*\.(service|socket)$|/S[0-9]+"; then
+        echo "A service has been enabled" && exit 1
     fi
     make phpt TESTS="$*"
     make test-mysqli' bash "$@"
