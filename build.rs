@@ -15,7 +15,7 @@ const FUNCTIONS: &[&str] = &[
     "zend_(parse_parameter|wrong_parameters_count_error|argument_type_error|add_attribute)",
     "zend_(throw_exception_object|is_unwind_exit|is_graceful_exit|update_property|read_property)",
     "object_init_ex|object_properties_init|zend_object_std_(init|dtor)|zend_std_get_(gc|properties)|zend_declare_class_constant_long",
-    "zend_(get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)|zval_get_long_func",
+    "zend_(get_constant_str|get_executed_filename_ex|get_executed_lineno|memory_usage|hash_str_find)|zval_get_long_func",
     "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|php_ini_get_configuration_hash|display_ini_entries",
     "_php_stream_copy_to_mem|zend_fetch_resource2|php_file_le_p?stream",
     "php_check_open_basedir_ex|php_log_err_with_severity|_php_stream_sock_open_from_socket",

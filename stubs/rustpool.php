@@ -116,10 +116,15 @@ namespace {
          *
          * @return list<array{
          *     pool: string, pid: int, state: 'idle'|'in_use'|'opening', connection_id: ?int, seconds: float,
-         *     taken_at: ?string, pinned_by: ?string
+         *     taken_at: ?string, pinned_by: ?string, request: ?string, pinned_at: ?string
          * }>
          */
         public static function connections(): array
+        {
+        }
+
+        /** What the option `audit` has found in all processes of this system user, as text for a person. */
+        public static function report(): string
         {
         }
 

@@ -40,7 +40,7 @@ $pool = $account->pool(1, $options);
 $pool->warm(1);
 $pdo = $pool->get();
 $holder->run('($held = $pool->get())->beginTransaction()');
-throws(RustPool\TimeoutException::class, 'host_max taken; pinned by a transaction; held by', fn () => id($pdo));
+throws(RustPool\TimeoutException::class, 'host_max taken; pinned by a transaction at ', fn () => id($pdo));
 $holder->run('$held->commit()');
 eventually(fn () => is_int(attempt(fn () => id($pdo))));
 echo 'ok';

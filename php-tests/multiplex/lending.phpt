@@ -25,10 +25,12 @@ $questions = fn (PDO $pdo) => array_sum($pdo
 array_map(fn () => $statements[0]->execute([0]), range(1, 10));
 same($questions($all[0]) - $before, 11, 'nothing between its own statements');
 
+$line = __LINE__ + 1;
 array_map(fn ($pdo) => $pdo->beginTransaction(), array_slice($all, 0, 3));
 $all[3]->exec('DO @a := 1');
 $all[9]->setAttribute(PDO::ATTR_ERRMODE, PDO::ERRMODE_SILENT);
-$message = 'shop: no connection within 2 s (4 of 4 in use, 1 waiting; pinned by a transaction (3 times), a variable';
+$message = 'shop: no connection within 2 s (4 of 4 in use, 1 waiting; pinned by a transaction at '
+    . __FILE__ . ":$line (3 times), a variable at " . __FILE__ . ':' . ($line + 1) . '; taken at ';
 throws(RustPool\TimeoutException::class, $message, fn () => $statements[9]->execute([-1]));
 same([$pool->get()->quote("'"), $pool->get()->inTransaction()], ["'\\''", false]);
 same($pool->get()->getAttribute(PDO::ATTR_SERVER_VERSION), one($account->admin(), 'SELECT VERSION()'));

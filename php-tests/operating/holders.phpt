@@ -21,11 +21,13 @@ $pool = $account->pool(3, ['host_max' => 4]);
 [$dedicated, $next] = [$pool->dedicated(), __LINE__];
 $message = throws(RustPool\TimeoutException::class, 'no connection within', fn () => $pool->get(0.3))->getMessage();
 $site = strtr($script, ["\n" => '\n']) . ':1';
+$pinSite = "Command line code(4) : eval()'d code:1";
+[$own, $other] = ['in ' . __FILE__, 'in Standard input code'];
 same(
     preg_replace('/ for \d+\.\d s/', '', strstr($message, ';')),
-    '; pinned by a transaction, a variable; taken at ' . __FILE__ . ":$line; "
-        . "held by pid {$first->process->pid} at $site, pid {$second->process->pid} at $site, "
-        . 'pid ' . getmypid() . ' at ' . __FILE__ . ":$next)",
+    "; pinned by a transaction at $pinSite, a variable at $pinSite; taken at " . __FILE__ . ":$line $own; "
+        . "held by pid {$first->process->pid} at $site $other, pid {$second->process->pid} at $site $other, "
+        . 'pid ' . getmypid() . ' at ' . __FILE__ . ":$next $own)",
 );
 echo 'ok';
 ?>

@@ -63,16 +63,16 @@ final class Fpm
 
     /**
      * Keeps `$clients` requests in flight while `$next` gives a query, and shows each response, null
-     * if the worker died, to `$done($response, $query, $seconds)`.
+     * if the worker died, to `$done($response, $query, $seconds)`. `$server` adds to `$_SERVER`.
      */
-    public function load(string $script, int $clients, callable $next, callable $done): void
+    public function load(string $script, int $clients, callable $next, callable $done, array $server = []): void
     {
         $this->disconnect();
         $busy = [];
-        $send = function (FastCgi $client) use (&$busy, $script, $next) {
+        $send = function (FastCgi $client) use (&$busy, $script, $next, $server) {
             if (($query = $next()) !== null) {
                 $busy[(int) $client->socket] = [$client, $query, hrtime(true)];
-                $client->send($script, $query);
+                $client->send($script, $query, $server);
             }
         };
         array_map($send, array_map($this->connect(...), range(1, $clients)));

@@ -14,7 +14,7 @@ use crate::sys::socket::Socket;
 use crate::sys::wait::{self, Scheduler, Wait};
 
 pub struct MySql {
-    connector: Connector,
+    pub(super) connector: Connector,
     pub(super) memory: Arc<Memory>,
 }
 

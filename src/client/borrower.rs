@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::audit::Observer;
 use super::call::Ready;
 use super::parking::{InsertId, Parking, Slot};
 use super::pool::{BorrowError, Entry, Pool};
@@ -22,6 +23,8 @@ pub struct Borrower {
     pub ready: Ready,
     /// `None` until the session has begun.
     pub server: Option<Arc<Server>>,
+    /// With the option `audit`.
+    pub observer: Option<Box<Observer>>,
     /// It has run a statement there, and so must stay.
     is_bound_to_server: bool,
     /// While the session is parked, or was when its connection went to another.
@@ -49,17 +52,19 @@ impl Borrower {
         true
     }
 
-    /// Why it cannot do without its connection just now.
+    /// Each reason why it cannot do without its connection just now.
+    pub fn pins(&self) -> impl Iterator<Item = Pin> + Clone + use<> {
+        let pooled = self.entry.as_ref().map(|entry| &entry.connection);
+        let of_init = pooled.and_then(|pooled| pooled.server.init_pin).filter(|_| self.session.has_run_here());
+        let is_replying = pooled.is_some_and(|pooled| matches!(pooled.activity, Activity::Replying(..)));
+        let unread = (is_replying || !self.ready.is_empty()).then_some(Pin::UnreadResult);
+        let has_connection = pooled.is_some();
+        of_init.into_iter().chain(self.session.present_pins()).chain(unread).filter(move |_| has_connection)
+    }
+
+    /// The first of its pins.
     pub fn pin(&self) -> Option<Pin> {
-        let pooled = &self.entry.as_ref()?.connection;
-        if pooled.server.init_pin.is_some() && self.session.has_run_here() {
-            return pooled.server.init_pin;
-        }
-        let has_unread = matches!(pooled.activity, Activity::Replying(..)) || !self.ready.is_empty();
-        if self.session.pin().is_none() && has_unread {
-            return Some(Pin::UnreadResult);
-        }
-        self.session.pin()
+        self.pins().next()
     }
 
     /// Whether its last connection has died with something that it needs.
@@ -148,6 +153,9 @@ impl Borrower {
         if !self.session.is_in_preamble() {
             pool.backend().memory.forecast.lock().note(self.session.preamble().clone());
         }
+        if let Some(observer) = self.observer.take() {
+            observer.end();
+        }
         let holds_nothing = self.pin().is_none();
         let entry = self.take_entry().or_else(|| self.take_parked(pool, None));
         *self = Self::default();
@@ -186,5 +194,6 @@ fn new_session(pool: &Pool, server: &Server, defaults: Arc<Defaults>) -> Session
     let config = pool.config();
     let mut session = Session::new(server.home(config), defaults, config.multiplex);
     session.multi_statements = config.session.multi_statements;
+    session.assumes_tracker = config.audit && config.always_reset && !config.multiplex;
     session
 }

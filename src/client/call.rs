@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::audit::Observer;
 use super::fresh;
 use super::pooled::{Activity, PooledConnection};
 use crate::conn::{Error, Fault, Limit, Result, ResultSet, buffered_bytes, infile};
@@ -31,6 +32,9 @@ pub struct Call<'a> {
     pub(super) admit_pin: Option<&'a mut dyn FnMut() -> bool>,
     /// It has been refused, and has to wait for another connection.
     pub(super) is_held_back: bool,
+    pub(super) observer: Option<&'a mut Observer>,
+    /// Under `multiplex`, it would have gone on to read the rows that it leaves unread.
+    pub(super) would_read_ahead: bool,
 }
 
 impl<'a> Call<'a> {
@@ -40,7 +44,18 @@ impl<'a> Call<'a> {
         pooled: &'a mut PooledConnection,
         wait: &'a Wait<'a>,
     ) -> Self {
-        Self { session, pooled, wait, ready, awaits_ping: false, unsuited: None, admit_pin: None, is_held_back: false }
+        Self {
+            session,
+            pooled,
+            wait,
+            ready,
+            awaits_ping: false,
+            unsuited: None,
+            admit_pin: None,
+            is_held_back: false,
+            observer: None,
+            would_read_ahead: false,
+        }
     }
 
     pub fn is_broken(&self) -> bool {
@@ -57,6 +72,13 @@ impl<'a> Call<'a> {
     pub(super) fn before_running(&mut self, intent: Intent) -> Result<()> {
         let pins_always = !self.session.transaction.has_autocommit() || self.pooled.server.init_pin.is_some();
         if intent.may_pin() || pins_always && !intent.is_rollback { self.before_pin() } else { Ok(()) }
+    }
+
+    /// Shows the audit what the borrower is about to prepare or to run.
+    pub(super) fn audit_sql(&mut self, sql: &[u8]) {
+        if let Some(observer) = &mut self.observer {
+            observer.note_sql(sql, self.session);
+        }
     }
 
     /// Whether rows or further results are still to be read.
@@ -217,6 +239,9 @@ impl<'a> Call<'a> {
 
     /// The next reply is to this statement.
     pub(super) fn expect_reply(&mut self, intent: Intent, lock_calls: Option<Vec<LockCall>>) {
+        if let Some(observer) = &mut self.observer {
+            observer.note_statement(intent, self.session);
+        }
         self.session.will_run(intent, lock_calls);
         self.pooled.activity = Activity::Replying(intent);
         // Now too, as the reply may never be read.

@@ -25,16 +25,16 @@ pub struct Preparation {
 pub fn start(call: &mut Call, request: Request) -> Result<()> {
     call.finish_reply()?;
     prepare::release_dropped(call);
+    let sql = request.sql();
+    call.audit_sql(sql);
     if let Some(own) = settings::recognize(call, request) {
         check_not_undone(call)?;
         return settings::run(call, &own);
     }
-    let (sql, intent) = match request {
-        Request::Text(sql) | Request::Command { sql, .. } => (sql, call.intent_of(sql)),
-        Request::Prepared(held, _, style) if style.opens_cursor => {
-            (&*held.statement.sql, held.statement.intent.with_late_rows())
-        }
-        Request::Prepared(held, ..) => (&*held.statement.sql, held.statement.intent),
+    let intent = match request {
+        Request::Text(_) | Request::Command { .. } => call.intent_of(sql),
+        Request::Prepared(held, _, style) if style.opens_cursor => held.statement.intent.with_late_rows(),
+        Request::Prepared(held, ..) => held.statement.intent,
     };
     if !intent.is_rollback && sql != b"START TRANSACTION" {
         check_not_undone(call)?;
@@ -106,13 +106,6 @@ pub fn begin(call: &mut Call) -> Result<u16> {
     Ok(warnings)
 }
 
-/// `begin`. From then until the return, a deadlock fails every later statement but a rollback or a begin.
-pub fn begin_all_or_nothing(call: &mut Call) -> Result<()> {
-    begin(call)?;
-    call.session.transaction.is_all_or_nothing = true;
-    Ok(())
-}
-
 pub fn end_transaction(call: &mut Call, commit: bool) -> Result<u16> {
     count_warnings(call, if commit { b"COMMIT" } else { b"ROLLBACK" })
 }
@@ -129,6 +122,7 @@ pub fn server_info(call: &mut Call) -> Result<Vec<u8>> {
 
 /// The id that the server's greeting has given. The session then stays on this connection.
 pub fn connection_id(call: &mut Call) -> Result<u32> {
+    call.audit_sql(b"mysqli_thread_id()");
     call.before_pin()?;
     attach::attach(call, false)?;
     call.session.end_preamble();
@@ -172,6 +166,7 @@ fn check_earlier(call: &Call, intent: Intent) -> Result<()> {
 }
 
 fn prepare_now(call: &mut Call, sql: &[u8], setting: Option<Arc<Setting>>) -> Result<(Held, protocol::Statement)> {
+    call.audit_sql(sql);
     let intent = call.intent_of(sql);
     if intent.may_pin_at_prepare() {
         call.before_pin()?;

@@ -2,49 +2,38 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::rc::Rc;
 
 use super::pool::Pool;
+use super::source::Site;
 use crate::sql::Pin;
 use crate::stats::listing::{Listed, State};
 use crate::stats::log;
 
 const MOST_SHOWN: usize = 5;
 
-/// Where in the user's code a connection was taken.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Site {
-    pub file: Rc<[u8]>,
-    pub line: u32,
-}
-
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}", String::from_utf8_lossy(&self.file), self.line)
-    }
-}
-
 pub struct Holder {
     pub site: Site,
-    pub pin: Option<Pin>,
+    pub pin: Option<(Pin, Site)>,
 }
 
 /// Where this pool's borrowed connections were taken, what pins them, and who else holds room under `host_max`.
-pub fn describe(pool: &Pool, holders: &[Holder]) -> String {
+/// `request` is that of the `holders`.
+pub fn describe(pool: &Pool, holders: &[Holder], request: &[u8]) -> String {
     let has_room = pool.usage().in_use < pool.config().max;
     let others = if has_room { other_holders(pool, holders) } else { Vec::new() };
-    let own_pins = holders.iter().filter_map(|holder| holder.pin);
-    let pins = own_pins.chain(others.iter().filter_map(|other| Pin::from_number(other.pin)));
+    let own_pins = holders.iter().filter_map(|holder| holder.pin.as_ref()).map(|(pin, site)| (*pin, site.to_string()));
+    let other_pins = others.iter().filter_map(|other| Pin::from_number(other.pin).zip(other.pin_site.clone()));
     let describe_other = |index: &usize| {
         let other = &others[*index];
         let at = other.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
+        let request = other.request.as_ref().map(|request| format!(" in {request}")).unwrap_or_default();
         let doing = if other.state == State::Opening { " (connecting)" } else { "" };
-        format!("pid {}{at}{doing} for {:.1} s", other.pid, other.age.as_secs_f64())
+        format!("pid {}{at}{request}{doing} for {:.1} s", other.pid, other.age.as_secs_f64())
     };
     let parts = [
-        list("pinned by", pins, |pin| pin.describe().into(), "reasons"),
+        list("pinned by", own_pins.chain(other_pins), |(pin, site)| format!("{} at {site}", pin.describe()), "reasons"),
         list("taken at", holders.iter().map(|holder| &holder.site), ToString::to_string, "places"),
+        if holders.is_empty() { String::new() } else { format!(" in {}", String::from_utf8_lossy(request)) },
         list("held by", 0..others.len(), describe_other, "holders"),
     ];
     log::one_line(&parts.concat())

@@ -9,18 +9,21 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::audit::Observer;
 use super::borrower::Borrower;
 use super::call::Call;
 use super::deadlock::{self, Watch};
-use super::holders::{self, Holder, Site};
+use super::holders::{self, Holder};
 use super::pool::{BorrowError, Passwords, Pool};
 use super::postponed::write_postponed;
 use super::server::Server;
+use super::snapshot::Snapshot;
+use super::source::Source;
 use crate::config::Config;
 use crate::conn::{self, Error, Fault};
 use crate::pool::{self, Caller, Waiter};
-use crate::sql::{Escaping, Pin};
-use crate::stats::meter::{Caused, Reason, Stat, Timing};
+use crate::sql::Escaping;
+use crate::stats::meter::{Reason, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
 use crate::sys::wait::{Blocking, Scheduler, Wait};
 
@@ -62,7 +65,7 @@ enum Task {
 }
 
 pub struct Lease {
-    pub(super) site: Site,
+    pub(super) source: Source,
     pool: Arc<Pool>,
     /// Its key in the register.
     id: Waiter,
@@ -78,11 +81,7 @@ pub struct Lease {
     coroutine: Cell<Option<usize>>,
     ends_after_call: Cell<bool>,
     is_leak_reported: Cell<bool>,
-    // As of the last call, and so still there when the connection is busy or gone.
-    server: RefCell<Option<Arc<Server>>>,
-    pin: Cell<Option<Pin>>,
-    in_transaction: Cell<bool>,
-    escaping: Cell<Option<Escaping>>,
+    snapshot: Snapshot,
 }
 
 impl Lease {
@@ -91,11 +90,11 @@ impl Lease {
         scheduler: &dyn Scheduler,
         passwords: Option<Rc<Passwords>>,
         timeout: Option<Duration>,
-        site: Site,
+        source: Source,
     ) -> Result<Rc<Self>, BorrowError> {
         let is_multiplexed = pool.config().multiplex;
         let later_timeout = if is_multiplexed { timeout } else { pool.config().timeout };
-        let lease = Self::new(pool, passwords, later_timeout, site).register();
+        let lease = Self::new(pool, passwords, later_timeout, source).register();
         lease.coroutine.set(scheduler.coroutine());
         let begin = |borrower: &mut Borrower| {
             if let Some(seen) = pool.last_seen() {
@@ -104,6 +103,10 @@ impl Lease {
                 let started = Instant::now();
                 let outcome = lease.acquire(borrower, scheduler, started, timeout, false);
                 lease.count_wait(started, outcome)?;
+            }
+            if let Some(account) = pool.audit.as_ref().and_then(|records| records.open(&pool.config().server)) {
+                let observer = Observer::begin(account, &lease.source, scheduler.coroutine(), pool.is_dedicated());
+                borrower.observer = Some(observer.into());
             }
             lease.copy_state(borrower);
             Ok(())
@@ -120,8 +123,8 @@ impl Lease {
     }
 
     /// One that has ended without having had a connection.
-    pub fn returned(pool: &Arc<Pool>, site: Site) -> Rc<Self> {
-        let lease = Self::new(pool, None, None, site);
+    pub fn returned(pool: &Arc<Pool>, source: Source) -> Rc<Self> {
+        let lease = Self::new(pool, None, None, source);
         lease.stage.set(Stage::Returned);
         lease.into()
     }
@@ -132,11 +135,11 @@ impl Lease {
         scheduler: &dyn Scheduler,
         passwords: Option<Rc<Passwords>>,
         count: usize,
-        site: Site,
+        source: Source,
     ) -> Result<(), BorrowError> {
         write_postponed();
         // The password's closure may never return.
-        let lease = Self::new(pool, passwords, None, site).register();
+        let lease = Self::new(pool, passwords, None, source).register();
         lease.task.set(Task::Warming);
         let mut outcome = pool.warm(&lease.caller(scheduler), count);
         if outcome.is_ok() && pool.stop_warming(lease.id) {
@@ -179,21 +182,27 @@ impl Lease {
     }
 
     pub fn server(&self) -> Arc<Server> {
-        self.server.borrow().clone().unwrap_or_default()
+        self.snapshot.server.borrow().clone().unwrap_or_default()
     }
 
     pub fn in_transaction(&self) -> bool {
-        self.in_transaction.get()
+        self.snapshot.in_transaction.get()
     }
 
     /// `None` while the replies leave it in doubt.
     pub fn escaping(&self) -> Option<Escaping> {
-        self.escaping.get()
+        self.snapshot.escaping.get()
     }
 
     /// It has quoted text by `escaping`, so that the session must go on reading text in that way.
     pub fn note_quoting(&self) {
         self.borrower.with(|borrower| borrower.session.has_quoted = true);
+    }
+
+    /// Right after a transaction has begun. From then until the return, a deadlock fails every later statement but a
+    /// rollback or a begin.
+    pub fn require_all_or_nothing(&self) {
+        self.borrower.with(|borrower| borrower.session.transaction.is_all_or_nothing = true);
     }
 
     /// Right after `borrow`, for a driver that does not go by the pool's option.
@@ -290,10 +299,10 @@ impl Lease {
         LEASES.with(|leases| leases.borrow().values().filter(is_new_leak).cloned().collect())
     }
 
-    fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, timeout: Option<Duration>, site: Site) -> Self {
+    fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, timeout: Option<Duration>, source: Source) -> Self {
         let id = Waiter::next();
         Self {
-            site,
+            source,
             pool: pool.clone(),
             id,
             waiter: id.into(),
@@ -305,10 +314,7 @@ impl Lease {
             coroutine: Cell::default(),
             ends_after_call: Cell::default(),
             is_leak_reported: Cell::default(),
-            server: RefCell::default(),
-            pin: Cell::default(),
-            in_transaction: Cell::default(),
-            escaping: Cell::default(),
+            snapshot: Snapshot::default(),
         }
     }
 
@@ -320,8 +326,8 @@ impl Lease {
 
     fn caller<'a>(&'a self, scheduler: &'a dyn Scheduler) -> Caller<'a, Error> {
         let passwords = self.passwords.as_deref().unwrap_or(&|| Ok(None));
-        let site = (&*self.site.file, self.site.line);
-        Caller { waiter: self.waiter.get(), scheduler, passwords, site, server: None, pins: false }
+        let holder = self.source.holder();
+        Caller { waiter: self.waiter.get(), scheduler, passwords, holder, server: None, pins: false }
     }
 
     fn is_holding(&self) -> bool {
@@ -345,7 +351,7 @@ impl Lease {
         let gone = || (Err(LeaseError::Server(Error::gone_away())), Some(Stage::Lost));
         let mut first_setback = None;
         let is_shared = config.multiplex && config.host_max.is_some();
-        let is_free = self.pin.get().is_none() || self.has_passing_pin();
+        let is_free = self.snapshot.pin.get().is_none() || self.snapshot.is_pinned_by_error_or_warning();
         let mut is_first = is_shared && is_free && !deadlock::asks_for_second(self.id, &self.pool, scheduler);
         let mut held_back_since = None;
         loop {
@@ -367,16 +373,25 @@ impl Lease {
             let pool::Entry { connection: pooled, pin, .. } = &mut **borrower.entry.as_mut().expect("it has one");
             let is_bare = pooled.state.is_bare();
             let mut call = Call::new(&mut borrower.session, &mut borrower.ready, pooled, &wait);
+            call.observer = borrower.observer.as_deref_mut();
+            if let Some(observer) = &mut call.observer {
+                observer.begin_call();
+            }
             let mut admit_pin = || {
                 let waited = held_back_since.map(|since: Instant| since.elapsed()).unwrap_or_default();
                 pin.try_set(self.pool.tenant(), waited >= pool::patience(self.timeout))
             };
             call.admit_pin = if is_first { Some(&mut admit_pin) } else { None };
             let outcome = work(&mut call).map_err(LeaseError::Server);
-            let Call { unsuited, is_held_back, .. } = call;
+            let Call { unsuited, is_held_back, would_read_ahead, .. } = call;
             self.task.set(Task::None);
+            let fault = pooled.connection.fault;
+            let opened = pooled.connection.opened;
+            if config.multiplex || config.audit {
+                self.snapshot.locate_pins(borrower, self.source.locate, would_read_ahead);
+            }
             if is_held_back {
-                is_first = self.end_passing_pin(borrower);
+                is_first = self.snapshot.end_passing_pin(borrower);
                 if is_first {
                     let now = Instant::now();
                     held_back_since.get_or_insert(now);
@@ -387,7 +402,7 @@ impl Lease {
             }
             if let Some(reason) = unsuited {
                 // A connection that was opened for this call is the last that is tried, unless a preamble was in the way.
-                let is_new = pooled.connection.opened > *first_setback.get_or_insert_with(Instant::now);
+                let is_new = opened > *first_setback.get_or_insert_with(Instant::now);
                 let is_last = is_new && (is_bare || reason != Reason::Unresettable);
                 borrower.discard(&self.pool, reason);
                 if is_last {
@@ -395,12 +410,11 @@ impl Lease {
                 }
                 continue;
             }
-            let fault = pooled.connection.fault;
             self.copy_state(borrower);
             return match fault {
                 Some(Fault::TimedOut) if config.is_read_timeout_mysqlnds => gone(),
                 Some(_) => (outcome, Some(Stage::Lost)),
-                None if config.multiplex && self.pin.get().is_none() => (outcome, Some(Stage::Between)),
+                None if config.multiplex && self.snapshot.pin.get().is_none() => (outcome, Some(Stage::Between)),
                 None => (outcome, None),
             };
         }
@@ -418,7 +432,7 @@ impl Lease {
         }
         let started = held_back_since.unwrap_or_else(Instant::now);
         let outcome = if borrower.resume(&self.pool, started) {
-            self.show_site(borrower);
+            self.show_holder(borrower);
             Ok(true)
         } else {
             self.move_on(borrower, scheduler, started, held_back_since.is_some())
@@ -461,35 +475,24 @@ impl Lease {
         let outcome = self.pool.get(&caller, &mut borrower.entry, started, timeout);
         outcome.map_err(|error| watch.cause.take().map_or(error, BorrowError::Deadlock))?;
         self.task.set(Task::None);
-        self.show_site(borrower);
+        self.show_holder(borrower);
         Ok(borrower.arrive(&self.pool))
     }
 
     /// To break a deadlock: has a lease give up a connection that only an error or a warning pins.
     fn yield_connection(id: Waiter) -> bool {
         let lease = LEASES.with(|leases| leases.borrow().get(&id).cloned());
-        let Some(lease) = lease.filter(|lease| lease.has_passing_pin()) else { return false };
-        if lease.borrower.with(|borrower| lease.end_passing_pin(borrower)) != Some(true) {
+        let Some(lease) = lease.filter(|lease| lease.snapshot.is_pinned_by_error_or_warning()) else { return false };
+        if lease.borrower.with(|borrower| lease.snapshot.end_passing_pin(borrower)) != Some(true) {
             return false;
         }
         lease.go_to(Stage::Between, false);
         true
     }
 
-    fn has_passing_pin(&self) -> bool {
-        matches!(self.pin.get(), Some(Pin::Error | Pin::Warning))
-    }
-
-    /// False if something else pins it too.
-    fn end_passing_pin(&self, borrower: &mut Borrower) -> bool {
-        borrower.session.pins.end_passing();
-        self.pin.set(borrower.pin());
-        self.pin.get().is_none()
-    }
-
-    fn show_site(&self, borrower: &mut Borrower) {
+    fn show_holder(&self, borrower: &mut Borrower) {
         if let Some(entry) = &mut borrower.entry {
-            entry.row.set_site(&self.site.file, self.site.line);
+            entry.row.set_holder(self.source.holder());
         }
     }
 
@@ -503,7 +506,7 @@ impl Lease {
             Err(_) => return outcome,
         }
         meter.time(Timing::Wait, now - started);
-        let holders = || holders::describe(&self.pool, &self.holders());
+        let holders = || holders::describe(&self.pool, &self.holders(), &self.source.request);
         match outcome {
             Err(BorrowError::TimedOut(doing)) => return Err(BorrowError::TimedOut(doing + &holders())),
             Err(BorrowError::Deadlock(cause)) => return Err(BorrowError::Deadlock(cause + &holders())),
@@ -519,7 +522,8 @@ impl Lease {
     /// Those of its pool's connections, oldest first.
     fn holders(&self) -> Vec<Holder> {
         let is_holder = |lease: &&Rc<Self>| lease.is_holding() && Arc::ptr_eq(&lease.pool, &self.pool);
-        let to_holder = |lease: &Rc<Self>| Holder { site: lease.site.clone(), pin: lease.pin.get() };
+        let to_holder =
+            |lease: &Rc<Self>| Holder { site: lease.source.site.clone(), pin: lease.snapshot.pin_and_site() };
         // Holders tend to be older than waiters, so this stops before it has walked a long queue.
         let count = self.pool.usage().in_use;
         LEASES.with(|leases| leases.borrow().values().filter(is_holder).take(count).map(to_holder).collect())
@@ -538,32 +542,13 @@ impl Lease {
     }
 
     fn copy_state(&self, borrower: &mut Borrower) {
-        let quoting = &borrower.session.quoting;
-        self.escaping.set(if quoting.is_in_doubt { None } else { Some(quoting.escaping) });
-        self.in_transaction.set(borrower.session.transaction.is_open());
-        self.server.borrow_mut().clone_from(&borrower.server);
-        if !self.pool.config().multiplex {
-            // It will not soon be free for anybody's second connection.
-            if let Some(entry) = borrower.entry.as_mut().filter(|_| self.pool.is_dedicated()) {
-                entry.pin.set(self.pool.tenant());
-            }
-            // A coroutine may have got it for another.
-            return self.note_hold(borrower, self.coroutine.get().is_none());
-        }
-        let pin = borrower.pin();
-        if let (None, Some(pin)) = (self.pin.replace(pin), pin) {
-            self.pool.meter().add_cause(Caused::Pin, pin as usize, 1);
-        }
-        if let Some(entry) = &mut borrower.entry {
-            entry.row.set_pin(pin.map_or(0, Pin::number));
-            if pin.is_some() {
-                entry.pin.set(self.pool.tenant());
-            }
-        }
-        self.note_hold(borrower, pin.is_some());
-    }
-
-    fn note_hold(&self, borrower: &Borrower, is_held: bool) {
+        self.snapshot.take(borrower, &self.pool);
+        // Without `multiplex`, a coroutine may have got its connection for another.
+        let is_held = if self.pool.config().multiplex {
+            self.snapshot.pin.get().is_some()
+        } else {
+            self.coroutine.get().is_none()
+        };
         match borrower.entry.as_ref().and_then(|entry| entry.pin.marker.as_ref()) {
             Some(marker) if is_held => deadlock::note_hold(self.id, &self.pool, marker, self.coroutine.get()),
             Some(_) => deadlock::end_hold(self.id),

@@ -1,6 +1,7 @@
 //! A borrower's side: the lease, attaching its session to a connection, and running its statements.
 
 mod attach;
+mod audit;
 mod backend;
 mod batch;
 mod borrower;
@@ -11,11 +12,13 @@ mod deadlock;
 mod flight;
 mod fresh;
 mod holders;
+mod inspection;
 mod lease;
 mod locks;
 mod memory;
 mod packing;
 mod parking;
+mod pin_sites;
 pub mod pipeline;
 mod pool;
 mod pooled;
@@ -29,18 +32,22 @@ mod return_trip;
 mod server;
 mod settings;
 mod setup;
+mod snapshot;
+mod source;
 mod start;
 
 pub use crate::pool::set_idle_pools;
+pub use audit::report;
 pub use call::Call;
 pub use deadlock::{forget_parents, set_parent};
-pub use holders::Site;
+pub use inspection::inspect_if_due;
 pub use lease::{Lease, LeaseError};
 pub use pool::{BorrowError, Passwords, Pool};
 pub use postponed::write_postponed;
 pub use reports::{connections, leak_lines, metrics};
 pub use request::Request;
 pub use server::Server;
+pub use source::{Site, Source};
 
 #[cfg(test)]
 mod tests;

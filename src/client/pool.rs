@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::audit::Records;
 use super::backend::MySql;
 use super::pooled::{PooledConnection, Setback};
 use super::return_trip;
@@ -40,6 +41,8 @@ pub struct Pool {
     /// Under `multiplex`, what its last connection has shown.
     last_seen: Mutex<Option<Seen>>,
     has_met_proxysql: AtomicBool,
+    /// With the option `audit`.
+    pub(super) audit: Option<Records>,
 }
 
 impl Deref for Pool {
@@ -52,8 +55,9 @@ impl Deref for Pool {
 
 impl Pool {
     pub(super) fn new(config: Arc<Config>, group: Arc<Group<MySql>>, shared_dir: &Path) -> Arc<Self> {
+        let audit = config.audit.then(|| Records::new(shared_dir));
         let inner = pool::Pool::new(config, group, shared_dir);
-        Arc::new(Self { inner, last_seen: Mutex::default(), has_met_proxysql: AtomicBool::default() })
+        Arc::new(Self { inner, last_seen: Mutex::default(), has_met_proxysql: AtomicBool::default(), audit })
     }
 
     /// The gauges and counters of this pool in this process, and the seconds spent waiting.

@@ -31,7 +31,7 @@ pub fn leak_lines() -> Vec<Line> {
         let config = lease.pool().config();
         let seconds = config.leak_after.unwrap_or_default().as_secs_f64();
         lease.pool().meter().add(Stat::Leaks, 1);
-        let what = format!("the connection taken at {} has been held for over {seconds} s", lease.site);
+        let what = format!("the connection taken at {} has been held for over {seconds} s", lease.source.site);
         lines.push(Line::new(format!("RustPool {}: possible leak: {what}", config.name), false));
     }
     lines

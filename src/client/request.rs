@@ -17,7 +17,14 @@ pub enum Request<'a> {
     },
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    pub(super) fn sql(self) -> &'a [u8] {
+        match self {
+            Self::Text(sql) | Self::Command { sql, .. } => sql,
+            Self::Prepared(held, ..) => &held.statement.sql,
+        }
+    }
+
     /// All that goes before it.
     pub(super) fn attach(self, call: &mut Call, intent: Intent) -> Result<()> {
         // It does not clear the warnings, so a later statement may show them.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mysql_common::constants::ColumnType::MYSQL_TYPE_BLOB;
 
-use super::{BorrowError, Lease, LeaseError, Pool, Request, Site, attach, commands, registry};
+use super::{BorrowError, Lease, LeaseError, Pool, Request, Source, attach, commands, registry};
 use crate::config::{Dialect, Environment, Spec, Value};
 use crate::conn::scripted::{Script, Server};
 use crate::conn::{Error, Fault};
@@ -34,7 +34,7 @@ fn pool(server: &Server, options: &[(&'static str, &str)]) -> Arc<Pool> {
 }
 
 fn try_get(pool: &Arc<Pool>, timeout: Duration) -> Result<Rc<Lease>, BorrowError> {
-    Lease::borrow(pool, &Blocking, None, Some(timeout), Site { file: Rc::default(), line: 0 })
+    Lease::borrow(pool, &Blocking, None, Some(timeout), Source::named("a test"))
 }
 
 fn get(pool: &Arc<Pool>) -> Rc<Lease> {

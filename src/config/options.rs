@@ -7,7 +7,7 @@ use super::tls::Attribute;
 use super::value::{Read, Value};
 
 /// The options that say nothing about the account, and so can be set in php.ini too.
-pub const POOL_OPTIONS: [&str; 17] = [
+pub const POOL_OPTIONS: [&str; 18] = [
     "name",
     "timeout",
     "connect_timeout",
@@ -25,6 +25,7 @@ pub const POOL_OPTIONS: [&str; 17] = [
     "writable",
     "host_max",
     "multiplex",
+    "audit",
 ];
 
 const PARAM_STR_NATL: i64 = 0x4000_0000;
@@ -112,6 +113,7 @@ fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<
         "host_max" if *value == Value::Null => config.host_max = None,
         "host_max" => config.host_max = Some(value.count(1..=most)?),
         "multiplex" => config.multiplex = value.flag()?,
+        "audit" => config.audit = value.flag()?,
         _ => return Ok(false),
     }
     Ok(true)

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::Ipv6Addr;
 
-use super::dsn::{Dsn, Secret};
+use super::dsn::{self, Dsn, Secret};
 use super::invalid::{Invalid, invalid};
 use super::spec::{Dialect, Environment};
 use super::tls::Tls;
@@ -16,13 +16,22 @@ pub enum Endpoint {
     Socket(String),
 }
 
+impl Endpoint {
+    /// Also with the default one.
+    pub fn with_port(&self) -> String {
+        match self {
+            Self::Tcp { host, port } if host.contains(':') => format!("[{host}]:{port}"),
+            Self::Tcp { host, port } => format!("{host}:{port}"),
+            Self::Socket(path) => path.clone(),
+        }
+    }
+}
+
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Tcp { host, port: DEFAULT_PORT } => f.write_str(host),
-            Self::Tcp { host, port } if host.contains(':') => write!(f, "[{host}]:{port}"),
-            Self::Tcp { host, port } => write!(f, "{host}:{port}"),
-            Self::Socket(path) => f.write_str(path),
+            _ => f.write_str(&self.with_port()),
         }
     }
 }
@@ -100,6 +109,12 @@ impl Server {
     }
 }
 
+/// Where a DSN of the takeover's leads. None if it is refused.
+pub fn endpoints(dsn: &[u8], environment: &Environment) -> Vec<Endpoint> {
+    let server = dsn::parse(dsn, Dialect::PdoMysql).and_then(|dsn| Server::new(dsn, Dialect::PdoMysql, environment));
+    server.map(|server| server.endpoints).unwrap_or_default()
+}
+
 fn parse_port(text: &str, dialect: Dialect) -> Result<u16, Invalid> {
     let port = match dialect {
         Dialect::Strict => text.parse().ok().filter(|port| *port != 0),
@@ -112,7 +127,7 @@ fn parse_port(text: &str, dialect: Dialect) -> Result<u16, Invalid> {
     port.ok_or_else(|| invalid!("port in the DSN must be a number from 1 to 65535"))
 }
 
-fn parse_host(text: &str, default_port: u16, dialect: Dialect) -> Result<Endpoint, Invalid> {
+pub(super) fn parse_host(text: &str, default_port: u16, dialect: Dialect) -> Result<Endpoint, Invalid> {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !text.ends_with(']') && text.parse::<Ipv6Addr>().is_err() => {
             (host, parse_port(port, dialect)?)

@@ -34,6 +34,7 @@ pub struct Config {
     pub writable: bool,
     pub host_max: Option<usize>,
     pub multiplex: bool,
+    pub audit: bool,
 }
 
 /// What shapes a connection on the server's side.
@@ -124,6 +125,7 @@ impl Config {
             writable: false,
             host_max: None,
             multiplex: false,
+            audit: false,
         }
     }
 }

@@ -63,6 +63,10 @@ impl Connector {
         })
     }
 
+    pub fn last_password(&self) -> Option<Secret> {
+        self.trusted.lock().clone()
+    }
+
     /// Whether `open` can do without a password.
     pub fn has_password(&self) -> bool {
         self.trusted.lock().is_some()

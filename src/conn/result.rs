@@ -88,7 +88,11 @@ impl ResultSet {
 
     /// The cells of the first buffered row, as they came.
     pub(crate) fn first_row(&self) -> Option<Vec<Option<&[u8]>>> {
-        row::all(&self.rows, &self.columns, self.format).next()
+        self.buffered_rows().next()
+    }
+
+    pub(crate) fn buffered_rows(&self) -> impl Iterator<Item = Vec<Option<&[u8]>>> {
+        row::all(&self.rows, &self.columns, self.format)
     }
 
     /// The payload of a row that was buffered alone.

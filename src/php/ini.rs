@@ -6,20 +6,29 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use ext_php_rs::flags::IniEntryPermission;
 use ext_php_rs::zend::IniEntryDef;
 use once_cell::sync::Lazy;
 
+use super::fpm_config;
 use super::zend::directives;
+use crate::config::per_host::PerHost;
 use crate::config::{self, Environment, Invalid, POOL_OPTIONS, Value};
 use crate::stats::log::{self, Line};
 
 const DEBIAN_SOCKET: &str = "/var/run/mysqld/mysqld.sock";
 
 /// The settings that are no option of a pool, with their defaults.
-const OWN: [(&str, &CStr); 5] =
-    [("takeover", c"0"), ("mysqli", c"1"), ("max", c"32"), ("idle_pools", c"8"), ("shared_dir", c"/dev/shm")];
+const OWN: [(&str, &CStr); 6] = [
+    ("takeover", c"0"),
+    ("mysqli", c"1"),
+    ("max", c"32"),
+    ("per_host", c""),
+    ("idle_pools", c"8"),
+    ("shared_dir", c"/dev/shm"),
+];
 
 static OPTION_SETTINGS: Lazy<[String; POOL_OPTIONS.len()]> =
     Lazy::new(|| POOL_OPTIONS.map(|key| format!("rustpool.{key}")));
@@ -58,6 +67,11 @@ pub fn report_bad_lines() {
             directives::warn(&log::one_line(&complaint));
         }
     }
+    for (name, path) in fpm_config::names_of_ours() {
+        if let Err(Invalid(complaint)) = check_name(&name) {
+            directives::warn(&log::one_line(&format!("{}: {complaint}", path.display())));
+        }
+    }
     let min_idle = directives::get("rustpool.min_idle").map(|text| Value::Text(text).integer());
     if let Some(max) = max().ok().filter(|max| min_idle > Some(*max)) {
         directives::warn(&format!("rustpool.min_idle must not be above rustpool.max ({max})"));
@@ -76,16 +90,21 @@ fn report_later_value(name: &str, text: &[u8]) {
     }
 }
 
-fn check(name: &str, value: Value) -> Result<(), Invalid> {
+/// Gives what follows `rustpool.`.
+fn check_name(name: &str) -> Result<&str, Invalid> {
     let known = [&OWN.map(|(key, _)| key)[..], &POOL_OPTIONS].concat();
-    let Some(key) = name.strip_prefix("rustpool.").filter(|key| known.contains(key)) else {
-        return Err(Invalid(format!("{name} is not a setting; after \"rustpool.\" come {}", known.join(", "))));
-    };
+    let key = name.strip_prefix("rustpool.").filter(|key| known.contains(key));
+    key.ok_or_else(|| Invalid(format!("{name} is not a setting; after \"rustpool.\" come {}", known.join(", "))))
+}
+
+fn check(name: &str, value: Value) -> Result<(), Invalid> {
+    let key = check_name(name)?;
     let must_be = |allowed| Invalid(format!("{name} must be {allowed}"));
     match (key, value) {
         ("takeover" | "mysqli", Value::Text(text)) => read_switch(name, text).map(drop),
         ("max", Value::Text(text)) => read_max(text).map(drop),
         ("idle_pools", Value::Text(text)) => read_idle_pools(text).map(drop),
+        ("per_host", value) => PerHost::parse(&per_host_text(value), check_for_host).map(drop),
         ("shared_dir", Value::Text(text)) if Path::new(OsStr::from_bytes(&text)).is_dir() => Ok(()),
         ("shared_dir", _) => Err(must_be("a directory that exists".into())),
         (key, Value::Text(text)) => config::check_option(key, &option_value(key, text)).map_err(must_be),
@@ -94,8 +113,53 @@ fn check(name: &str, value: Value) -> Result<(), Invalid> {
     }
 }
 
+/// For an option in `rustpool.per_host`.
+fn check_for_host(key: &str, text: &[u8]) -> Result<(), Invalid> {
+    let known = [&["takeover", "max"][..], &POOL_OPTIONS].concat();
+    if known.contains(&key) {
+        return check(&format!("rustpool.{key}"), Value::Text(text.into()))
+            .map_err(|Invalid(why)| Invalid(why.replacen("rustpool.", "", 1)));
+    }
+    // Anything but a word may be a piece of a password.
+    let is_word = key.len() <= 32 && key.chars().all(|letter| letter.is_ascii_alphabetic() || "_-".contains(letter));
+    let shown = if is_word { format!("{key:?}") } else { "a key".into() };
+    Err(Invalid(format!("{shown} is not an option here; those are {}", known.join(", "))))
+}
+
+/// Lines that are written as `rustpool.per_host[]` add up.
+fn per_host_text(value: Value) -> Vec<u8> {
+    match value {
+        Value::List(lines) => lines.iter().filter_map(Value::bytes).collect::<Vec<_>>().join(&b' '),
+        value => value.bytes().filter(|text| !is_off(text)).unwrap_or_default(),
+    }
+}
+
+/// `None` if it has no entry.
+pub fn per_host() -> Result<Option<Rc<PerHost>>, Invalid> {
+    const NAME: &str = "rustpool.per_host";
+    thread_local! {
+        static LAST: RefCell<(Vec<u8>, Rc<PerHost>)> = RefCell::default();
+    }
+    let text = directives::get(NAME).map(Value::Text).or_else(|| list(NAME)).map(per_host_text).unwrap_or_default();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    LAST.with_borrow_mut(|(last_text, parsed)| {
+        if *last_text != text {
+            *parsed = PerHost::parse(&text, check_for_host)?.into();
+            *last_text = text;
+        }
+        Ok(Some(parsed.clone()))
+    })
+}
+
+/// Whether it is on for any server.
 pub fn takeover() -> Result<bool, Invalid> {
-    switch("rustpool.takeover")
+    if switch("rustpool.takeover")? {
+        return Ok(true);
+    }
+    let turns_on = |(key, text): &(String, Vec<u8>)| key == "takeover" && Value::Text(text.clone()).flag() == Ok(true);
+    Ok(per_host()?.is_some_and(|per_host| per_host.entries().flatten().any(turns_on)))
 }
 
 /// Whether the takeover is on, and covers mysqli.
@@ -107,11 +171,11 @@ pub fn mysqli() -> Result<bool, Invalid> {
     is_wanted
 }
 
-fn switch(name: &str) -> Result<bool, Invalid> {
+pub fn switch(name: &str) -> Result<bool, Invalid> {
     read_switch(name, directives::get(name).unwrap_or_default())
 }
 
-fn read_switch(name: &str, text: Vec<u8>) -> Result<bool, Invalid> {
+pub fn read_switch(name: &str, text: Vec<u8>) -> Result<bool, Invalid> {
     Value::Text(text).flag().map_err(|allowed| Invalid(format!("{name} must be {allowed}")))
 }
 
@@ -119,7 +183,7 @@ pub fn max() -> Result<i64, Invalid> {
     read_max(directives::get("rustpool.max").unwrap_or_default())
 }
 
-fn read_max(text: Vec<u8>) -> Result<i64, Invalid> {
+pub fn read_max(text: Vec<u8>) -> Result<i64, Invalid> {
     let max = Value::Text(text).count(1..=config::MAX_CONNECTIONS as usize);
     max.map(|max| max as i64).map_err(|allowed| Invalid(format!("rustpool.max must be {allowed}")))
 }
@@ -134,10 +198,10 @@ fn read_idle_pools(text: Vec<u8>) -> Result<Option<usize>, Invalid> {
     limit.transpose().map_err(|allowed| Invalid(format!("rustpool.idle_pools must be {allowed}, or off")))
 }
 
-fn option_value(key: &str, text: Vec<u8>) -> Value {
+pub fn option_value(key: &str, text: Vec<u8>) -> Value {
     match key {
         _ if !is_off(&text) => Value::Text(text),
-        "ping_on_return" | "writable" | "multiplex" => Value::Bool(false),
+        "ping_on_return" | "writable" | "multiplex" | "audit" => Value::Bool(false),
         "statement_cache" | "min_idle" => Value::Int(0),
         _ => Value::Null,
     }

@@ -11,7 +11,7 @@ use super::coroutine::Caller;
 use super::garbage::Collector;
 use super::options::{Options, PdoAttributes};
 use super::pdo::{self, Handle, Pdo};
-use super::zend::{Php, instantiate, site};
+use super::zend::{Php, instantiate, site, source};
 use super::{errors, ini};
 use crate::client::registry::{self, Refusal};
 use crate::client::{self, BorrowError, Lease, Passwords, Pool, Site};
@@ -38,7 +38,7 @@ impl Lender {
             return Ok(());
         }
         // An autoloader can get hold of the object, which then behaves as one that has been returned.
-        self.connection(Lease::returned(&self.pool()?, site())).map(drop)
+        self.connection(Lease::returned(&self.pool()?, source(site()))).map(drop)
     }
 
     /// In a forked child, its own pool of the same settings.
@@ -56,19 +56,23 @@ impl Lender {
         registry::dedicated(self.pool()?.config(), &ini::shared_dir()).map_err(errors::refusal)
     }
 
-    /// `source` is `pool()` or `dedicated_pool()`.
-    pub fn borrow(&self, source: &Arc<Pool>, timeout: Option<Duration>, site: Site) -> Php<Rc<Lease>> {
-        self.try_borrow(source, timeout, site)?.map_err(|error| errors::borrow_failed(error, source.config(), timeout))
+    /// `pool` is `pool()` or `dedicated_pool()`.
+    pub fn borrow(&self, pool: &Arc<Pool>, timeout: Option<Duration>, site: Site) -> Php<Rc<Lease>> {
+        self.try_borrow(pool, timeout, site)?.map_err(|error| errors::borrow_failed(error, pool.config(), timeout))
     }
 
     pub fn try_borrow(
         &self,
-        source: &Arc<Pool>,
+        pool: &Arc<Pool>,
         timeout: Option<Duration>,
         site: Site,
     ) -> Php<Result<Rc<Lease>, BorrowError>> {
-        let collector = Collector::new(Caller::current()?, source, timeout)?;
-        Ok(Lease::borrow(source, &collector, self.passwords.clone(), timeout, site))
+        let collector = Collector::new(Caller::current()?, pool, timeout)?;
+        let outcome = Lease::borrow(pool, &collector, self.passwords.clone(), timeout, source(site));
+        if outcome.is_ok() {
+            client::inspect_if_due(pool);
+        }
+        Ok(outcome)
     }
 
     /// A new `RustPool\Connection` on the lease.

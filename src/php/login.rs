@@ -8,10 +8,11 @@ use super::lender::Lender;
 use super::options::Options;
 use super::pdo::{Handle, Pdo, Shared};
 use super::persistent::Key;
+use super::server_settings::ServerSettings;
 use super::zend::{Arguments, Php, class, directives, site};
-use super::{errors, ini, laravel};
+use super::{errors, laravel};
 use crate::client::registry::Refusal;
-use crate::config::{self, Dialect, Spec, Value};
+use crate::config::{self, Dialect, Invalid, Value};
 
 const SSL_CA: &str = "PDO::MYSQL_ATTR_SSL_CA";
 
@@ -20,6 +21,9 @@ pub struct Login<'a> {
     user: Option<&'a [u8]>,
     password: Option<&'a [u8]>,
     options: Options,
+    settings: ServerSettings,
+    /// It is not to be pooled, but no other driver can open it.
+    is_dedicated: bool,
 }
 
 impl<'a> Login<'a> {
@@ -31,12 +35,19 @@ impl<'a> Login<'a> {
         let (user, password) = (arguments.bytes_or_null(1)?, arguments.bytes_or_null(2)?);
         // Our login takes UTF-8 only.
         let is_text = [Some(&dsn[..]), user, password].into_iter().flatten().all(|it| str::from_utf8(it).is_ok());
-        let is_pdo_mysqls = config::opts_out(&dsn) || !is_text && !config::names_tls(&dsn);
-        if !dsn.starts_with(b"mysql:") || is_pdo_mysqls && class::has_extension("pdo_mysql") {
+        let has_pdo_mysql = class::has_extension("pdo_mysql");
+        let opts_out = config::opts_out(&dsn);
+        if !dsn.starts_with(b"mysql:") || has_pdo_mysql && (opts_out || !is_text && !config::names_tls(&dsn)) {
             return Ok(None);
         }
-        let options = arguments.array_or_null(3)?;
-        Ok(Some(Self { dsn, user, password, options: Options::read(options, Dialect::PdoMysql)? }))
+        let refuse = |Invalid(why)| errors::failure(&why);
+        let settings = ServerSettings::find(&dsn).map_err(refuse)?;
+        let is_taken_over = settings.is_taken_over().map_err(refuse)?;
+        if has_pdo_mysql && !is_taken_over {
+            return Ok(None);
+        }
+        let options = Options::read(arguments.array_or_null(3)?, Dialect::PdoMysql)?;
+        Ok(Some(Self { dsn, user, password, options, settings, is_dedicated: opts_out || !is_taken_over }))
     }
 
     /// Puts a connection behind a PDO object that no other driver has.
@@ -69,20 +80,20 @@ impl<'a> Login<'a> {
     }
 
     fn borrow(&self) -> Php<Handle> {
-        let mut options = ini::options(None);
+        let mut options = Vec::new();
         for (key, given) in [("user", self.user), ("password", self.password)] {
             options.extend(given.map(|given| (key.into(), Value::Text(given.into()))));
         }
         options.extend(self.dropped_ca()?.map(|path| (SSL_CA.into(), Value::Text(path))));
         options.extend(self.options.for_pool.iter().cloned());
-        let spec = ini::max().map(|max| Spec { dsn: self.dsn.clone(), dialect: Dialect::PdoMysql, max, options });
+        let spec = self.settings.spec(self.dsn.clone(), options, None);
         let lender = spec.map_err(Refusal::Invalid).and_then(|spec| Lender::new(spec, Options::default()));
         // Callers of `new PDO` catch PDOException, not ValueError.
         let lender = lender.map_err(|refusal| match refusal {
             Refusal::Invalid(why) => errors::failure(&format!("RustPool: {why}")),
             other => errors::refusal(other),
         })?;
-        let pool = if config::opts_out(&self.dsn) { lender.dedicated_pool() } else { lender.pool() }?;
+        let pool = if self.is_dedicated { lender.dedicated_pool() } else { lender.pool() }?;
         lender.borrow(&pool, pool.config().timeout, site()).map(|lease| lender.handle(lease))
     }
 

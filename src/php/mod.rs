@@ -4,11 +4,13 @@ mod zend;
 
 mod coroutine;
 mod errors;
+mod fpm_config;
 mod garbage;
 mod ini;
 mod iterable;
 mod leases;
 mod log;
+mod server_settings;
 mod slow;
 
 mod password;

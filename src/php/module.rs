@@ -10,7 +10,7 @@ use ext_php_rs::ffi;
 use ext_php_rs::zend::ModuleEntry;
 
 use super::zend::bindings::{self, MODULE_DEP_OPTIONAL, MODULE_DEP_REQUIRED, zend_module_dep};
-use super::zend::{Kept, response};
+use super::zend::{Kept, request, response};
 use super::{coroutine, errors, info, ini, log, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
 use crate::client::{self, Lease, registry};
 use crate::sys::reclaim::FramesGone;
@@ -103,6 +103,7 @@ extern "C" fn post_deactivate() -> c_int {
         #[cfg(mysqli)]
         super::mysqli::end_request(&proof);
         persistent::end_request();
+        request::forget_name();
         crate::conn::forget_buffered_bytes();
     })
 }

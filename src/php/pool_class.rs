@@ -12,7 +12,9 @@ use super::lender::{Lender, while_lent};
 use super::options::Options;
 use super::pdo::{self, Pdo};
 use super::zend::class::{self, Class};
-use super::zend::{Arguments, Php, array, call, class_of, closure, handler, interrupt, owned, site, string, value};
+use super::zend::{
+    Arguments, Php, array, call, class_of, closure, handler, interrupt, owned, site, source, string, value,
+};
 use super::{errors, ini, parallel, password, transaction};
 use crate::client::{self, Lease};
 use crate::config::{Dialect, Spec};
@@ -51,6 +53,7 @@ pub fn register() {
     let statics = [
         (returning(method("metrics", handler!(metrics)), String), MethodFlags::Public),
         (returning(method("connections", handler!(connections)), Array), MethodFlags::Public),
+        (returning(method("report", handler!(report)), String), MethodFlags::Public),
         (returning(method("setScheduler", handler!(set_scheduler)).arg(scheduler), Void), MethodFlags::Public),
         (returning(run_tasks.arg(Arg::new("batch", Long)), Void), MethodFlags::Private),
         (returning(method(coroutine::HELPER_METHOD, handler!(|_| coroutine::help())), Void), MethodFlags::Private),
@@ -148,7 +151,7 @@ fn warm(arguments: &Arguments) -> Php<Zval> {
     let count = arguments
         .int_or_null(0)?
         .map_or(Ok(config.max.div_ceil(2)), |count| count.try_into().map_err(|_| refuse(count)))?;
-    let warmed = Lease::warm(&pool, &Caller::current()?, lender.passwords.clone(), count, site());
+    let warmed = Lease::warm(&pool, &Caller::current()?, lender.passwords.clone(), count, source(site()));
     warmed.map(|()| Zval::new()).map_err(|error| errors::borrow_failed(error, config, config.connect_timeout))
 }
 
@@ -169,6 +172,10 @@ fn metrics(_: &Arguments) -> Php<Zval> {
         .map_err(|why| errors::failure(&format!("RustPool::metrics() {why}")))
 }
 
+fn report(_: &Arguments) -> Php<Zval> {
+    client::report(&ini::shared_dir()).map(string).map_err(|why| errors::failure(&format!("RustPool::report() {why}")))
+}
+
 fn connections(_: &Arguments) -> Php<Zval> {
     let all = client::connections(&ini::shared_dir());
     let rows = all.map_err(|why| errors::failure(&format!("RustPool::connections() {why}")))?.into_iter();
@@ -181,6 +188,8 @@ fn connections(_: &Arguments) -> Php<Zval> {
             ("seconds", value(listed.age.as_secs_f64())),
             ("taken_at", listed.site.map(string).unwrap_or_default()),
             ("pinned_by", Pin::from_number(listed.pin).map(|pin| string(pin.label())).unwrap_or_default()),
+            ("request", listed.request.map(string).unwrap_or_default()),
+            ("pinned_at", listed.pin_site.map(string).unwrap_or_default()),
         ];
         (Zval::new(), array(cells.map(|(key, cell)| (string(key), cell))))
     })))

@@ -102,12 +102,11 @@ fn connect(arguments: &Arguments) -> Php<Option<Zval>> {
 
 /// The arguments, if this call is ours to serve.
 fn taken<'a>(arguments: &Arguments<'a>) -> Php<Option<Login<'a>>> {
-    let is_on = ini::takeover();
-    if is_on == Ok(false) || belongs_to_another_driver(arguments.class()) {
+    // A bad setting is reported where it would be used.
+    if ini::takeover() == Ok(false) || belongs_to_another_driver(arguments.class()) {
         return Ok(None);
     }
-    let login = Login::read(arguments)?;
-    login.map(|login| is_on.map(|_| login).map_err(|why| errors::failure(&why.0))).transpose()
+    Login::read(arguments)
 }
 
 /// As `Pdo\Sqlite` and its children do, whose methods would misread our handle.

@@ -33,8 +33,7 @@ pub struct Caller<'a, E> {
     pub waiter: Waiter,
     pub scheduler: &'a dyn Scheduler,
     pub passwords: &'a Passwords<E>,
-    /// The file and the line of its `get()`.
-    pub site: (&'a [u8], u32),
+    pub holder: listing::Holder<'a>,
     /// The `Status::server` that it needs.
     pub server: Option<u64>,
     /// It needs the connection for the first pin of its request or coroutine.
@@ -315,7 +314,7 @@ impl<B: Backend> Pool<B> {
             return Ok(());
         }
         let mut row = self.group.lifecycle.list(&self.tenant);
-        row.set_site(caller.site.0, caller.site.1);
+        row.set_holder(caller.holder);
         self.group.update(|state| state.shares.of(&self.tenant).supplier_row = Some(row));
         let password = (caller.passwords)()?;
         if self.is_inherited() {

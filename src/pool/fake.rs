@@ -261,7 +261,14 @@ impl<F: Fn(Until) -> Result<(), Interrupted>> Scheduler for Meanwhile<F> {
 }
 
 pub fn caller(scheduler: &dyn Scheduler) -> Caller<'_, u16> {
-    Caller { waiter: Waiter::next(), scheduler, passwords: &|| Ok(None), site: (b"", 0), server: None, pins: false }
+    Caller {
+        waiter: Waiter::next(),
+        scheduler,
+        passwords: &|| Ok(None),
+        holder: Default::default(),
+        server: None,
+        pins: false,
+    }
 }
 
 pub fn config(max: i64) -> Config {

@@ -31,7 +31,7 @@ pub use backend::{Backend, LoginError, Mobility, Pooled, Progress, Status};
 pub use borrow::{BorrowError, Caller, Passwords, Pool, Usage, patience};
 pub use entry::Entry;
 pub use group::Group;
-pub use housekeeper::finish_jobs;
+pub use housekeeper::{Housekeeper, finish_jobs};
 pub use idle::Guard;
 pub use outage::Failure;
 pub use queue::Waiter;

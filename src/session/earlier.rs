@@ -9,6 +9,8 @@ enum Place {
     #[default]
     Nowhere,
     Here,
+    /// Here too, but only because the session has not moved when it could have.
+    HereByChance,
     /// On an earlier connection.
     Behind,
     /// They are the warnings of its last setting that has warned, which any connection can run again.
@@ -25,6 +27,8 @@ pub struct Earlier {
     /// `ROW_COUNT()` as the replies have shown it, and as the present connection has it, unless that is another's.
     row_count: i64,
     row_count_here: Option<i64>,
+    /// The session could have moved since then.
+    has_row_count_by_chance: bool,
     /// The running statement is `SELECT ROW_COUNT()`, and its row has 0 in the place of this.
     pub row_count_to_show: Option<i64>,
     /// `FOUND_ROWS()`, while no statement other than a setting may have set it.
@@ -45,6 +49,30 @@ impl Earlier {
         wanted.into_iter().find(|(is_missing, _)| *is_missing).map(|(_, what)| what)
     }
 
+    /// `missing`, had the session moved at each `note_chance_to_move`.
+    pub fn missing_after_moves(&self, intent: Intent) -> Option<&'static str> {
+        let mut moved = self.clone();
+        moved.replace_places(&[Place::HereByChance], Place::Behind);
+        if self.has_row_count_by_chance {
+            moved.row_count_here = None;
+        }
+        moved.missing(intent)
+    }
+
+    /// Nothing pins the session just now.
+    pub fn note_chance_to_move(&mut self) {
+        self.replace_places(&[Place::Here], Place::HereByChance);
+        self.has_row_count_by_chance = true;
+    }
+
+    fn replace_places(&mut self, former: &[Place], new: Place) {
+        for place in [&mut self.warnings, &mut self.found_rows, &mut self.sequence] {
+            if former.contains(place) {
+                *place = new;
+            }
+        }
+    }
+
     /// `ROW_COUNT()`, if the present connection has another. No statement can set it to more than zero.
     fn lost_row_count(&self) -> Option<i64> {
         Some(self.row_count).filter(|count| *count > 0 && self.row_count_here != Some(*count))
@@ -52,7 +80,7 @@ impl Earlier {
 
     /// Whether `SHOW WARNINGS` may show something on the present connection.
     pub fn has_warnings(&self) -> bool {
-        matches!(self.warnings, Place::Here | Place::InSettings)
+        matches!(self.warnings, Place::Here | Place::HereByChance | Place::InSettings)
     }
 
     pub fn has_settings_warnings(&self) -> bool {
@@ -91,11 +119,7 @@ impl Earlier {
     }
 
     pub(super) fn leave_connection(&mut self) {
-        for place in [&mut self.warnings, &mut self.found_rows, &mut self.sequence] {
-            if *place == Place::Here {
-                *place = Place::Behind;
-            }
-        }
+        self.replace_places(&[Place::Here, Place::HereByChance], Place::Behind);
         self.row_count_here = None;
         self.may_have_own_found_rows = false;
     }
@@ -105,8 +129,8 @@ impl Earlier {
         self.note_row_count(-1);
         self.may_have_own_found_rows |= intent.may_set_found_rows;
         // Until a SELECT of its own has ended, that may be another borrower's.
-        if self.found_rows == Place::Nowhere && is_multiplexed {
-            self.found_rows = Place::Behind;
+        if self.found_rows == Place::Nowhere {
+            self.found_rows = if is_multiplexed { Place::Behind } else { Place::HereByChance };
         }
         // No later write is sure to replace what was left behind.
         if self.sequence == Place::Nowhere && intent.may_write() {
@@ -189,6 +213,7 @@ impl Earlier {
     fn note_row_count(&mut self, count: i64) {
         self.row_count = count;
         self.row_count_here = Some(count);
+        self.has_row_count_by_chance = false;
     }
 }
 

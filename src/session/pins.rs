@@ -23,20 +23,19 @@ pub struct Pins {
 }
 
 impl Pins {
-    pub(super) fn first(&self, is_in_transaction: bool) -> Option<Pin> {
-        if self.lasting.is_some() {
-            self.lasting
-        } else if self.has_read_connection_id {
-            Some(Pin::ConnectionId)
-        } else if self.has_locks() {
-            Some(Pin::Lock)
-        } else if !self.unassigned.is_empty() {
-            Some(Pin::Variable)
-        } else if is_in_transaction || self.has_next_transaction {
-            Some(Pin::Transaction)
-        } else {
-            self.passing
-        }
+    /// Those that tend to last longest come first.
+    pub(super) fn all(&self, is_in_transaction: bool, has_open_statement: bool) -> [Option<Pin>; 8] {
+        [
+            self.lasting,
+            self.has_read_connection_id.then_some(Pin::ConnectionId),
+            self.has_locks().then_some(Pin::Lock),
+            (!self.unassigned.is_empty()).then_some(Pin::Variable),
+            (is_in_transaction || self.has_next_transaction).then_some(Pin::Transaction),
+            self.passing.filter(|pin| *pin == Pin::FoundRows),
+            has_open_statement.then_some(Pin::UnreadResult),
+            // An error or a warning may be given up to break a deadlock.
+            self.passing.filter(|pin| *pin != Pin::FoundRows),
+        ]
     }
 
     pub(super) fn has_lasting(&self) -> bool {

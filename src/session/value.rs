@@ -44,6 +44,10 @@ pub struct Session {
     /// `LAST_INSERT_ID()`, unless a statement on the present connection may have changed it.
     pub insert_id: u64,
     pub may_have_new_insert_id: bool,
+    /// The tracker is not set up, as each return is a reset. Its pins are to be those that it would have with one.
+    pub assumes_tracker: bool,
+    /// How many of its commands have gone to a server.
+    pub commands: u64,
     defaults: Arc<Defaults>,
     is_multiplexed: bool,
     /// It has sent a setting or a statement.
@@ -138,14 +142,10 @@ impl Session {
         self.may_have_new_insert_id = false;
     }
 
-    /// Why it cannot do without its connection just now.
-    pub fn pin(&self) -> Option<Pin> {
-        let pin = self.pins.first(self.transaction.may_be_open() || self.transaction.is_all_or_nothing);
-        match pin {
-            // An error or a warning may be given up to break a deadlock.
-            None | Some(Pin::Error | Pin::Warning) if !self.statements.open.is_empty() => Some(Pin::UnreadResult),
-            pin => pin,
-        }
+    /// Each reason why it cannot do without its connection just now.
+    pub fn present_pins(&self) -> impl Iterator<Item = Pin> + Clone + use<> {
+        let is_in_transaction = self.transaction.may_be_open() || self.transaction.is_all_or_nothing;
+        self.pins.all(is_in_transaction, !self.statements.open.is_empty()).into_iter().flatten()
     }
 
     /// Whether a prepare that has once succeeded in its scope would do so now.
@@ -155,6 +155,11 @@ impl Session {
 
     pub fn has_run_here(&self) -> bool {
         self.traces.has_run
+    }
+
+    /// Whether it has left something that only a reset clears.
+    pub fn calls_for_reset(&self) -> bool {
+        self.traces.cause.is_some()
     }
 
     /// Whether a reset of its connection would take nothing from it.
@@ -238,6 +243,7 @@ impl Session {
     /// A command of its own goes to the server.
     pub fn note_command(&mut self) {
         self.has_begun = true;
+        self.commands += 1;
         self.traces.has_run = true;
     }
 
@@ -255,7 +261,8 @@ impl Session {
         if intent.reads.user_variable && !self.home.is_plain {
             self.pins.add_lasting(Pin::Variable);
         }
-        if let Some(cause) = intent.reset_cause(self.quoting.tracker == Tracker::All) {
+        let least_tracker = if self.assumes_tracker { Tracker::Charset } else { Tracker::All };
+        if let Some(cause) = intent.reset_cause(self.quoting.tracker >= least_tracker) {
             self.traces.add_cause(cause);
             // Nothing would tell of a trigger that changes one of its user variables.
             if cause == ResetCause::NoTracker && self.settings.writes(Variable::is_user) {

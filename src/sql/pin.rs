@@ -45,6 +45,11 @@ impl Pin {
         Self::ALL.map(|(_, label, _)| label)
     }
 
+    /// Whether it lasts only through the next statement.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::Error | Self::Warning | Self::FoundRows)
+    }
+
     /// Never zero.
     pub fn number(self) -> u64 {
         self as u64 + 1

@@ -3,39 +3,50 @@
 //! A connection's row has one writer, which makes no system call and never waits for a reader. A process keeps its
 //! rows for its next connections.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::current::Current;
-use super::table::{NAME_BYTES, ROW_WORDS, Table, load_bytes, store_bytes};
+use super::table::{NAME_BYTES, ROW_WORDS, Table};
+use super::text;
 use crate::sys::clock::clock;
 use crate::sys::fork::Process;
 use crate::sys::shared::open_shared;
 
 /// Change the version when a word of a row changes its meaning.
-const FILE: &str = "connections-v1";
+const FILE: &str = "connections-v2";
 const MAX_ROWS: usize = 16_384;
 
-// A row. From the top, the status has the time of the last change of state, whether the site counts, the pin and
+// A row. From the top, the status has the time of the last change of state, whether it has a holder, the pin and
 // the state. With no state, the row is not in use.
 const STATUS: usize = 0;
 const STATE_BITS: u64 = 0x3;
 const PIN_BITS: u64 = 0x7c;
-const HAS_SITE: u64 = 0x80;
+const HAS_HOLDER: u64 = 0x80;
 const SINCE_SHIFT: u32 = 8;
 const PID: usize = 1;
 /// One more than the server's id.
 const ID: usize = 2;
 const CAP: usize = 3;
-// Two texts. The first word of each has a version and a length of 16 bits, and a line number.
-const NAME: usize = 4;
-const SITE: usize = NAME + 1 + NAME_BYTES.div_ceil(8);
-const MOST_FILE_BYTES: usize = (ROW_WORDS - SITE - 1) * 8;
+// Its texts.
+const NAME: Range<usize> = 4..5 + NAME_BYTES.div_ceil(8);
+const REQUEST: Range<usize> = NAME.end..NAME.end + 26;
+const SITE: Range<usize> = REQUEST.end..REQUEST.end + 36;
+const PIN_SITE: Range<usize> = SITE.end..ROW_WORDS;
+
+/// Who has a connection: in which request, and from which line.
+#[derive(Clone, Copy, Default)]
+pub struct Holder<'a> {
+    pub request: &'a [u8],
+    pub file: &'a [u8],
+    pub line: u32,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -64,10 +75,12 @@ pub struct Listed {
     pub id: Option<u32>,
     /// In that state.
     pub age: Duration,
+    pub request: Option<String>,
     /// As `file:line`.
     pub site: Option<String>,
-    /// As given to `Row::set_pin`.
+    /// As given to `Row::set_pin`, or zero.
     pub pin: u64,
+    pub pin_site: Option<String>,
 }
 
 static LISTING: Current<Listing> = Current::new();
@@ -113,16 +126,19 @@ impl Listing {
             if !is_wanted || !self.table.is_held(index) {
                 return None;
             }
-            let site = if status & HAS_SITE != 0 { load_text(&row[SITE..]) } else { None };
+            let has_holder = status & HAS_HOLDER != 0;
+            let pin = (status & PIN_BITS) >> PIN_BITS.trailing_zeros();
             Some(Listed {
-                pool: load_text(&row[NAME..SITE]).unwrap_or_default().0,
+                pool: text::load(&row[NAME]).unwrap_or_default().0,
                 pid: row[PID].load(Relaxed) as u32,
                 is_own: self.table.is_own(index),
                 state,
                 id: row[ID].load(Relaxed).checked_sub(1).map(|id| id as u32),
                 age: Duration::from_micros(clock().saturating_sub(status >> SINCE_SHIFT)),
-                site: site.map(|(file, line)| format!("{file}:{line}")),
-                pin: (status & PIN_BITS) >> PIN_BITS.trailing_zeros(),
+                request: if has_holder { text::load(&row[REQUEST]).map(|(request, _)| request) } else { None },
+                site: if has_holder { text::load_site(&row[SITE]) } else { None },
+                pin,
+                pin_site: if pin != 0 { text::load_site(&row[PIN_SITE]) } else { None },
             })
         };
         (1..=self.table.last_used()).filter_map(read).collect()
@@ -161,14 +177,14 @@ impl Row {
     }
 
     pub fn set_pool(&mut self, name: &str) {
-        self.write(|words| store_text(&words[NAME..SITE], name.as_bytes(), 0));
+        self.write(|words| text::store(&words[NAME], name.as_bytes(), 0));
     }
 
     pub fn set_id(&mut self, id: u32) {
         self.write(|words| words[ID].store(u64::from(id) + 1, Relaxed));
     }
 
-    /// Takes the site and the pin away.
+    /// Takes the holder and the pin away.
     pub fn show(&mut self, state: State, since: Instant) {
         let Some(origin) = self.0.as_ref().map(|(listing, _)| listing.origin) else { return };
         let since = origin.1 + since.saturating_duration_since(origin.0).as_micros() as u64;
@@ -179,15 +195,22 @@ impl Row {
         self.set_status(!0, 0);
     }
 
-    /// Of a long path it keeps the end.
-    pub fn set_site(&mut self, file: &[u8], line: u32) {
-        self.write(|words| store_text(&words[SITE..], &file[file.len().saturating_sub(MOST_FILE_BYTES)..], line));
-        self.set_status(HAS_SITE, HAS_SITE);
+    pub fn set_holder(&mut self, holder: Holder) {
+        self.write(|words| {
+            text::store(&words[REQUEST], holder.request, 0);
+            text::store_site(&words[SITE], holder.file, holder.line);
+        });
+        self.set_status(HAS_HOLDER, HAS_HOLDER);
     }
 
-    /// Below 32. Zero for none.
-    pub fn set_pin(&mut self, pin: u64) {
+    /// `pin` is from 1 to 31. The file and the line are those of its statement.
+    pub fn set_pin(&mut self, pin: u64, file: &[u8], line: u32) {
+        self.write(|words| text::store_site(&words[PIN_SITE], file, line));
         self.set_status(PIN_BITS, pin << PIN_BITS.trailing_zeros());
+    }
+
+    pub fn clear_pin(&mut self) {
+        self.set_status(PIN_BITS, 0);
     }
 
     fn set_status(&mut self, bits: u64, value: u64) {
@@ -211,29 +234,6 @@ impl Drop for Row {
     }
 }
 
-/// The text has no length while it is written.
-fn store_text(words: &[AtomicU64], text: &[u8], line: u32) {
-    let version = (words[0].load(Relaxed) >> 48).wrapping_add(1) << 48;
-    words[0].store(version, Relaxed);
-    fence(Release);
-    store_bytes(&words[1..], text);
-    words[0].store(version | (text.len() as u64) << 32 | u64::from(line), Release);
-}
-
-/// `None` if its writer stays in the middle of it.
-fn load_text(words: &[AtomicU64]) -> Option<(String, u32)> {
-    for _ in 0..10 {
-        let head = words[0].load(Acquire);
-        let text = load_bytes(&words[1..], usize::from((head >> 32) as u16));
-        fence(Acquire);
-        if !text.is_empty() && words[0].load(Relaxed) == head {
-            return Some((String::from_utf8_lossy(&text).into(), head as u32));
-        }
-        std::thread::yield_now();
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -248,11 +248,13 @@ mod tests {
     #[test]
     fn a_reader_sees_no_mix_of_two_sites() {
         let (_parent, [writer, reader]) = listings();
-        let sites = [("a".repeat(41), 1), ("b".repeat(700), 2)];
+        let sites = [("a".repeat(41), 1), ("b".repeat(270), 2)];
         let shown = sites.each_ref().map(|(file, line)| format!("{file}:{line}"));
         let mut row = writer.add("shop", 0);
         std::thread::scope(|scope| {
-            let write = |(file, line): &(String, u32)| row.set_site(file.as_bytes(), *line);
+            let write = |(file, line): &(String, u32)| {
+                row.set_holder(Holder { request: b"", file: file.as_bytes(), line: *line })
+            };
             let writing = scope.spawn(|| sites.iter().cycle().take(20_000).for_each(write));
             while !writing.is_finished() {
                 assert!(reader.read(None)[0].site.as_ref().is_none_or(|site| shown.contains(site)));
@@ -267,16 +269,20 @@ mod tests {
         let mut row = writer.add("a long name", 7);
         row.set_id(0);
         row.show(State::InUse, Instant::now());
-        row.set_site(&[&[b'x'; 4000][..], b"/end.php"].concat(), 3);
-        row.set_pin(9);
+        let long = [&b"GET /"[..], &[b'x'; 4000], b"/end.php"].concat();
+        row.set_holder(Holder { request: &long, file: &long, line: 3 });
+        row.set_pin(9, &long, 4);
         let [listed] = &reader.read(Some(7))[..] else { panic!() };
         assert_eq!((listed.id, listed.pin, listed.is_own, reader.read(Some(8)).len()), (Some(0), 9, false, 0));
         assert!(listed.site.as_ref().unwrap().ends_with("x/end.php:3"));
+        assert!(listed.pin_site.as_ref().unwrap().ends_with("x/end.php:4"));
+        assert_eq!(listed.request.as_ref().unwrap().as_bytes(), &long[..200]);
         drop(row);
         assert!(reader.read(None).is_empty());
         let _row = writer.add("shop", 0);
         let [listed] = &writer.read(None)[..] else { panic!() };
         assert_eq!((&*listed.pool, listed.state, listed.id, listed.pin), ("shop", State::Opening, None, 0));
-        assert!(listed.site.is_none() && listed.is_own && writer.table.last_used() == 1);
+        assert_eq!((&listed.request, &listed.site, &listed.pin_site), (&None, &None, &None));
+        assert!(listed.is_own && writer.table.last_used() == 1);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -80,6 +81,15 @@ impl Table {
 
     pub fn row(&self, index: usize) -> &[AtomicU64] {
         &self.words[index * ROW_WORDS..][..ROW_WORDS]
+    }
+
+    pub fn rows(&self, rows: Range<usize>) -> &[AtomicU64] {
+        &self.words[rows.start * ROW_WORDS..rows.end * ROW_WORDS]
+    }
+
+    /// For rows that all processes write to, and so none takes.
+    pub fn allocate(&self, rows: Range<usize>) -> io::Result<()> {
+        self.locks.allocate(rows.start * ROW_WORDS..rows.end * ROW_WORDS)
     }
 
     pub fn is_own(&self, index: usize) -> bool {

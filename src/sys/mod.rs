@@ -9,6 +9,7 @@ pub mod reactor;
 pub mod reclaim;
 pub mod reminders;
 pub mod resolve;
+pub mod run_queue;
 pub mod shared;
 pub mod socket;
 pub mod thread;

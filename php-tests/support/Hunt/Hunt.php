@@ -21,9 +21,12 @@ final class Hunt
     private bool $handsOver = false;
     /** The tables as each program finds them. */
     private readonly string $initialRows;
+    private readonly array $options;
 
-    public function __construct(private readonly Account $account, private readonly Kind $kind)
+    /** `$options` are added to those of the kind. */
+    public function __construct(private readonly Account $account, private readonly Kind $kind, array $options = [])
     {
+        $this->options = $options + $kind->options();
         $this->databases = [$account->name, $account->addDatabase('other')];
         ini_set('rustpool.takeover', '0');
         $this->admin = new PDO("mysql:unix_socket={$account->server->socket()};charset=utf8mb4", 'root');
@@ -37,7 +40,7 @@ final class Hunt
         // As for stock, the locks of a connection that is closed for its age would last a moment longer.
         ini_set('rustpool.max_lifetime', '86400');
         ini_set('rustpool.name', $account->name);
-        foreach ($kind->options() as $name => $value) {
+        foreach ($this->options as $name => $value) {
             ini_set("rustpool.$name", $value);
         }
     }
@@ -102,7 +105,7 @@ final class Hunt
             . "user={$this->account->name};password=" . Account::PASSWORD;
         $open = fn (int $tenant) => new PDO($dsn($tenant), null, null, $program->options);
         ini_set('rustpool.timeout', (string) $timeout = 120 + $this->generation);
-        $options = $program->options + $poolOptions + $this->kind->options() + ['timeout' => $timeout];
+        $options = $program->options + $poolOptions + $this->options + ['timeout' => $timeout];
         // Pools that differ in a timer are apart, as those of two workers are.
         $pool = fn (int $tenant, int $who) => new RustPool($dsn($tenant), 1, !$isInterleaved ? $options : [
             'timeout' => 0, 'max_lifetime' => 100 * $timeout + $who % 2 * (int) $this->handsOver,

@@ -140,6 +140,7 @@ impl Run<'_, '_> {
 
     fn receive(&mut self, call: &mut Call, position: usize, step: &Step) -> Result<()> {
         let intent = self.intents[position];
+        call.audit_sql(self.reads[position].sql);
         if matches!(step, Step::Whole)
             && let Err(error) = call.receive_prepared(intent, None)
         {

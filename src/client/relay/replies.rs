@@ -11,7 +11,7 @@ use crate::session::Key;
 /// A part ends once it has this many bytes.
 const PART_BYTES: usize = 32 << 10;
 /// Under `multiplex`, a result of up to this size is read at once, so that it does not pin.
-const READ_AHEAD_BYTES: usize = 1 << 20;
+pub const READ_AHEAD_BYTES: usize = 1 << 20;
 /// PHP's `memory_limit` applies when the client takes a row.
 const LIMIT: Limit = Limit::Sane(LARGEST_PAYLOAD);
 
@@ -32,6 +32,8 @@ pub struct Replies {
     pub awaits_file: bool,
     /// The statement whose cursor this reply may open or end.
     pub cursor: Option<Key>,
+    /// How many more bytes `multiplex` would read at once.
+    pub read_ahead_room: usize,
     /// For a row that the session has to see.
     result: ResultSet,
     /// The client has not agreed on the result with a CALL's OUT parameters, which the connection has.
@@ -47,7 +49,10 @@ impl Replies {
 
     /// Adds what has come, after the wait that `patience` asks for.
     pub fn read(&mut self, call: &mut Call, patience: Patience) -> Result<()> {
+        let start = self.packets.waiting();
         let outcome = self.read_part(call, patience);
+        self.read_ahead_room = self.read_ahead_room.saturating_sub(self.packets.waiting() - start);
+        call.would_read_ahead = self.read_ahead_room > 0 && call.pooled.connection.codec.is_amid_rows();
         self.is_open = call.has_reply() && !call.is_broken();
         if let (Err(_), Some(key)) = (&outcome, self.cursor) {
             open::end(call, key);

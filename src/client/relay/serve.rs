@@ -1,7 +1,7 @@
 //! Runs each command of a relayed client.
 
 use super::open;
-use super::replies::{Patience, Replies};
+use super::replies::{Patience, READ_AHEAD_BYTES, Replies};
 use super::statements::Statements;
 use crate::client::call::Call;
 use crate::client::request::Request;
@@ -286,7 +286,11 @@ fn read_first_part(call: &mut Call, replies: &mut Replies, reading: Reading) -> 
             Patience::None
         }
         Reading::Whole if call.pooled.tenant.config.multiplex => Patience::SmallResult,
-        Reading::Whole | Reading::RowByRow => Patience::OnePacket,
+        Reading::Whole => {
+            replies.read_ahead_room = READ_AHEAD_BYTES;
+            Patience::OnePacket
+        }
+        Reading::RowByRow => Patience::OnePacket,
     };
     replies.read(call, patience)
 }

@@ -53,6 +53,9 @@ impl Link {
     pub fn open(login: Login) -> Result<Rc<Self>, Refused> {
         // A bad value is reported where it would be used.
         ini::mysqli()?;
+        if !login.is_taken_over()? {
+            return Err(Refused::LeftAlone);
+        }
         let lease = login.borrow(false)?.into();
         let state = Reclaimable::new(State { login: Some(login), ..State::default() });
         let link = Rc::new(Self { lease, state, is_closed: Cell::default(), readable: OnceCell::new() });
@@ -170,6 +173,7 @@ impl Link {
     fn switch_to(&self, state: &mut State, login: Login) -> Result<(), Error> {
         let lease = login.borrow(state.relay.multi_statements).map_err(|refused| match refused {
             Refused::Unfit(why) => login::failure(format!("RustPool: this link cannot change its user: {why}")),
+            Refused::LeftAlone => unreachable!("a link stays with its server"),
             Refused::Failed(error) => error.at_change_of_user(),
         })?;
         state.login = Some(login);

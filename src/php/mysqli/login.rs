@@ -13,6 +13,7 @@ use crate::config::{Config, Dialect, Invalid, Spec, Value};
 use crate::conn::Error;
 use crate::php::lender::Lender;
 use crate::php::options::Options;
+use crate::php::server_settings::ServerSettings;
 use crate::php::zend::site;
 use crate::php::{errors, ini};
 use crate::stats::log;
@@ -48,6 +49,9 @@ const PLAIN_FLAGS: [Flags; 12] = [
 /// So that many kinds of bad arguments cannot fill the memory.
 const MOST_REASONS: usize = 64;
 
+/// A key of a DSN, and its value.
+type Pair = (&'static str, Vec<u8>);
+
 #[derive(Clone)]
 pub struct Login {
     /// `tcp://host:port` or `unix://path`.
@@ -68,6 +72,8 @@ pub struct Login {
 pub enum Refused {
     /// No pool gives what mysqlnd would, for this reason.
     Unfit(String),
+    /// By `rustpool.per_host`.
+    LeftAlone,
     Failed(Error),
 }
 
@@ -78,10 +84,16 @@ impl From<Invalid> for Refused {
 }
 
 impl Login {
+    /// False if php.ini leaves its server to mysqli.
+    pub fn is_taken_over(&self) -> Result<bool, Invalid> {
+        let dsn = self.place().and_then(|place| to_dsn(vec![place])).unwrap_or_default();
+        ServerSettings::find(&dsn)?.is_taken_over()
+    }
+
     pub fn borrow(&self, multi_statements: bool) -> Result<Rc<Lease>, Refused> {
         let own = self.spec().map_err(|why| Refused::Unfit(why.into()))?;
-        let options = [ini::options(Some(self.read_timeout.into())), own.options.clone()].concat();
-        let spec = Spec { max: ini::max()?, options, ..own.clone() };
+        let settings = ServerSettings::find(&own.dsn)?;
+        let spec = settings.spec(own.dsn.clone(), own.options.clone(), Some(self.read_timeout.into()))?;
         let lender = Lender::new(spec, Options::default()).map_err(|refusal| match refusal {
             // A mistake in php.ini must not turn the pool off.
             Refusal::Invalid(why) => match Config::parse(&own, &ini::environment()) {
@@ -114,26 +126,21 @@ impl Login {
         if !served.chain([Flags::CLIENT_SSL, VERIFY, DONT_VERIFY]).collect::<Flags>().contains(flags) {
             return Err("its flags are not among those that a pool serves, as is the one for expired passwords");
         }
-        let mut dsn = b"mysql:".to_vec();
-        for (key, value) in self.dsn_pairs(flags)? {
-            if value.contains(&0) || str::from_utf8(&value).is_ok_and(|text| text.trim() != text) {
-                return Err("the name of its database, host or socket has a NUL byte or outer white space");
-            }
-            let value = value.split(|byte| *byte == b';').collect::<Vec<_>>().join(&b";;"[..]);
-            dsn.extend([key.as_bytes(), b"=", &value, b";"].concat());
-        }
+        let dsn = to_dsn(self.dsn_pairs(flags)?)?;
         Ok(Spec { dsn, dialect: Dialect::PdoMysql, max: 1, options: self.options(flags) })
     }
 
-    fn dsn_pairs(&self, flags: Flags) -> Result<Vec<(&'static str, Vec<u8>)>, &'static str> {
-        let mut pairs = match self.address.strip_prefix(b"unix://") {
-            Some(path) => vec![("unix_socket", path.to_vec())],
-            None => {
-                let (host, port) = host_and_port(&self.address).ok_or("its host or port cannot be read")?;
-                // With its port, `localhost` does not stand for the socket.
-                vec![("host", format!("{host}:{port}").into())]
-            }
-        };
+    fn place(&self) -> Result<Pair, &'static str> {
+        if let Some(path) = self.address.strip_prefix(b"unix://") {
+            return Ok(("unix_socket", path.to_vec()));
+        }
+        let (host, port) = host_and_port(&self.address).ok_or("its host or port cannot be read")?;
+        // With its port, `localhost` does not stand for the socket.
+        Ok(("host", format!("{host}:{port}").into()))
+    }
+
+    fn dsn_pairs(&self, flags: Flags) -> Result<Vec<Pair>, &'static str> {
+        let mut pairs = vec![self.place()?];
         if !self.database.is_empty() {
             pairs.push(("dbname", self.database.clone()));
         }
@@ -168,6 +175,18 @@ impl Login {
         }
         options.into_iter().map(|(name, value)| (name.into(), value)).collect()
     }
+}
+
+fn to_dsn(pairs: Vec<Pair>) -> Result<Vec<u8>, &'static str> {
+    let mut dsn = b"mysql:".to_vec();
+    for (key, value) in pairs {
+        if value.contains(&0) || str::from_utf8(&value).is_ok_and(|text| text.trim() != text) {
+            return Err("the name of its database, host or socket has a NUL byte or outer white space");
+        }
+        let value = value.split(|byte| *byte == b';').collect::<Vec<_>>().join(&b";;"[..]);
+        dsn.extend([key.as_bytes(), b"=", &value, b";"].concat());
+    }
+    Ok(dsn)
 }
 
 /// As PHP reads it: a port in the host's name comes first, and wins.

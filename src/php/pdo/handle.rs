@@ -176,7 +176,7 @@ impl Handle {
         }
     }
 
-    fn is_ready(&self) -> bool {
+    pub fn is_ready(&self) -> bool {
         // In this order nothing is thrown.
         self.lease.check().is_ok() && self.check_ready().is_ok()
     }
@@ -223,7 +223,7 @@ impl Handle {
         self.warnings.set(warnings);
     }
 
-    pub(super) fn in_transaction(&self) -> bool {
+    pub fn in_transaction(&self) -> bool {
         match self.unread.get() {
             _ if self.lease.is_returned() => false,
             Some((_, Unread::Rowsets(Some(in_transaction)))) => in_transaction,

@@ -92,7 +92,12 @@ pub fn lines() -> Vec<(String, Value)> {
     entries(table).filter_map(line).collect()
 }
 
-/// At start-up, when the engine logs it whatever `log_errors` says.
+/// At start-up, whatever `log_errors` says.
 pub fn warn(message: &str) {
-    php_error(&ErrorType::CoreWarning, message);
+    // FPM shows no warning of that time if `display_errors` is on and `log_errors` off, as they are with no php.ini.
+    if super::engine::is_fpm() {
+        super::engine::log(&format!("RustPool: {message}"));
+    } else {
+        php_error(&ErrorType::CoreWarning, message);
+    }
 }

@@ -1,10 +1,10 @@
 //! The engine's state and services.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, OsStr};
 use std::mem::offset_of;
 use std::os::fd::{IntoRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr;
 
 use ext_php_rs::boxed::ZBox;
@@ -34,6 +34,18 @@ pub fn collect_cycles() -> Php<()> {
 pub fn is_shutting_down() -> bool {
     // SAFETY: a plain read on PHP's thread.
     u32::from(unsafe { (*globals()).flags }) & bindings::EG_FLAGS_IN_SHUTDOWN != 0
+}
+
+pub fn is_fpm() -> bool {
+    // SAFETY: the SAPI's entry is a static that is filled in before any module starts.
+    unsafe { CStr::from_ptr((*ffi::ext_php_rs_sapi_module()).name) == c"fpm-fcgi" }
+}
+
+/// One of PHP's own, which are there before any module starts.
+pub fn path_constant(name: &str) -> Option<PathBuf> {
+    // SAFETY: the answer is null or a constant's value, which is copied at once.
+    let value = unsafe { bindings::zend_get_constant_str(name.as_ptr().cast(), name.len()).as_ref() };
+    Some(OsStr::from_bytes(value?.zend_str()?.as_bytes()).into())
 }
 
 /// Bytes left under `memory_limit`.

@@ -10,6 +10,7 @@ pub mod exception;
 pub mod interrupt;
 mod local;
 mod method;
+pub mod request;
 pub mod response;
 mod site;
 mod thrown;
@@ -19,6 +20,6 @@ pub use call::{call, call_function, call_method, call_method_of, call_static, cl
 pub use local::{Local, Visit};
 pub(crate) use method::handler;
 pub use method::{Arguments, Handler, guarded, run_method};
-pub use site::site;
+pub use site::{site, source};
 pub use thrown::{Php, Thrown};
 pub use value::{Kept, array, bytes, class_of, copy_c_string, entries, insert, instantiate, owned, string, value};

@@ -1,11 +1,11 @@
 //! The moment after php-fpm has sent a response. That is later than any hook of a module.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 
 use ext_php_rs::ffi;
 
-use super::engine::{globals, is_shutting_down};
+use super::engine::{globals, is_fpm, is_shutting_down};
 
 /// FPM's own function, and the work that follows it.
 type Hook = (unsafe extern "C" fn() -> c_int, fn());
@@ -28,7 +28,7 @@ pub fn afterwards(work: fn()) {
     unsafe {
         let sapi = ffi::ext_php_rs_sapi_module();
         if let Some(original) = (*sapi).deactivate.filter(|_| HOOK.get().is_none())
-            && CStr::from_ptr((*sapi).name) == c"fpm-fcgi"
+            && is_fpm()
         {
             HOOK.set(Some((original, work)));
             (*sapi).deactivate = Some(deactivate);

@@ -3,18 +3,33 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::{bindings, engine};
-use crate::client::Site;
+use super::{bindings, engine, request};
+use crate::client::{Site, Source};
 
 /// How far up the stack the application's own code is looked for.
 const MOST_FRAMES: usize = 64;
-/// Composer's, Debian's, and those of our adapters in a checkout.
-const LIBRARY_FOLDERS: [&str; 4] =
-    ["/vendor/", "/usr/share/php/", "/integrations/src/Laravel/", "/integrations/src/Doctrine/"];
+const LIBRARY_PATHS: [&str; 9] = [
+    // Composer's, Debian's, and our adapters in a checkout.
+    "/vendor/",
+    "/usr/share/php/",
+    "/integrations/src/Laravel/",
+    "/integrations/src/Doctrine/",
+    // The database layers of WordPress from and before 6.1, MediaWiki, Drupal and Kanboard.
+    "/wp-includes/class-wpdb.php",
+    "/wp-includes/wp-db.php",
+    "/includes/libs/rdbms/",
+    "/core/lib/Drupal/Core/Database/",
+    "/libs/picodb/",
+];
 
 thread_local! {
     /// The application's file that was found last, which is most often the next one too.
     static LAST_FILE: RefCell<Rc<[u8]>> = RefCell::default();
+}
+
+/// For a borrowing in the present request.
+pub fn source(taken_at: Site) -> Source {
+    Source { request: request::name(), site: taken_at, locate: site }
 }
 
 /// The innermost line outside libraries, whose own would be the same for all callers. Failing that, the innermost.
@@ -38,7 +53,7 @@ pub fn site() -> Site {
 
 /// `None` for a library's.
 fn own_file(file: &[u8]) -> Option<Rc<[u8]>> {
-    let is_library = || str::from_utf8(file).is_ok_and(|file| LIBRARY_FOLDERS.iter().any(|it| file.contains(it)));
+    let is_library = || str::from_utf8(file).is_ok_and(|file| LIBRARY_PATHS.iter().any(|it| file.contains(it)));
     LAST_FILE.with_borrow_mut(|last| {
         if **last != *file {
             *last = (!is_library()).then(|| file.into())?;

@@ -81,6 +81,7 @@ unsafe extern "C" fn connect_handshake(
                     return PASS;
                 }
                 Some(Err(Refused::Unfit(why))) => login::report_unfit(why),
+                Some(Err(Refused::LeftAlone)) => {}
                 Some(Err(Refused::Failed(error))) => {
                     library::set_error((*conn).error_info, Some(&error));
                     return FAIL;

@@ -99,6 +99,17 @@ impl<'a> Pdo<'a> {
         Thrown
     }
 
+    /// Runs `work` with the error mode that throws.
+    pub fn in_exception_mode<R>(self, work: impl FnOnce() -> R) -> R {
+        // SAFETY: PDO frees the `pdo_dbh_t` with its object, which `held_by` keeps alive. It is looked up anew after
+        // `work`, which may run PHP code.
+        let replace = |mode| unsafe { (&raw mut (*self.dbh()).error_mode).replace(mode) };
+        let mode = replace(PDO_ERRMODE_EXCEPTION as _);
+        let outcome = work();
+        replace(mode);
+        outcome
+    }
+
     /// Read anew each time: the constructor of a persistent PDO replaces it.
     fn dbh(self) -> *mut pdo_dbh_t {
         // SAFETY: every instance of PDO is the tail of a `pdo_dbh_object_t`.

@@ -1,0 +1,181 @@
+//! The text of `RustPool::report()`.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use super::kind::Kind;
+use super::verdict::Verdict;
+use super::{advice, sizing};
+use crate::config::per_host;
+use crate::stats::audit::{Account, AuditFile, Finding, MOST_ACCOUNTS, Measure, Spread};
+use crate::stats::log::one_line;
+use crate::sys::shared::user_id;
+
+/// Of each section's findings.
+const MOST_SHOWN: usize = 30;
+
+/// The `host_max` that an account needs in each way of sharing, if that way is safe for it.
+#[derive(Clone, Copy)]
+struct Sharing {
+    with_multiplex: Option<u64>,
+    without: Option<u64>,
+}
+
+pub fn report(shared_dir: &Path) -> Result<String, String> {
+    let file = AuditFile::get_to_read(shared_dir)?;
+    let mut accounts = file.accounts();
+    accounts.sort_by_cached_key(Account::name);
+    let mut lines = Vec::new();
+    let mut by_host = BTreeMap::new();
+    for account in &accounts {
+        let sharing = describe_account(account, &mut lines);
+        by_host.entry(account.host()).and_modify(|known| *known = for_both(*known, sharing)).or_insert(sharing);
+    }
+    if file.unrecorded() > 0 {
+        let limit = format!("The audit has room for {MOST_ACCOUNTS} accounts, if the disk has");
+        lines.push(format!("Not recorded: {} of other accounts. {limit}.\n", counted(file.unrecorded(), "borrowing")));
+    }
+    if accounts.is_empty() {
+        lines.push(format!("Nothing has been audited for system user {} in {}.", user_id(), shared_dir.display()));
+        lines.push("Turn the option audit on, let some requests run, and ask as the user of your workers.".into());
+    } else {
+        describe_settings(&by_host, &mut lines);
+    }
+    Ok(lines.join("\n") + "\n")
+}
+
+fn describe_account(account: &Account, lines: &mut Vec<String>) -> Sharing {
+    let mut findings: Vec<_> =
+        account.findings().read().into_iter().filter_map(|it| Some((Kind::from_number(it.kind)?, it))).collect();
+    findings.sort_by_key(|(_, finding)| Reverse((finding.total, finding.count)));
+    let of = |is_wanted: fn(Kind) -> bool| findings.iter().filter(|(kind, _)| is_wanted(*kind)).collect::<Vec<_>>();
+    let failures = of(|kind| matches!(kind, Kind::EarlierStatement | Kind::ThirdConnection));
+    let several = of(|kind| matches!(kind, Kind::SecondBorrowing | Kind::SecondConnection));
+    let pins = of(|kind| matches!(kind, Kind::Pin(_) | Kind::Unresettable));
+    let uses_second = !of(|kind| matches!(kind, Kind::SecondConnection | Kind::ThirdConnection)).is_empty();
+    let stored_code = account.stored_code();
+    let verdict = stored_code.as_ref().map(|it| Verdict::from_number(it.verdict));
+
+    let name = one_line(&account.name());
+    lines.push(format!("{name}\n{}", "=".repeat(name.chars().count())));
+    lines.push(format!("{} over {}.", counted(account.borrowings(), "borrowing"), time(account.span())));
+    let (is_safe, conclusion) = match verdict {
+        Some(Verdict::KeepsState) => (false, "Do not turn multiplex on yet: a view or a trigger keeps session state."),
+        _ if !failures.is_empty() => (false, "Do not turn multiplex on yet: some calls could fail."),
+        None | Some(Verdict::Failed) => {
+            (false, "Do not turn multiplex on yet: the views and triggers have not been read.")
+        }
+        Some(Verdict::Incomplete) => {
+            (true, "Nothing that was seen speaks against multiplex. First check what could not be read.")
+        }
+        Some(Verdict::Clean) => (true, "Nothing that was seen speaks against multiplex."),
+    };
+    lines.push(conclusion.into());
+
+    describe_findings("What could fail under multiplex", &failures, "Nothing.", lines);
+    describe_findings("Several connections in one request", &several, "No request has had more than one.", lines);
+    describe_findings("What would pin a connection, the longest in all first", &pins, "Nothing.", lines);
+    lines.push("\nViews, triggers and routines".into());
+    match stored_code {
+        Some(found) => lines.push(format!("  As of {} ago.\n{}", time(found.age), found.text)),
+        None => lines.push("  Not read yet. A worker reads them in the background after a request.".into()),
+    }
+
+    let [needed, borrowed] = [Measure::Needed, Measure::Borrowed].map(|measure| account.load(measure).read());
+    let multiplexed = sizing::size(needed.busy, uses_second);
+    let capped = sizing::size(borrowed.busy, false);
+    lines.push(format!("\nConnections in use, on average in each of {} with any", counted(borrowed.seconds, "second")));
+    lines.push(format!("  {:<39}{:>9}{:>9}{:>9}", "", "typical", "busy", "most"));
+    lines.push(spread_line("With multiplex: in statements and pins", &needed));
+    lines.push(spread_line("Without: from connect to close", &borrowed));
+    lines.push(
+        "  Typical is the median. One second in 100 is above a busy one. Waiting for a CPU does not count.".into(),
+    );
+    lines.push("  With multiplex, the first millisecond of a call counts twice, for the change of hands.".into());
+    lines.push(format!("  With multiplex, host_max {}: {}.", multiplexed.host_max, multiplexed.method));
+    lines.push(format!("  Without it, host_max {}: {}.\n", capped.host_max, capped.method));
+    let with_multiplex = is_safe.then_some(multiplexed.host_max);
+    Sharing { with_multiplex, without: several.is_empty().then_some(capped.host_max) }
+}
+
+fn describe_findings(heading: &str, findings: &[&(Kind, Finding)], if_none: &str, lines: &mut Vec<String>) {
+    lines.push(format!("\n{heading}"));
+    if findings.is_empty() {
+        lines.push(format!("  {if_none}"));
+    }
+    for (kind, finding) in findings.iter().take(MOST_SHOWN) {
+        let mut summary = format!("  - {}: {}", advice::title(*kind), counted(finding.count, "time"));
+        if !finding.total.is_zero() {
+            summary += &format!(", {} in all, {} at most", time(finding.total), time(finding.longest));
+        }
+        lines.push(summary);
+        lines.push(format!("    at {}", finding.site.as_deref().map_or("further places".into(), one_line)));
+        match &finding.statement {
+            Some(statement) => lines.push(format!("    {}", one_line(statement))),
+            None if *kind == Kind::SecondBorrowing => {}
+            None => lines.push("    (various statements)".into()),
+        }
+        lines.push(format!("    Remedy: {}", advice::remedy(*kind)));
+    }
+    if findings.len() > MOST_SHOWN {
+        lines.push(format!("  And {} more.", findings.len() - MOST_SHOWN));
+    }
+}
+
+fn describe_settings(by_host: &BTreeMap<String, Sharing>, lines: &mut Vec<String>) {
+    lines.push("Settings\n========".into());
+    let mut entries = Vec::new();
+    let mut options = Vec::new();
+    for (host, sharing) in by_host {
+        let (host_max, multiplex) = match (sharing.with_multiplex, sharing.without) {
+            (Some(host_max), _) => (host_max, 1),
+            (None, Some(host_max)) => (host_max, 0),
+            (None, None) => {
+                let why = "its requests open several connections, and so could deadlock without multiplex";
+                lines.push(format!("Share nothing on {} yet: {why}.", one_line(host)));
+                continue;
+            }
+        };
+        entries.push(format!("{}?host_max={host_max}&multiplex={multiplex}", per_host::encode_host(host)));
+        options.push((host_max, multiplex));
+    }
+    if entries.is_empty() {
+        return;
+    }
+    lines.push("For php.ini. The class and the adapters take the same options.\n".into());
+    match options[..] {
+        [(host_max, multiplex)] if by_host.len() == 1 => {
+            lines.push(format!("rustpool.host_max = {host_max}\nrustpool.multiplex = {multiplex}"));
+        }
+        _ => lines.push(format!("rustpool.per_host = \"{}\"", entries.join(" "))),
+    }
+    lines.push("\nhost_max counts for each account on this machine. Keep the sum of all below max_connections.".into());
+}
+
+/// One line of php.ini serves all accounts of a server.
+fn for_both(one: Sharing, other: Sharing) -> Sharing {
+    let larger = |one: Option<u64>, other: Option<u64>| Some(one?.max(other?));
+    Sharing {
+        with_multiplex: larger(one.with_multiplex, other.with_multiplex),
+        without: larger(one.without, other.without),
+    }
+}
+
+fn spread_line(label: &str, spread: &Spread) -> String {
+    format!("  {label:<39}{:>9.2}{:>9.2}{:>9.2}", spread.median, spread.busy, spread.most)
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn time(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds @ ..1.0 => format!("{:.1} ms", seconds * 1000.0),
+        seconds @ ..120.0 => format!("{seconds:.1} s"),
+        seconds @ ..7200.0 => format!("{:.1} min", seconds / 60.0),
+        seconds => format!("{:.1} h", seconds / 3600.0),
+    }
+}

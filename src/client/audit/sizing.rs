@@ -1,0 +1,23 @@
+//! From the connections that are in use on average to a `host_max`.
+
+/// A cap, and how it was worked out.
+pub struct Sizing {
+    pub host_max: u64,
+    pub method: String,
+}
+
+/// `busy` is the average in a busy second. `uses_second` tells that callers need a connection beside a pinned one.
+///
+/// Callers that come at random exceed their average by about its square root, so a pool with that margin makes few wait.
+pub fn size(busy: f64, uses_second: bool) -> Sizing {
+    let margin = busy.sqrt();
+    let mut method = format!("{busy:.2} in a busy second + its square root {margin:.2} for bursts");
+    if uses_second {
+        method += " + 1 kept for second connections";
+    }
+    let needed = (busy + margin).ceil() as u64 + u64::from(uses_second);
+    // With one, each slow statement would hold up all workers.
+    let host_max = needed.max(2);
+    method += if host_max > needed { ", and at least 2" } else { ", rounded up" };
+    Sizing { host_max, method }
+}
