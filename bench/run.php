@@ -4,7 +4,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Bench\{Applications, CappedRates, Client, Report, Requests, Sharing};
+use RustPool\Bench\{Applications, AuditSizes, CappedRates, Client, Report, Requests, Sharing};
 use RustPool\Testing\{Certificates, Server};
 
 require __DIR__ . '/../php-tests/support/bootstrap.php';
@@ -54,6 +54,9 @@ $workloads = [
     'capped-start' => $capped->firstSecond(...),
     'capped-saturated' => $capped->saturated(...),
     'capped-wordpress' => $capped->wordPress(...),
+    'audit-cost' => $requests->auditCost(...),
+    'audit-sizes' => (new AuditSizes($server, $report))->loopback(...),
+    'audit-sizes-link' => (new AuditSizes($server, $report))->link(...),
     'sharing' => (new Sharing($account, $report))->all(...),
     'swoole' => $client->swoole(...),
     'fetch' => $client->fetch(...),

@@ -40,15 +40,19 @@ if ($who === 'parallel' || $who === 'sleeps') {
     }
     exit('ok ' . (hrtime(true) - $start) / 1e9);
 } elseif ($who !== 'empty') {
-    $pdo = match ($who) {
+    $pdo = match (strtok($who, '-')) {
         'new' => new PDO($dsn, null, null, $options),
         'persistent' => new PDO($dsn, null, null, $options + [PDO::ATTR_PERSISTENT => $mode]),
         'pool' => (new RustPool($dsn, 10, $options))->get(),
         'auto' => (new RustPool($dsn, 10, $options + ['reset' => 'auto']))->get(),
+        'audited' => (new RustPool($dsn, 10, $options + ['audit' => true]))->get(),
         'capped' => (new RustPool($dsn, 10, $options + ['host_max' => 8]))->get(),
     };
+    $hasTransaction = str_ends_with($who, '-transaction');
+    $hasTransaction && $pdo->beginTransaction();
     foreach ($ids as $id) {
         $execute($pdo->prepare($sql), $id);
     }
+    $hasTransaction && $pdo->commit();
 }
 echo 'ok';

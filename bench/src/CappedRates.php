@@ -73,8 +73,7 @@ final class CappedRates
         [$sites, $loads] = [[], []];
         foreach ($contenders as $name => [$contender, $ini]) {
             $sites[$name] = $site = new Site($account, $contender, null, 50, $ini);
-            $app->start($site);
-            $loads[$name] = new Load($account, $site->fpm, ...$app->frontPage());
+            $loads[$name] = $app->load($site);
         }
         $this->duel('WordPress, 50 workers on 4, TLS', ['no cap' => $loads['no cap']], $loads['ours'], 150, 23);
         $count = $sites['ours']->count(...);

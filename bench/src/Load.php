@@ -21,6 +21,7 @@ final class Load
     /**
      * @param array<string, int|string> $query
      * @param string $expected a regular expression for a right response
+     * @param array<string, string> $server what is added to `$_SERVER`
      */
     public function __construct(
         private Account $account,
@@ -28,6 +29,7 @@ final class Load
         private string $script,
         private array $query,
         private string $expected,
+        private array $server = [],
     ) {
         $this->workers = count($fpm->workers());
     }
@@ -77,7 +79,7 @@ final class Load
             $series->samples[] = $seconds;
         };
         $before = server_status($this->account->admin(), 'Connections');
-        $this->fpm->load($this->script, $this->workers, $next, $done);
+        $this->fpm->load($this->script, $this->workers, $next, $done, $this->server);
         $this->logins += server_status($this->account->admin(), 'Connections') - $before;
         return $sent;
     }

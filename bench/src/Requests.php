@@ -28,6 +28,15 @@ final class Requests
         $this->duel('8 workers saturated, 5 emulated queries', 'persistent emulated', $both);
     }
 
+    public function auditCost(): void
+    {
+        $fpm = new Fpm(8, ['DSN' => $this->account->dsn()]);
+        $both = self::throughput($fpm, 8, 5, ['pool emulated', 'audited emulated'], 800, 15);
+        $this->report->compare('8 workers saturated, 5 queries, with audit', 'no audit', ...array_values($both));
+        $both = self::throughput($fpm, 8, 5, ['pool-transaction emulated', 'audited-transaction emulated'], 800, 15);
+        $this->report->compare('The same in a transaction', 'no audit', ...array_values($both));
+    }
+
     public function pipeline(): void
     {
         $this->loopback('10 queries in a pipeline()', 10, 'persistent emulated', 'pipeline emulated');

@@ -85,7 +85,16 @@ final class Site
     public function request(string $script, array $query, array $form = []): string
     {
         $this->requests++;
-        $server = [
+        $body = $this->client()->request($script, $query, $this->serverVariables($script), $form);
+        preg_match_all('/^Set-Cookie: ((\w+)=[^;\r]*)/mi', $this->client->headers, $found);
+        $this->cookies = array_combine($found[2], $found[1]) + $this->cookies;
+        return $body ?? throw new \RuntimeException($this->fpm->log());
+    }
+
+    /** @return array<string, string> what the browser sends, with its cookies */
+    public function serverVariables(string $script): array
+    {
+        return [
             'REMOTE_ADDR' => '127.0.0.1',
             'HTTP_HOST' => 'localhost',
             'REQUEST_URI' => '/' . basename($script),
@@ -95,17 +104,23 @@ final class Site
             'HTTP_ACCEPT_CHARSET' => 'utf-8',
             'HTTP_COOKIE' => implode('; ', $this->cookies),
         ];
-        $body = $this->client()->request($script, $query, $server, $form);
-        preg_match_all('/^Set-Cookie: ((\w+)=[^;\r]*)/mi', $this->client->headers, $found);
-        $this->cookies = array_combine($found[2], $found[1]) + $this->cookies;
-        return $body ?? throw new \RuntimeException($this->fpm->log());
     }
 
     /** The pool's metrics, as this site's worker gives them. */
     public function metrics(): string
     {
-        $body = $this->client()->request($this->fpm->script('echo RustPool::metrics();'));
-        return $body ?? throw new \RuntimeException($this->fpm->log());
+        return $this->printed('RustPool::metrics()');
+    }
+
+    public function report(): string
+    {
+        return $this->printed('RustPool::report()');
+    }
+
+    /** Frees the worker that the browser has kept. */
+    public function disconnect(): void
+    {
+        unset($this->client);
     }
 
     /** The sum of a counter's series, or of those with this label. */
@@ -123,6 +138,12 @@ final class Site
     public function cookie(string $name): string
     {
         return substr($this->cookies[$name], strlen("$name="));
+    }
+
+    private function printed(string $expression): string
+    {
+        $body = $this->client()->request($this->fpm->script("echo $expression;"));
+        return $body ?? throw new \RuntimeException($this->fpm->log());
     }
 
     /** Not made in `start`, because FPM hangs up on a connection whose first request takes 5 s to come. */

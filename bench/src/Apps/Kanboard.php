@@ -4,33 +4,56 @@ declare(strict_types=1);
 
 namespace RustPool\Bench\Apps;
 
-use RustPool\Bench\{Installer, Site};
+use RustPool\Bench\{Installer, Load, Site};
 use RustPool\Testing\Account;
 
 /** The board of a project with 20 tasks. */
-final class Kanboard implements App
+final class Kanboard implements App, UnderLoad
 {
     private const PROJECT = '1';
     private const TASKS = 20;
+    private const BOARD = ['controller' => 'BoardViewController', 'action' => 'show', 'project_id' => self::PROJECT];
+
+    /** @var resource */
+    private mixed $mailServer;
+    private int $mailPort;
+
+    public function __construct()
+    {
+        [$this->mailServer, $this->mailPort] = silent_listener();
+    }
 
     public function install(Site $site): \Closure
     {
+        $script = $this->start($site);
+        return function () use ($site, $script): void {
+            $page = $site->request($script, self::BOARD);
+            contains($page, 'Task 119');
+            same(substr_count($page, 'class="task-board-title"'), self::TASKS, 'Tasks on the board');
+            Installer::checkNoMail($this->mailServer);
+        };
+    }
+
+    public function load(Site $site): Load
+    {
+        $script = $this->start($site);
+        $site->disconnect();
+        $server = $site->serverVariables($script);
+        return new Load($site->account, $site->fpm, $script, self::BOARD, '~Task 119.*</html>~s', $server);
+    }
+
+    /** Logs in, and gives the script. */
+    private function start(Site $site): string
+    {
         $root = Installer::unpack('kanboard', ...self::libraries());
         $www = "$root/usr/share/kanboard";
-        [$mailServer, $mailPort] = silent_listener();
-        self::configure($site, $root, $mailPort);
+        self::configure($site, $root, $this->mailPort);
         $site->start(extensions: ['gd', 'simplexml'], ini: ['include_path' => "$root/usr/share/php"]);
         if (Installer::isEmpty($site->account)) {
             same($site->request(dirname(__DIR__, 2) . '/scripts/kanboard-seed.php', ['www' => $www]), self::PROJECT);
         }
         self::logIn($site, $www);
-        $query = ['controller' => 'BoardViewController', 'action' => 'show', 'project_id' => self::PROJECT];
-        return static function () use ($site, $www, $query, $mailServer): void {
-            $page = $site->request("$www/index.php", $query);
-            contains($page, 'Task 119');
-            same(substr_count($page, 'class="task-board-title"'), self::TASKS, 'Tasks on the board');
-            Installer::checkNoMail($mailServer);
-        };
+        return "$www/index.php";
     }
 
     /** @return list<string> the packages' names */

@@ -4,11 +4,11 @@ declare(strict_types=1);
 
 namespace RustPool\Bench\Apps;
 
-use RustPool\Bench\{Installer, Site};
+use RustPool\Bench\{Installer, Load, Site};
 use RustPool\Testing\Account;
 
 /** The front page with ten posts, for a visitor. */
-final class WordPress implements App
+final class WordPress implements App, UnderLoad
 {
     private const PASSWORD = 'correct horse battery';
 
@@ -25,6 +25,13 @@ final class WordPress implements App
         $this->start($site);
         [$script, $query, $expected] = $this->frontPage();
         return static fn () => same(preg_match($expected, $page = $site->request($script, $query)), 1, $page);
+    }
+
+    public function load(Site $site): Load
+    {
+        $this->start($site);
+        $site->disconnect();
+        return new Load($site->account, $site->fpm, ...$this->frontPage());
     }
 
     /** The first site of a database also installs it. */
@@ -44,7 +51,7 @@ final class WordPress implements App
     }
 
     /** @return array{string, array<string, int|string>, string} its script, its query, and a pattern for it */
-    public function frontPage(): array
+    private function frontPage(): array
     {
         return ["$this->www/index.php", [], '~Post 10<.*Post 2<.*</html>~s'];
     }
