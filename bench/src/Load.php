@@ -21,7 +21,7 @@ final class Load
     /**
      * @param array<string, int|string> $query
      * @param string $expected a regular expression for a right response
-     * @param array<string, string> $server what is added to `$_SERVER`
+     * @param list<array<string, string>> $visitors what is added to each worker's `$_SERVER`
      */
     public function __construct(
         private Account $account,
@@ -29,7 +29,7 @@ final class Load
         private string $script,
         private array $query,
         private string $expected,
-        private array $server = [],
+        private array $visitors = [],
     ) {
         $this->workers = count($fpm->workers());
     }
@@ -79,7 +79,7 @@ final class Load
             $series->samples[] = $seconds;
         };
         $before = server_status($this->account->admin(), 'Connections');
-        $this->fpm->load($this->script, $this->workers, $next, $done, $this->server);
+        $this->fpm->load($this->script, $this->workers, $next, $done, $this->visitors);
         $this->logins += server_status($this->account->admin(), 'Connections') - $before;
         return $sent;
     }

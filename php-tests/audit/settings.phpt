@@ -22,7 +22,7 @@ array_map(fn ($pdo) => $pdo->beginTransaction(), array_slice($all, 0, 3));
 usleep(2_100_000);
 array_map($pool->put(...), $all);
 same([$peak('With multiplex'), $peak('Without')], [3.0, 9.0]);
-contains(RustPool::report(), 'for bursts + 1 kept for second connections, rounded up.');
+contains(RustPool::report(), 'square root) + 1 kept for second connections, rounded up.');
 $counts = array_column(Audit::findings('Several'), 1, 0);
 same($counts, ['a second PDO or link while another is open' => 8, 'a second connection while one is pinned' => 1]);
 same(array_column(Audit::findings('What could fail'), 1, 0), ['a further connection while two are pinned' => 1]);
@@ -32,7 +32,7 @@ contains(RustPool::report(), "Share nothing on 127.0.0.1:{$account->server->port
 // Each coroutine's connection is its own first.
 Audit::clear();
 $pool->parallel(array_fill(0, 3, fn (PDO $pdo) => [$pdo->beginTransaction(), $pdo->exec('DO SLEEP(2.1)')]));
-same($lines(), "rustpool.host_max = 5\nrustpool.multiplex = 1");
+same($lines(), "rustpool.host_max = 7\nrustpool.multiplex = 1");
 
 symlink($account->server->socket(), $socket = temp_dir() . '/a "b"?${c}');
 $dsn = preg_replace('/host=.*?;port=\d+/', '', $account->dsn()) . ";unix_socket=$socket";
@@ -42,7 +42,7 @@ $code = '$all = []; attempt(function () use (&$all) {
     while (($all[] = new PDO(getenv("DSN")))->beginTransaction());
 }); echo count($all) - 1;';
 $held = fn (string $dsn) => Process::output(Process::php($code), ['PHP_INI_SCAN_DIR' => $dir, 'DSN' => $dsn]);
-same([$held($account->dsn()), $held($dsn)], ['5', '2']);
+same([$held($account->dsn()), $held($dsn)], ['7', '2']);
 
 // The file has a fixed size, and an emptied one disturbs nobody.
 foreach (range(1, 17) as $number) {

@@ -63,28 +63,28 @@ final class Fpm
 
     /**
      * Keeps `$clients` requests in flight while `$next` gives a query, and shows each response, null
-     * if the worker died, to `$done($response, $query, $seconds)`. `$server` adds to `$_SERVER`.
+     * if the worker died, to `$done($response, $query, $seconds)`. `$visitors` adds to each client's `$_SERVER`.
      */
-    public function load(string $script, int $clients, callable $next, callable $done, array $server = []): void
+    public function load(string $script, int $clients, callable $next, callable $done, array $visitors = []): void
     {
         $this->disconnect();
         $busy = [];
-        $send = function (FastCgi $client) use (&$busy, $script, $next, $server) {
+        $send = function (FastCgi $client, int $number) use (&$busy, $script, $next, $visitors) {
             if (($query = $next()) !== null) {
-                $busy[(int) $client->socket] = [$client, $query, hrtime(true)];
-                $client->send($script, $query, $server);
+                $busy[(int) $client->socket] = [$client, $number, $query, hrtime(true)];
+                $client->send($script, $query, $visitors[$number] ?? []);
             }
         };
-        array_map($send, array_map($this->connect(...), range(1, $clients)));
+        array_map($send, array_map($this->connect(...), range(1, $clients)), range(0, $clients - 1));
         while ($busy) {
             [$ready, $none] = [array_map(fn ($entry) => $entry[0]->socket, $busy), null];
             stream_select($ready, $none, $none, 60) || throw new \RuntimeException('No response: ' . $this->log());
             foreach (array_keys($ready) as $key) {
-                [$client, $query, $sent] = $busy[$key];
+                [$client, $number, $query, $sent] = $busy[$key];
                 unset($busy[$key]);
                 $response = $client->receive();
                 $done($response, $query, (hrtime(true) - $sent) / 1e9);
-                $send($response === null ? $this->connect() : $client);
+                $send($response === null ? $this->connect() : $client, $number);
             }
         }
     }

@@ -37,9 +37,15 @@ final class Kanboard implements App, UnderLoad
     public function load(Site $site): Load
     {
         $script = $this->start($site);
+        // PHP's lock on a session would let only one request run at a time.
+        $visitors = [];
+        foreach ($site->fpm->workers() as $worker) {
+            $site->forgetCookies();
+            self::logIn($site, dirname($script));
+            $visitors[] = $site->serverVariables($script);
+        }
         $site->disconnect();
-        $server = $site->serverVariables($script);
-        return new Load($site->account, $site->fpm, $script, self::BOARD, '~Task 119.*</html>~s', $server);
+        return new Load($site->account, $site->fpm, $script, self::BOARD, '~Task 119.*</html>~s', $visitors);
     }
 
     /** Logs in, and gives the script. */

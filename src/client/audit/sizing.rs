@@ -8,10 +8,11 @@ pub struct Sizing {
 
 /// `busy` is the average in a busy second. `uses_second` tells that callers need a connection beside a pinned one.
 ///
-/// Callers that come at random exceed their average by about its square root, so a pool with that margin makes few wait.
+/// The number of callers that come at random has the square root of its average as its standard deviation. With a
+/// margin of two of those, few wait, and few connections change hands.
 pub fn size(busy: f64, uses_second: bool) -> Sizing {
-    let margin = busy.sqrt();
-    let mut method = format!("{busy:.2} in a busy second + its square root {margin:.2} for bursts");
+    let margin = 2.0 * busy.sqrt();
+    let mut method = format!("{busy:.2} in a busy second + {margin:.2} for bursts (twice the square root)");
     if uses_second {
         method += " + 1 kept for second connections";
     }
