@@ -14,6 +14,7 @@ use RustPool\Testing\{Relay, Server};
 final class AuditSizes
 {
     private const ROUNDS = 15;
+    private const TURNS = 3;
 
     public function __construct(private Server $server, private Report $report)
     {
@@ -21,17 +22,17 @@ final class AuditSizes
 
     public function loopback(): void
     {
-        $this->check('WordPress', new WordPress(), 16, 80);
-        $this->check('Kanboard', new Kanboard(), 16, 200);
-        $this->check('Symfony sessions', new SymfonySessions(), 32, 1000);
+        $this->check('WordPress', new WordPress(), 16, 64);
+        $this->check('Kanboard', new Kanboard(), 16, 160);
+        $this->check('Symfony sessions', new SymfonySessions(), 32, 480);
     }
 
     public function link(): void
     {
         $relay = new Relay($this->server->port, 0.001);
-        $this->check('1 ms link, WordPress', new WordPress(), 16, 80, $relay);
-        $this->check('1 ms link, Kanboard', new Kanboard(), 16, 150, $relay);
-        $this->check('1 ms link, Symfony sessions', new SymfonySessions(), 32, 600, $relay);
+        $this->check('1 ms link, WordPress', new WordPress(), 16, 64, $relay);
+        $this->check('1 ms link, Kanboard', new Kanboard(), 16, 160, $relay);
+        $this->check('1 ms link, Symfony sessions', new SymfonySessions(), 32, 480, $relay);
     }
 
     private function check(string $label, UnderLoad $app, int $workers, int $requests, ?Relay $relay = null): void
@@ -41,7 +42,7 @@ final class AuditSizes
         $loads = ['no cap' => $app->load($sites['no cap'])];
 
         $audited = new Site($account, 'takeover', $relay, $workers, ['rustpool.audit' => 1]);
-        $app->load($audited)->run(4 * $requests, new Series());
+        $app->load($audited)->run(6 * $requests, new Series());
         $text = $audited->report();
         $audited->fpm->master->stop();
         preg_match_all('/^rustpool\..*/m', $text, $lines);
@@ -56,7 +57,7 @@ final class AuditSizes
             $loads[$name] = $app->load($sites[$name]);
         }
         $turn = static fn (Load $load): callable => static fn (Series $series): float => $load->run($requests, $series);
-        $all = Series::alternate(array_map($turn, $loads), self::ROUNDS, 1);
+        $all = Series::alternate(array_map($turn, $loads), self::ROUNDS, self::TURNS);
         foreach (array_keys($caps) as $name) {
             $this->report->compare("$label, $workers workers, $name", 'no cap', $all['no cap'], $all[$name]);
         }

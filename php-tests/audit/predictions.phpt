@@ -19,7 +19,7 @@ $programs = [
     'a variable as a setting' => ['SET @user = 1', $update, 'SET foreign_key_checks = 0', 'SELECT @user'],
     'a transaction' => ['BEGIN', $update, 'SELECT ROW_COUNT() + 1', 'COMMIT'],
     'a lock' => ['LOCK TABLES t READ', 'UNLOCK TABLES'],
-    'a variable' => ['SELECT @n := 1'],
+    'a variable' => ['SELECT 1 INTO @n'],
     'a temporary table' => ['CREATE TEMPORARY TABLE u (a INT)'],
     'a statement of unknown effect' => ['CALL p()'],
     'an error' => ['SELECT missing', 'SHOW WARNINGS'],

@@ -26,8 +26,13 @@ contains(RustPool::report(), 'square root) + 1 kept for second connections, roun
 $counts = array_column(Audit::findings('Several'), 1, 0);
 same($counts, ['a second PDO or link while another is open' => 8, 'a second connection while one is pinned' => 1]);
 same(array_column(Audit::findings('What could fail'), 1, 0), ['a further connection while two are pinned' => 1]);
-same($lines(), '');
+same($lines(), "rustpool.host_max = off\nrustpool.multiplex = 0");
 contains(RustPool::report(), "Share nothing on 127.0.0.1:{$account->server->port} yet");
+
+// A task's connection is a second one to the coroutine that waits for it.
+Audit::clear();
+$pool->parallel([fn (PDO $pdo) => [$pdo->beginTransaction(), $pool->parallel([fn (PDO $pdo) => $pdo->exec('DO 1')])]]);
+contains(Audit::section('Several'), 'a second connection while one is pinned: 1 time');
 
 // Each coroutine's connection is its own first.
 Audit::clear();

@@ -61,7 +61,24 @@ contains($text, "- any triggers in $name that are hidden: the account has no TRI
 contains($text, "- any routines in $name that are hidden: the account has no EXECUTE grant on it\n");
 contains($text, "- view $name.counting\n");
 lacks($text, "in $limited->name ");
-contains(RustPool::report(), 'First check what could not be read.');
+contains(RustPool::report(), 'Do not turn multiplex on yet: check by hand what could not be read');
+contains(RustPool::report(), "\nrustpool.multiplex = 0\n");
+
+// A view that reaches into a database which its user cannot see.
+$outsider = $server->account();
+$outsider->admin()->exec("CREATE VIEW far AS SELECT $name.counter() n");
+contains($inspect($outsider), "- what view $outsider->name.far uses in $name, which the account cannot see\n");
+if (!Server::isMySql()) {
+    $packaged = $server->account();
+    array_map($packaged->admin()->exec(...), [
+        'SET sql_mode = ORACLE',
+        'CREATE PACKAGE tools AS FUNCTION f RETURN INT; END',
+        'CREATE PACKAGE BODY tools AS FUNCTION f RETURN INT AS BEGIN RETURN @n := 1; END; END',
+        'CREATE VIEW v AS SELECT tools.f() n',
+        "GRANT SELECT ON mysql.proc TO $packaged->name",
+    ]);
+    contains($inspect($packaged), "- view $packaged->name.v: calls tools\n");
+}
 
 $full = $server->account('WITH MAX_USER_CONNECTIONS 1');
 Audit::clear();

@@ -44,6 +44,13 @@ same($seen("127.0.0.1:$port?takeover=1", '0'), ['all', 'stock', 'stock']);
 same($seen("[::1]:$port?takeover=0 other.example?takeover=0"), ['all', 'all', 'all']);
 same($log(), []);
 
+// A DSN that the pool would refuse, and localhost with TLS from an attribute.
+ini_set('rustpool.per_host', "localhost?takeover=0 localhost:$port?takeover=1&name=over-tls&timeout=0.5");
+same(is_pooled(new PDO("mysql:unix_socket=$socket;ssl_ca=/missing.pem;$login")), false);
+$tls = [PDO::MYSQL_ATTR_SSL_CA => true, PDO::MYSQL_ATTR_SSL_VERIFY_SERVER_CERT => false];
+attempt(fn () => new PDO("mysql:host=localhost;port=$port;$login", options: $tls));
+contains(RustPool::metrics(), 'pool="over-tls"');
+
 ini_set('rustpool.per_host', "127.0.0.1:$port?max=1&timeout=0.05&name=small&audit=off");
 $held = $ways['direct'][0]();
 foreach ([PDOException::class, mysqli_sql_exception::class] as $index => $class) {

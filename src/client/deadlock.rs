@@ -67,6 +67,17 @@ fn works_for(coroutine: usize, other: usize) -> bool {
     })
 }
 
+/// This coroutine, and then each that waits for it.
+pub fn with_parents(coroutine: Option<usize>) -> Vec<usize> {
+    let mut line = Vec::new();
+    let mut next = coroutine;
+    while let Some(coroutine) = next.filter(|coroutine| !line.contains(coroutine)) {
+        line.push(coroutine);
+        next = PARENTS.with(|parents| parents.borrow().get(&coroutine).copied());
+    }
+    line
+}
+
 fn with_holds<R>(work: impl FnOnce(&mut Vec<Hold>) -> R) -> R {
     HOLDS.with(|holds| work(&mut holds.borrow_mut()))
 }

@@ -105,7 +105,8 @@ impl Lease {
                 lease.count_wait(started, outcome)?;
             }
             if let Some(account) = pool.audit.as_ref().and_then(|records| records.open(&pool.config().server)) {
-                let observer = Observer::begin(account, &lease.source, scheduler.coroutine(), pool.is_dedicated());
+                let coroutines = deadlock::with_parents(scheduler.coroutine());
+                let observer = Observer::begin(account, &lease.source, coroutines, pool.is_dedicated());
                 borrower.observer = Some(observer.into());
             }
             lease.copy_state(borrower);

@@ -45,12 +45,13 @@ impl PerHost {
     /// The entries for the first of a DSN's hosts that has any. One with a port or a path comes last, and so wins.
     pub fn entries_for(&self, endpoints: &[Endpoint]) -> Vec<&Options> {
         let find = |wanted: Target| self.0.iter().find(|(target, _)| *target == wanted).map(|(_, options)| options);
-        for endpoint in endpoints {
-            let host = match endpoint {
-                Endpoint::Tcp { host, .. } => host,
-                Endpoint::Socket(_) => "localhost",
-            };
-            let entries = [find(Target::Host(host.into())), find(Target::Exact(endpoint.clone()))];
+        let host_of = |endpoint: &Endpoint| match endpoint {
+            Endpoint::Tcp { host, .. } => host.clone(),
+            Endpoint::Socket(_) => "localhost".into(),
+        };
+        for same_host in endpoints.chunk_by(|one, other| host_of(one) == host_of(other)) {
+            let exact = same_host.iter().find_map(|endpoint| find(Target::Exact(endpoint.clone())));
+            let entries = [find(Target::Host(host_of(&same_host[0]))), exact];
             if entries.iter().any(Option::is_some) {
                 return entries.into_iter().flatten().collect();
             }

@@ -61,19 +61,9 @@ pub struct Server {
 impl Server {
     pub(super) fn new(dsn: Dsn, dialect: Dialect, environment: &Environment) -> Result<Self, Invalid> {
         let mut tls = dsn.tls.resolve(environment)?;
-        let hosts = dsn.hosts.as_deref().unwrap_or("localhost");
         // pdo_mysql takes localhost for the socket whatever else is said; we let a port or TLS win.
         let wants_tcp = dialect == Dialect::Strict && (dsn.is_url || dsn.port.is_some()) || tls.is_some();
-        let endpoints = match dsn.socket {
-            Some(path) if hosts.eq_ignore_ascii_case("localhost") => vec![Endpoint::Socket(path)],
-            None if hosts.eq_ignore_ascii_case("localhost") && !wants_tcp => {
-                vec![Endpoint::Socket(environment.default_socket.clone())]
-            }
-            _ => {
-                let port = dsn.port.map_or(Ok(DEFAULT_PORT), |port| parse_port(&port, dialect))?;
-                hosts.split(',').map(|host| parse_host(host.trim(), port, dialect)).collect::<Result<_, _>>()?
-            }
-        };
+        let endpoints = find_endpoints(&dsn, wants_tcp, dialect, environment)?;
         if matches!(endpoints[0], Endpoint::Socket(_)) && tls.take().is_some_and(|tls| !tls.is_optional) {
             return Err(invalid!("TLS is not possible over unix_socket; use a host, or leave out the TLS settings"));
         }
@@ -109,10 +99,33 @@ impl Server {
     }
 }
 
-/// Where a DSN of the takeover's leads. None if it is refused.
+/// Where a DSN of the takeover's may lead, whatever else it says. None if that cannot be read.
 pub fn endpoints(dsn: &[u8], environment: &Environment) -> Vec<Endpoint> {
-    let server = dsn::parse(dsn, Dialect::PdoMysql).and_then(|dsn| Server::new(dsn, Dialect::PdoMysql, environment));
-    server.map(|server| server.endpoints).unwrap_or_default()
+    let Ok(dsn) = dsn::parse(dsn, Dialect::PdoMysql) else { return Vec::new() };
+    // With TLS, which an attribute can ask for, localhost is no socket.
+    let both = [false, true].map(|wants_tcp| find_endpoints(&dsn, wants_tcp, Dialect::PdoMysql, environment));
+    let mut endpoints: Vec<_> = both.into_iter().flatten().flatten().collect();
+    endpoints.dedup();
+    endpoints
+}
+
+fn find_endpoints(
+    dsn: &Dsn,
+    wants_tcp: bool,
+    dialect: Dialect,
+    environment: &Environment,
+) -> Result<Vec<Endpoint>, Invalid> {
+    let hosts = dsn.hosts.as_deref().unwrap_or("localhost");
+    match &dsn.socket {
+        Some(path) if hosts.eq_ignore_ascii_case("localhost") => Ok(vec![Endpoint::Socket(path.clone())]),
+        None if hosts.eq_ignore_ascii_case("localhost") && !wants_tcp => {
+            Ok(vec![Endpoint::Socket(environment.default_socket.clone())])
+        }
+        _ => {
+            let port = dsn.port.as_ref().map_or(Ok(DEFAULT_PORT), |port| parse_port(port, dialect))?;
+            hosts.split(',').map(|host| parse_host(host.trim(), port, dialect)).collect()
+        }
+    }
 }
 
 fn parse_port(text: &str, dialect: Dialect) -> Result<u16, Invalid> {

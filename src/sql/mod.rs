@@ -29,7 +29,7 @@ pub use reach::{has_set_var, init_pin, is_rollback, is_simple, may_change_server
 pub use redact::redact;
 pub use setting::{Action, MOST_SETTING_BYTES, Setting};
 pub use setting_parser::settings;
-pub use stored::{KeptState, called_names, kept_state};
+pub use stored::{KeptState, kept_state, references};
 pub use syntax::{SqlMode, Syntax, is_one_set, syntax};
 pub use variable::Variable;
 

@@ -12,6 +12,7 @@ pub enum KeptState {
     TemporaryTable,
     PreparedStatement,
     Sequence,
+    ConnectionId,
 }
 
 impl KeptState {
@@ -22,6 +23,7 @@ impl KeptState {
             Self::NamedLock => "takes a named lock",
             Self::TemporaryTable => "uses a temporary table",
             Self::PreparedStatement => "runs SQL that it builds",
+            Self::ConnectionId => "depends on the connection's id",
             Self::Sequence => "reads a sequence's last value",
         }
     }
@@ -55,6 +57,7 @@ pub fn kept_state(sql: Sql, is_system_variable: impl Fn(&[u8]) -> bool) -> BTree
         let is_target = list == List::Assignments(depth) && (is_first_assignment || previous == b",");
         is_after_into &= !is(text, &["FROM", "SELECT", "VALUES", "VALUE", "SET", "(", ";"]);
         match &*text.to_ascii_uppercase() {
+            b"PSEUDO_THREAD_ID" => _ = kept.insert(KeptState::ConnectionId),
             _ if previous == b"@" || previous == b"." => {}
             b";" => list = List::None,
             b"(" => depth += 1,
@@ -78,6 +81,7 @@ pub fn kept_state(sql: Sql, is_system_variable: impl Fn(&[u8]) -> bool) -> BTree
             b"CALL" => list = List::Arguments,
             b"INTO" => is_after_into = true,
             b"GET_LOCK" if is_call => _ = kept.insert(KeptState::NamedLock),
+            b"CONNECTION_ID" if is_call => _ = kept.insert(KeptState::ConnectionId),
             b"TEMPORARY" if is(word(at + 1), &["TABLE", "SEQUENCE"]) => _ = kept.insert(KeptState::TemporaryTable),
             b"PREPARE" if is(word(at + 2), &["FROM"]) => _ = kept.insert(KeptState::PreparedStatement),
             b"EXECUTE" if is(word(at + 1), &["IMMEDIATE"]) => _ = kept.insert(KeptState::PreparedStatement),
@@ -96,19 +100,37 @@ pub fn kept_state(sql: Sql, is_system_variable: impl Fn(&[u8]) -> bool) -> BTree
     kept
 }
 
-/// In lower case and without a database: each name that is called, or stands before a bracket.
-pub fn called_names(sql: Sql) -> BTreeSet<Vec<u8>> {
-    let pieces: Vec<_> = sql.significant().collect();
-    let word = |at: usize| pieces.get(at).map_or(&[][..], |(_, text)| text);
-    let mut names = BTreeSet::new();
-    for (at, (token, text)) in pieces.iter().enumerate() {
-        let after_call = if word(at.wrapping_sub(1)) == b"." { 3 } else { 1 };
-        let is_called = word(at + 1) == b"(" || is(word(at.wrapping_sub(after_call)), &["CALL"]);
-        if is_called && matches!(token, Token::Word | Token::Quoted(b'`' | b'"')) {
-            names.insert(bare(text));
+/// What a definition refers to. Names are in lower case.
+#[derive(Default)]
+pub struct References {
+    /// Each part of a name that is called, or stands before a bracket.
+    pub called: BTreeSet<Vec<u8>>,
+    /// What stands before the name of a routine or a table: a database, or on MariaDB a package.
+    pub qualifiers: BTreeSet<Vec<u8>>,
+}
+
+pub fn references(sql: Sql) -> References {
+    let mut references = References::default();
+    let mut pieces = sql.significant().peekable();
+    let mut previous = &b""[..];
+    while let Some((token, text)) = pieces.next() {
+        let mut parts = vec![bare(text)];
+        while pieces.next_if(|(_, text)| *text == b".").is_some() {
+            parts.extend(pieces.next().map(|(_, text)| bare(text)));
         }
+        let is_name = matches!(token, Token::Word | Token::Quoted(b'`' | b'"')) && !is(text, &["NEW", "OLD"]);
+        let is_called = is(previous, &["CALL"]) || pieces.peek().is_some_and(|(_, text)| *text == b"(");
+        let is_object = is_called || is(previous, &["FROM", "JOIN", "INTO", "UPDATE"]);
+        // A column's name has the database only as the first of three parts.
+        if is_name && parts.len() > if is_object { 1 } else { 2 } {
+            references.qualifiers.insert(parts[0].clone());
+        }
+        if is_name && is_called {
+            references.called.extend(parts);
+        }
+        previous = text;
     }
-    names
+    references
 }
 
 /// Those of the parameters and of each `DECLARE`. They hide the system variables of the same name.
@@ -186,6 +208,7 @@ mod tests {
             (TRIGGER, "SET NEW.a = 1, @@session.other = 1", &[SessionVariable]),
             (ROUTINE, "SET SESSION other = 1", &[SessionVariable]),
             (ROUTINE, "CREATE TEMPORARY TABLE v (a SET('b'))", &[TemporaryTable]),
+            (TRIGGER, "SET NEW.a = connection_id(), NEW.b = @@pseudo_thread_id", &[ConnectionId]),
             (ROUTINE, "PREPARE s FROM n", &[PreparedStatement]),
             ("CREATE VIEW v AS", "select lastval(`d`.`s`) AS `a`", &[Sequence]),
         ] {
@@ -196,8 +219,10 @@ mod tests {
     }
 
     #[test]
-    fn calls_are_found_by_their_bare_names() {
-        let names = called_names(Sql::plain(b"CALL a; CALL db.B; SELECT `db`.`C`(1), 'd(', e FROM f"));
-        assert_eq!(Vec::from_iter(names), [&b"a"[..], b"b", b"c", b"db"]);
+    fn routines_and_databases_are_found_by_their_bare_names() {
+        let sql = b"CALL a; CALL b.C; SELECT `d`.`E`(1), 'f(', t.g, `h`.t.g INTO NEW.x FROM i.t JOIN u; DO 1.5";
+        let References { called, qualifiers } = references(Sql::plain(sql));
+        assert_eq!(Vec::from_iter(called).concat(), b"abcde");
+        assert_eq!(Vec::from_iter(qualifiers).concat(), b"bdhi");
     }
 }

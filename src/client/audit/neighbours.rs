@@ -22,14 +22,16 @@ thread_local! {
 /// One borrowing, which counts until it is dropped.
 pub struct Neighbour {
     caller: Caller,
+    /// The caller's, and then those that wait for it.
+    coroutines: Vec<usize>,
     is_pinned: bool,
 }
 
 impl Neighbour {
-    pub fn new(account: usize, coroutine: Option<usize>) -> Self {
-        let caller = (account, coroutine);
+    pub fn new(account: usize, coroutines: Vec<usize>) -> Self {
+        let caller = (account, coroutines.first().copied());
         COUNTS.with(|all| all.borrow_mut().entry(caller).or_default().open += 1);
-        Self { caller, is_pinned: false }
+        Self { caller, coroutines, is_pinned: false }
     }
 
     pub fn set_pinned(&mut self, is_pinned: bool) {
@@ -43,13 +45,15 @@ impl Neighbour {
         });
     }
 
-    /// The caller's other borrowings. Those outside all coroutines count for each, as they wait for it.
+    /// The other borrowings of the caller, and of all that wait for it. What runs outside all coroutines does.
     pub fn others(&self) -> Counts {
-        let of = |caller| COUNTS.with(|all| all.borrow().get(&caller).copied().unwrap_or_default());
-        let (account, coroutine) = self.caller;
-        let own = of(self.caller);
-        let outer = if coroutine.is_some() { of((account, None)) } else { Counts::default() };
-        Counts { open: own.open + outer.open - 1, pinned: own.pinned + outer.pinned - usize::from(self.is_pinned) }
+        let mut sum = Counts::default();
+        for coroutine in self.coroutines.iter().copied().map(Some).chain([None]) {
+            let counts = COUNTS.with(|all| all.borrow().get(&(self.caller.0, coroutine)).copied()).unwrap_or_default();
+            sum.open += counts.open;
+            sum.pinned += counts.pinned;
+        }
+        Counts { open: sum.open - 1, pinned: sum.pinned - usize::from(self.is_pinned) }
     }
 }
 

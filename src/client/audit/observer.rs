@@ -49,11 +49,12 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn begin(account: Account, source: &Source, coroutine: Option<usize>, is_dedicated: bool) -> Self {
+    /// `coroutines` are the caller's, and then those that wait for it.
+    pub fn begin(account: Account, source: &Source, coroutines: Vec<usize>, is_dedicated: bool) -> Self {
         let now = clock();
         account.count_borrowing(now);
         let mut observer = Self {
-            neighbour: Neighbour::new(account.index(), coroutine),
+            neighbour: Neighbour::new(account.index(), coroutines),
             account,
             locate: source.locate,
             is_dedicated,
@@ -94,7 +95,7 @@ impl Observer {
             self.count(Kind::EarlierStatement, &(self.locate)());
         }
         let pinned = self.neighbour.others().pinned;
-        if pinned > self.most_pinned_beside && self.holds.is_empty() {
+        if pinned > self.most_pinned_beside && !self.is_pinned() {
             self.most_pinned_beside = pinned;
             self.count(if pinned == 1 { Kind::SecondConnection } else { Kind::ThirdConnection }, &(self.locate)());
         }
@@ -121,7 +122,7 @@ impl Observer {
         }
         // The pool ends a pin by an error or a warning before it lets a deadlock stand.
         self.neighbour.set_pinned(pins().any(|it| !matches!(it.pin, Pin::Error | Pin::Warning)));
-        if self.holds.is_empty() && !reads_ahead {
+        if !self.is_pinned() && !reads_ahead {
             session.earlier.note_chance_to_move();
         }
     }
@@ -141,6 +142,11 @@ impl Observer {
 
     fn count(&self, kind: Kind, site: &Site) -> Option<Tally> {
         self.account.findings().count(kind.number(), &site.file, site.line, &sql::redact(&self.sql, self.escaping))
+    }
+
+    /// A session that only keeps a connection which cannot be reset may still have to yield it.
+    fn is_pinned(&self) -> bool {
+        self.holds.iter().any(|hold| matches!(hold.kind, Kind::Pin(_)))
     }
 
     fn is_needed(&self) -> bool {

@@ -34,7 +34,7 @@ pub fn report(shared_dir: &Path) -> Result<String, String> {
         by_host.entry(account.host()).and_modify(|known| *known = for_both(*known, sharing)).or_insert(sharing);
     }
     if file.unrecorded() > 0 {
-        let limit = format!("The audit has room for {MOST_ACCOUNTS} accounts, if the disk has");
+        let limit = format!("The audit has room for {MOST_ACCOUNTS} accounts, and its advice is only for those");
         lines.push(format!("Not recorded: {} of other accounts. {limit}.\n", counted(file.unrecorded(), "borrowing")));
     }
     if accounts.is_empty() {
@@ -61,18 +61,17 @@ fn describe_account(account: &Account, lines: &mut Vec<String>) -> Sharing {
     let name = one_line(&account.name());
     lines.push(format!("{name}\n{}", "=".repeat(name.chars().count())));
     lines.push(format!("{} over {}.", counted(account.borrowings(), "borrowing"), time(account.span())));
-    let (is_safe, conclusion) = match verdict {
-        Some(Verdict::KeepsState) => (false, "Do not turn multiplex on yet: a view or a trigger keeps session state."),
-        _ if !failures.is_empty() => (false, "Do not turn multiplex on yet: some calls could fail."),
-        None | Some(Verdict::Failed) => {
-            (false, "Do not turn multiplex on yet: the views and triggers have not been read.")
-        }
-        Some(Verdict::Incomplete) => {
-            (true, "Nothing that was seen speaks against multiplex. First check what could not be read.")
-        }
-        Some(Verdict::Clean) => (true, "Nothing that was seen speaks against multiplex."),
+    let obstacle = match verdict {
+        Some(Verdict::KeepsState) => Some("a view or a trigger keeps session state"),
+        _ if !failures.is_empty() => Some("some calls could fail"),
+        None | Some(Verdict::Failed) => Some("the views and triggers have not been read"),
+        Some(Verdict::Incomplete) => Some("check by hand what could not be read, and then use its host_max below"),
+        Some(Verdict::Clean) => None,
     };
-    lines.push(conclusion.into());
+    lines.push(match obstacle {
+        Some(obstacle) => format!("Do not turn multiplex on yet: {obstacle}."),
+        None => "Nothing that was seen speaks against multiplex.".into(),
+    });
 
     describe_findings("What could fail under multiplex", &failures, "Nothing.", lines);
     describe_findings("Several connections in one request", &several, "No request has had more than one.", lines);
@@ -96,7 +95,7 @@ fn describe_account(account: &Account, lines: &mut Vec<String>) -> Sharing {
     lines.push("  With multiplex, the first millisecond of a call counts twice, for the change of hands.".into());
     lines.push(format!("  With multiplex, host_max {}: {}.", multiplexed.host_max, multiplexed.method));
     lines.push(format!("  Without it, host_max {}: {}.\n", capped.host_max, capped.method));
-    let with_multiplex = is_safe.then_some(multiplexed.host_max);
+    let with_multiplex = obstacle.is_none().then_some(multiplexed.host_max);
     Sharing { with_multiplex, without: several.is_empty().then_some(capped.host_max) }
 }
 
@@ -127,31 +126,30 @@ fn describe_findings(heading: &str, findings: &[&(Kind, Finding)], if_none: &str
 fn describe_settings(by_host: &BTreeMap<String, Sharing>, lines: &mut Vec<String>) {
     lines.push("Settings\n========".into());
     let mut entries = Vec::new();
-    let mut options = Vec::new();
+    let mut global_lines = String::new();
     for (host, sharing) in by_host {
         let (host_max, multiplex) = match (sharing.with_multiplex, sharing.without) {
-            (Some(host_max), _) => (host_max, 1),
-            (None, Some(host_max)) => (host_max, 0),
+            (Some(host_max), _) => (host_max.to_string(), 1),
+            (None, Some(host_max)) => (host_max.to_string(), 0),
             (None, None) => {
                 let why = "its requests open several connections, and so could deadlock without multiplex";
                 lines.push(format!("Share nothing on {} yet: {why}.", one_line(host)));
-                continue;
+                ("off".into(), 0)
             }
         };
         entries.push(format!("{}?host_max={host_max}&multiplex={multiplex}", per_host::encode_host(host)));
-        options.push((host_max, multiplex));
+        global_lines = format!("rustpool.host_max = {host_max}\nrustpool.multiplex = {multiplex}");
     }
-    if entries.is_empty() {
-        return;
-    }
+    let per_host = format!("rustpool.per_host = \"{}\"", entries.join(" "));
     lines.push("For php.ini. The class and the adapters take the same options.\n".into());
-    match options[..] {
-        [(host_max, multiplex)] if by_host.len() == 1 => {
-            lines.push(format!("rustpool.host_max = {host_max}\nrustpool.multiplex = {multiplex}"));
-        }
-        _ => lines.push(format!("rustpool.per_host = \"{}\"", entries.join(" "))),
+    if entries.len() == 1 {
+        lines.push(global_lines);
+        lines.push(format!("; Or, if you also use servers that are not audited:\n; {per_host}"));
+    } else {
+        lines.push(per_host);
     }
-    lines.push("\nhost_max counts for each account on this machine. Keep the sum of all below max_connections.".into());
+    lines.push("\nKeep any entries that your per_host already has.".into());
+    lines.push("host_max counts for each account on this machine. Keep the sum of all below max_connections.".into());
 }
 
 /// One line of php.ini serves all accounts of a server.

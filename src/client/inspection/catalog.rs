@@ -17,6 +17,8 @@ const MOST_RESULT_BYTES: usize = 8 << 20;
 const MOST_CALLS: usize = 256;
 const SYSTEM_DATABASES: &str = "('mysql', 'sys', 'information_schema', 'performance_schema')";
 
+/// In lower case.
+type Names = BTreeSet<Vec<u8>>;
 type Row = Vec<Option<Vec<u8>>>;
 
 pub struct Object {
@@ -32,6 +34,8 @@ pub struct Effects {
     pub kept: BTreeSet<KeptState>,
     /// The routines that it may call, as positions in `Catalog::routine_names`.
     pub calls: Vec<u32>,
+    /// The first that it uses of those which the account cannot see.
+    pub hidden_database: Option<String>,
 }
 
 #[derive(Default)]
@@ -54,6 +58,12 @@ impl Object {
 impl Catalog {
     pub fn read(lease: &Lease, scheduler: &dyn Scheduler, deadline: Instant) -> Result<Self> {
         let query = |sql: &str| query(lease, scheduler, sql);
+        let list = |sql: &str| {
+            if Instant::now() > deadline { Err(Error::client(2000, "The time has run out")) } else { query(sql) }
+        };
+        let names = |sql: &str| {
+            list(sql).map(|rows| rows.iter().map(|row| text(row, 0).to_ascii_lowercase().into_bytes()).collect())
+        };
         let mut catalog = Self::default();
         for (table, sort, prefix) in [
             ("triggers", "'TRIGGER'", "trigger"),
@@ -62,20 +72,20 @@ impl Catalog {
         ] {
             let from = format!("information_schema.{table} WHERE {prefix}_schema NOT IN {SYSTEM_DATABASES}");
             let rows =
-                query(&format!("SELECT {sort}, {prefix}_schema, {prefix}_name FROM {from} LIMIT {MOST_OBJECTS}"))?;
+                list(&format!("SELECT {sort}, {prefix}_schema, {prefix}_name FROM {from} LIMIT {MOST_OBJECTS}"))?;
             catalog.is_cut_short |= rows.len() == MOST_OBJECTS;
             catalog.objects.extend(rows.iter().filter_map(listed_object));
         }
         for privilege in ["TRIGGER", "EXECUTE"] {
-            let rows = query(&databases_without(privilege))?;
+            let rows = list(&databases_without(privilege))?;
             catalog.hidden.extend(rows.iter().map(|row| (privilege, text(row, 0))));
         }
         let routines = catalog.objects.iter().filter(|object| object.is_routine());
-        let names: BTreeSet<_> = routines.map(|routine| routine.name.to_ascii_lowercase().into_bytes()).collect();
-        catalog.routine_names = names.into_iter().collect();
+        let routines: BTreeSet<_> = routines.map(|routine| routine.name.to_ascii_lowercase().into_bytes()).collect();
+        catalog.routine_names = routines.into_iter().collect();
+        let variables = names("SHOW SESSION VARIABLES")?;
+        let databases = names("SHOW DATABASES")?;
 
-        let variables: BTreeSet<_> =
-            query("SHOW SESSION VARIABLES")?.iter().map(|row| text(row, 0).into_bytes()).collect();
         let dialect = lease.server().dialect;
         for object in &mut catalog.objects {
             if Instant::now() > deadline {
@@ -89,7 +99,7 @@ impl Catalog {
                 outcome => outcome.unwrap_or_default(),
             };
             let definition = rows.first().and_then(|row| definition(object, row, dialect));
-            object.effects = definition.and_then(|sql| effects(sql, &variables, &catalog.routine_names));
+            object.effects = definition.and_then(|sql| effects(sql, &variables, &databases, &catalog.routine_names));
         }
         Ok(catalog)
     }
@@ -119,11 +129,14 @@ fn definition<'a>(object: &Object, row: &'a Row, dialect: Dialect) -> Option<Sql
     Some(Sql { bytes, escaping: Escaping::new(b"utf8mb4", sql_mode), dialect })
 }
 
-fn effects(sql: Sql, variables: &BTreeSet<Vec<u8>>, routine_names: &[Vec<u8>]) -> Option<Effects> {
+fn effects(sql: Sql, variables: &Names, databases: &Names, routine_names: &[Vec<u8>]) -> Option<Effects> {
+    let references = sql::references(sql);
     let position = |name: &Vec<u8>| routine_names.binary_search(name).ok().map(|position| position as u32);
-    let calls: Vec<_> = sql::called_names(sql).iter().filter_map(position).collect();
+    let calls: Vec<_> = references.called.iter().filter_map(position).collect();
+    let hidden = references.qualifiers.iter().find(|name| !databases.contains(*name) && position(name).is_none());
+    let hidden_database = hidden.map(|name| String::from_utf8_lossy(name).into());
     let kept = sql::kept_state(sql, |name| variables.contains(name));
-    (calls.len() <= MOST_CALLS).then_some(Effects { kept, calls })
+    (calls.len() <= MOST_CALLS).then_some(Effects { kept, calls, hidden_database })
 }
 
 fn query(lease: &Lease, scheduler: &dyn Scheduler, sql: &str) -> Result<Vec<Row>> {

@@ -21,7 +21,7 @@ use crate::stats::log::one_line;
 use crate::sys::wait::Scheduler;
 
 const PERIOD: Duration = Duration::from_secs(3600);
-/// No definition is read after this time, and no wait for the server is longer.
+/// No query is sent after this time, and no wait for the server is longer.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// After this time an inspection that has not ended is made again.
 const PATIENCE: Duration = Duration::from_secs(120);

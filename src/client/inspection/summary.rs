@@ -20,6 +20,9 @@ pub fn summarize(catalog: &Catalog) -> (String, Verdict) {
     }
     for (object, reason) in catalog.objects.iter().zip(reasons(catalog)) {
         let name = format!("{} {}.{}", object.sort.to_lowercase(), object.database, object.name);
+        if let Some(database) = object.effects.as_ref().and_then(|effects| effects.hidden_database.as_ref()) {
+            unread.push(format!("what {name} uses in {database}, which the account cannot see"));
+        }
         match reason {
             Some(reason) if object.is_routine() => routines.push(format!("{name}: {reason}")),
             Some(reason) => unsafe_objects.push(format!("{name}: {reason}")),

@@ -1,26 +1,25 @@
 //! What the present request is called.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use ext_php_rs::ffi;
 
-use super::copy_c_string;
+use super::{Local, Visit, copy_c_string};
 
 /// Of a longer name, only this much is shown.
 const MOST_BYTES: usize = 200;
 
 thread_local! {
-    static NAME: RefCell<Option<Rc<[u8]>>> = const { RefCell::new(None) };
+    static NAME: Local<Option<Rc<[u8]>>> = Local::new(None);
 }
 
 /// The method and the path without its query, or else the script.
 pub fn name() -> Rc<[u8]> {
-    NAME.with_borrow_mut(|name| name.get_or_insert_with(read_name).clone())
+    NAME.visit(|name| name.get_or_insert_with(read_name).clone())
 }
 
 pub fn forget_name() {
-    NAME.take();
+    NAME.visit(Option::take);
 }
 
 fn read_name() -> Rc<[u8]> {
