@@ -37,7 +37,7 @@ usort($metrics, static fn (array $a, array $b): int => strcmp($a['pool'], $b['po
 
 header('Content-Type: text/html; charset=utf-8');
 header('Cache-Control: no-store');
-echo '<!doctype html><html lang="en"><meta http-equiv="refresh" content="5"><title>RustPool</title>', "\n";
+echo '<!doctype html><html lang="en"><meta http-equiv="refresh" content="30"><title>RustPool</title>', "\n";
 echo '<style>body { font: 14px sans-serif } th, td { padding: 2px 24px 2px 0; text-align: left } ';
 echo 'pre { white-space: pre-wrap; overflow-wrap: anywhere }</style>', "\n";
 echo '<h2>Connections</h2>', $table($connections);

@@ -18,6 +18,7 @@ install -D -m 644 modules/rustpool.so "$library"
 install -D -m 644 rustpool.ini "$root$ini"
 install -D -m 644 LICENSE "$root/usr/share/doc/$name/copyright"
 install -m 644 CHANGELOG.md stubs/rustpool.php "$root/usr/share/doc/$name"
+install -D -m 644 -t "$root/usr/share/doc/$name/examples" examples/{status.php,metrics.php,alerts.yml}
 mkdir "$root/DEBIAN"
 
 # dpkg-shlibdeps works only beside a control file. PHP's own symbols come from no library.

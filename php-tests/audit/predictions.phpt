@@ -72,6 +72,8 @@ foreach ($ways as $way => $connect) {
         unset($link);
         $label = fn (array $finding) => $labels[$finding[0]] ?? explode(' ', $finding[0])[1];
         $predicted = array_unique(array_map($label, Audit::findings('What would pin')));
+        // MySQL 8 warns about this function, and the counter has no pin that begins during another.
+        $predicted = array_values(array_diff($predicted, preg_grep('/FOUND_ROWS/', $statements) ? ['warning'] : []));
         same($predicted, array_keys($pins), "$way, $name");
         same(count(Audit::findings('What could fail')), (int) $hasFailed, "$way, $name");
         $allPins += $pins;

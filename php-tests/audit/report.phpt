@@ -35,7 +35,8 @@ $fpm->load($script, 3, $next, fn ($response) => same($response, '987654322'));
 
 $report = Audit::whole();
 contains($report, "$account->name@127.0.0.1:{$account->server->port}\n====");
-contains($report, "\n6 borrowings over ");
+contains($report, "\n6 connects over ");
+contains($report, 'That is a short audit.');
 contains($report, 'Do not turn multiplex on yet: a view or a trigger keeps session state.');
 contains(Audit::section('Views'), "- trigger $account->name.remember: sets a user variable\n");
 same(Audit::findings('What would pin'), [

@@ -12,7 +12,7 @@ Audit::clear();
 $account = account();
 $pool = $account->pool(10, ['audit' => true]);
 $lines = fn () => preg_match_all('/^rustpool\..*/m', Audit::whole(), $found) ? implode("\n", $found[0]) : '';
-$peak = fn (string $row) => preg_match("/^  $row:.* (\S+)$/m", RustPool::report(), $found)
+$peak = fn (string $row) => preg_match("/^  $row  .* (\S+)$/m", RustPool::report(), $found)
     ? round((float) $found[1])
     : null;
 
@@ -53,14 +53,14 @@ same([$held($account->dsn()), $held($dsn)], ['7', '2']);
 foreach (range(1, 17) as $number) {
     account()->pool(1, ['audit' => true])->get();
 }
-contains(RustPool::report(), 'Not recorded: 3 borrowings of other accounts.');
+contains(RustPool::report(), 'Not recorded: 3 connects of other accounts.');
 $pdo = $pool->get();
 $pdo->beginTransaction();
 file_put_contents(glob(sandbox() . '/rustpool-*/audit-*')[0], '');
 same([$pdo->commit(), $pdo->beginTransaction(), one($pdo, 'SELECT 1')], [true, true, 1]);
 contains(RustPool::report(), 'Nothing has been audited');
 $pool->get()->exec('DO 1');
-contains(Audit::whole(), "\n1 borrowing over");
+contains(Audit::whole(), "\n1 connect over");
 echo 'ok';
 ?>
 --EXPECT--

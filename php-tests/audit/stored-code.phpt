@@ -30,7 +30,7 @@ $inspect = function (Account $account, array $options = []): string {
     Audit::clear();
     $account->pool(1, $options + ['audit' => true])->get()->exec('DO 1');
     Audit::whole();
-    return preg_replace('/^  As of .*\n/', '', Audit::section('Views'));
+    return preg_replace('/^  Read .*\n/', '', Audit::section('Views'));
 };
 $server->admin()->exec("SET GLOBAL sql_mode = 'ANSI', GLOBAL sql_select_limit = 1");
 same($inspect($account, ['name' => 'shop', 'init' => 'INSERT INTO t VALUES (1, NULL)']), <<<TEXT
@@ -56,12 +56,12 @@ $limited = $server->account('WITH MAX_USER_CONNECTIONS 1');
 $limited->admin()->exec("GRANT SELECT, INSERT ON $name.* TO $limited->name");
 $options = ['name' => 'limited', 'password' => fn () => Account::PASSWORD, 'host_max' => 1];
 $text = $inspect($limited, $options);
-contains($text, "  Could not be read. Check these as an administrator.\n");
-contains($text, "- any triggers in $name that are hidden: the account has no TRIGGER grant on it\n");
-contains($text, "- any routines in $name that are hidden: the account has no EXECUTE grant on it\n");
+contains($text, '  Could not be read. Grant the account');
+contains($text, "- whether $name has triggers: the account has no TRIGGER grant on it\n");
+contains($text, "- whether $name has routines: the account has no EXECUTE grant on it\n");
 contains($text, "- view $name.counting\n");
-lacks($text, "in $limited->name ");
-contains(RustPool::report(), 'Do not turn multiplex on yet: check by hand what could not be read');
+lacks($text, "whether $limited->name ");
+contains(RustPool::report(), 'Do not turn multiplex on yet: the account may not read all');
 contains(RustPool::report(), "\nrustpool.multiplex = 0\n");
 
 // A view that reaches into a database which its user cannot see.

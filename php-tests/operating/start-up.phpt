@@ -15,7 +15,7 @@ $start = function (string $lines): array {
 };
 $cases = [
     'takeover = maybe' => 'takeover must be true or false',
-    'max = 0' => 'max must be a whole number from 1 to 10000',
+    'max = 0' => 'max must be a whole number from 1 to 10000. Connections that need it will fail',
     'idle_pools = 1.5' => 'idle_pools must be a whole number from 1 to 10000, or off',
     'slow_after = 500ms' => 'slow_after must be a number of seconds, 0.001 or more',
     'reset = never' => "reset must be 'auto' or 'always'",

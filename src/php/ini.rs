@@ -63,6 +63,8 @@ pub fn report_bad_lines() {
         // Pools can work without it, so a script's output must stay as it is.
         if name == "rustpool.shared_dir" {
             super::log::write(Line::new(format!("RustPool: {complaint}"), true));
+        } else if check_name(name).is_ok() {
+            directives::warn(&log::one_line(&format!("{complaint}. Connections that need it will fail")));
         } else {
             directives::warn(&log::one_line(&complaint));
         }

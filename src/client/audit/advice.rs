@@ -24,7 +24,7 @@ pub fn remedy(kind: Kind) -> &'static str {
         }
         Kind::Pin(Pin::TemporaryTable) => "It pins until the return. Use a subquery, or close the connection sooner.",
         Kind::Pin(Pin::Unknown) => {
-            "It pins until the return. Move set-up to the option init, or close the connection sooner."
+            "It pins until the return. Move set-up to the option init, check for a trigger, or close sooner."
         }
         Kind::Pin(Pin::Error) => "It pins through the next statement. Avoid the error.",
         Kind::Pin(Pin::Warning) => "It pins through the next statement. Avoid the warning; SHOW WARNINGS names it.",

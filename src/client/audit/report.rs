@@ -15,6 +15,13 @@ use crate::sys::shared::user_id;
 
 /// Of each section's findings.
 const MOST_SHOWN: usize = 30;
+const SHORT_AUDIT: Duration = Duration::from_secs(3600);
+const SIZING_NOTES: [&str; 4] = [
+    "  Typical is the median second, and busy is the 99th percentile.",
+    "  With multiplex, statements and pins count, plus up to 1 ms a call to move the connection.",
+    "  Without it, the whole time from connect to close counts.",
+    "  Time in which a worker waits for a CPU never counts. On a saturated machine that is most of it.",
+];
 
 /// The `host_max` that an account needs in each way of sharing, if that way is safe for it.
 #[derive(Clone, Copy)]
@@ -35,11 +42,13 @@ pub fn report(shared_dir: &Path) -> Result<String, String> {
     }
     if file.unrecorded() > 0 {
         let limit = format!("The audit has room for {MOST_ACCOUNTS} accounts, and its advice is only for those");
-        lines.push(format!("Not recorded: {} of other accounts. {limit}.\n", counted(file.unrecorded(), "borrowing")));
+        lines.push(format!("Not recorded: {} of other accounts. {limit}.\n", counted(file.unrecorded(), "connect")));
     }
     if accounts.is_empty() {
         lines.push(format!("Nothing has been audited for system user {} in {}.", user_id(), shared_dir.display()));
-        lines.push("Turn the option audit on, let some requests run, and ask as the user of your workers.".into());
+        lines.push(
+            "Ask as the user of your workers, such as www-data. They need the option audit, and some requests.".into(),
+        );
     } else {
         describe_settings(&by_host, &mut lines);
     }
@@ -60,12 +69,16 @@ fn describe_account(account: &Account, lines: &mut Vec<String>) -> Sharing {
 
     let name = one_line(&account.name());
     lines.push(format!("{name}\n{}", "=".repeat(name.chars().count())));
-    lines.push(format!("{} over {}.", counted(account.borrowings(), "borrowing"), time(account.span())));
+    let (count, span) = (counted(account.borrowings(), "connect"), time(account.span()));
+    lines.push(format!("{count} over {span}, the last {} ago.", time(account.idle_time())));
+    if account.span() < SHORT_AUDIT {
+        lines.push("That is a short audit. Let it run through your busiest hour before you rely on it.".into());
+    }
     let obstacle = match verdict {
         Some(Verdict::KeepsState) => Some("a view or a trigger keeps session state"),
         _ if !failures.is_empty() => Some("some calls could fail"),
         None | Some(Verdict::Failed) => Some("the views and triggers have not been read"),
-        Some(Verdict::Incomplete) => Some("check by hand what could not be read, and then use its host_max below"),
+        Some(Verdict::Incomplete) => Some("the account may not read all views, triggers and routines"),
         Some(Verdict::Clean) => None,
     };
     lines.push(match obstacle {
@@ -75,24 +88,26 @@ fn describe_account(account: &Account, lines: &mut Vec<String>) -> Sharing {
 
     describe_findings("What could fail under multiplex", &failures, "Nothing.", lines);
     describe_findings("Several connections in one request", &several, "No request has had more than one.", lines);
-    describe_findings("What would pin a connection, the longest in all first", &pins, "Nothing.", lines);
+    describe_findings(
+        "What would pin a connection, worst first. Pins are safe, and brief ones need no remedy",
+        &pins,
+        "Nothing.",
+        lines,
+    );
     lines.push("\nViews, triggers and routines".into());
     match stored_code {
-        Some(found) => lines.push(format!("  As of {} ago.\n{}", time(found.age), found.text)),
+        Some(found) => lines.push(format!("  Read {} ago, and again each hour.\n{}", time(found.age), found.text)),
         None => lines.push("  Not read yet. A worker reads them in the background after a request.".into()),
     }
 
     let [needed, borrowed] = [Measure::Needed, Measure::Borrowed].map(|measure| account.load(measure).read());
     let multiplexed = sizing::size(needed.busy, uses_second);
     let capped = sizing::size(borrowed.busy, false);
-    lines.push(format!("\nConnections in use, on average in each of {} with any", counted(borrowed.seconds, "second")));
-    lines.push(format!("  {:<39}{:>9}{:>9}{:>9}", "", "typical", "busy", "most"));
-    lines.push(spread_line("With multiplex: in statements and pins", &needed));
-    lines.push(spread_line("Without: from connect to close", &borrowed));
-    lines.push(
-        "  Typical is the median. One second in 100 is above a busy one. Waiting for a CPU does not count.".into(),
-    );
-    lines.push("  With multiplex, the first millisecond of a call counts twice, for the change of hands.".into());
+    lines.push(format!("\nConnections needed at once, over {} of load", counted(borrowed.seconds, "second")));
+    lines.push(format!("  {:<20}{:>9}{:>9}{:>9}", "Average in a second", "typical", "busy", "most"));
+    lines.push(spread_line("With multiplex", &needed));
+    lines.push(spread_line("Without", &borrowed));
+    lines.extend(SIZING_NOTES.map(String::from));
     lines.push(format!("  With multiplex, host_max {}: {}.", multiplexed.host_max, multiplexed.method));
     lines.push(format!("  Without it, host_max {}: {}.\n", capped.host_max, capped.method));
     let with_multiplex = obstacle.is_none().then_some(multiplexed.host_max);
@@ -141,7 +156,7 @@ fn describe_settings(by_host: &BTreeMap<String, Sharing>, lines: &mut Vec<String
         global_lines = format!("rustpool.host_max = {host_max}\nrustpool.multiplex = {multiplex}");
     }
     let per_host = format!("rustpool.per_host = \"{}\"", entries.join(" "));
-    lines.push("For php.ini. The class and the adapters take the same options.\n".into());
+    lines.push("Add these beside rustpool.takeover = 1. With the class RustPool, pass them as options.\n".into());
     if entries.len() == 1 {
         lines.push(global_lines);
         lines.push(format!("; Or, if you also use servers that are not audited:\n; {per_host}"));
@@ -162,7 +177,7 @@ fn for_both(one: Sharing, other: Sharing) -> Sharing {
 }
 
 fn spread_line(label: &str, spread: &Spread) -> String {
-    format!("  {label:<39}{:>9.2}{:>9.2}{:>9.2}", spread.median, spread.busy, spread.most)
+    format!("  {label:<20}{:>9.2}{:>9.2}{:>9.2}", spread.median, spread.busy, spread.most)
 }
 
 fn counted(count: u64, noun: &str) -> String {

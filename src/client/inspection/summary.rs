@@ -13,7 +13,7 @@ pub fn summarize(catalog: &Catalog) -> (String, Verdict) {
     let (mut unsafe_objects, mut routines, mut unread) = (Vec::new(), Vec::new(), Vec::new());
     for (privilege, database) in &catalog.hidden {
         let what = if *privilege == "TRIGGER" { "triggers" } else { "routines" };
-        unread.push(format!("any {what} in {database} that are hidden: the account has no {privilege} grant on it"));
+        unread.push(format!("whether {database} has {what}: the account has no {privilege} grant on it"));
     }
     if catalog.is_cut_short {
         unread.push("all that is beyond 10,000 of a sort, or beyond 30 s of reading".into());
@@ -41,7 +41,9 @@ pub fn summarize(catalog: &Catalog) -> (String, Verdict) {
     let unsafe_heading = "Not safe with multiplex or reset => 'auto'. Remedy: use local variables and row locks.";
     add_list(unsafe_heading, unsafe_objects, &mut lines);
     add_list("Safe where the application calls them itself, as that pins.", routines, &mut lines);
-    add_list("Could not be read. Check these as an administrator.", unread, &mut lines);
+    let unread_heading =
+        "Could not be read. Grant the account TRIGGER, EXECUTE and SHOW VIEW, or check these yourself.";
+    add_list(unread_heading, unread, &mut lines);
     (lines.join("\n"), verdict)
 }
 

@@ -148,6 +148,11 @@ impl Account {
         Duration::from_micros(last.saturating_sub(first))
     }
 
+    /// Since the last borrowing.
+    pub fn idle_time(&self) -> Duration {
+        Duration::from_micros(clock().saturating_sub(self.words()[LAST_AT].load(Relaxed)))
+    }
+
     pub fn load(&self, measure: Measure) -> Load<'_> {
         Load(&self.words()[LOADS + measure as usize * load::WORDS..][..load::WORDS])
     }
