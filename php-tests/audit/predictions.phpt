@@ -44,7 +44,7 @@ $labels = [
     'SQL_CALC_FOUND_ROWS' => 'found_rows', 'a temporary table' => 'temporary_table',
     'an unbuffered result' => 'unread_result',
 ];
-$isPinned = fn () => array_filter(array_column(listed($account->name, 'pinned_by'), 0));
+$shownPins = fn () => array_flip(array_filter(array_column(listed($account->name, 'pinned_by'), 0)));
 $countPins = function () use ($account): array {
     $pattern = "/^rustpool_pins_total{pool=\"$account->name\",cause=\"(.*)\"} ([1-9].*)/m";
     preg_match_all($pattern, RustPool::metrics(), $found);
@@ -56,13 +56,15 @@ foreach ($ways as $way => $connect) {
     foreach ($programs + $large as $name => $statements) {
         // Another borrower takes the connection whenever it can.
         array_map(ini_set(...), ['rustpool.audit', 'rustpool.multiplex'], ['0', '1']);
-        [$link, $before, $hasFailed] = [$connect(), $countPins(), false];
+        [$link, $before, $pins, $hasFailed] = [$connect(), $countPins(), [], false];
         foreach ($statements as $sql) {
             $outcome = attempt(fn () => (bool) $link->query($sql));
             $hasFailed |= $outcome instanceof Throwable && str_contains($outcome->getMessage(), 'of an earlier one');
-            $isPinned() || one($connect(), 'SELECT SLEEP(0)');
+            $pins += $shownPins();
+            $shownPins() || one($connect(), 'SELECT SLEEP(0)');
         }
-        $pins = array_diff_assoc($countPins(), $before);
+        // The counter also has the pins that end within a statement.
+        $pins += array_diff_assoc($countPins(), $before);
         unset($link, $outcome);
 
         Audit::clear();
@@ -72,9 +74,12 @@ foreach ($ways as $way => $connect) {
         unset($link);
         $label = fn (array $finding) => $labels[$finding[0]] ?? explode(' ', $finding[0])[1];
         $predicted = array_unique(array_map($label, Audit::findings('What would pin')));
-        // MySQL 8 warns about this function, and the counter has no pin that begins during another.
-        $predicted = array_values(array_diff($predicted, preg_grep('/FOUND_ROWS/', $statements) ? ['warning'] : []));
-        same($predicted, array_keys($pins), "$way, $name");
+        // MySQL 8 warns about this function, and a pin that begins during another does not show.
+        $unsure = preg_grep('/FOUND_ROWS/', $statements) ? ['warning'] : [];
+        // Nor can it prepare this statement.
+        $unsure += $way === 'native' && in_array('SHOW WARNINGS', $statements) ? ['error'] : [];
+        same(array_diff($predicted, array_keys($pins), $unsure), [], "wrongly predicted: $way, $name");
+        same(array_diff(array_keys($pins), $predicted), [], "missed: $way, $name");
         same(count(Audit::findings('What could fail')), (int) $hasFailed, "$way, $name");
         $allPins += $pins;
         $failures += $hasFailed;
