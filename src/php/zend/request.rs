@@ -10,7 +10,7 @@ use super::{Local, Visit, copy_c_string};
 const MOST_BYTES: usize = 200;
 
 thread_local! {
-    static NAME: Local<Option<Rc<[u8]>>> = Local::new(None);
+    static NAME: Local<Option<Rc<[u8]>>> = const { Local::new(None) };
 }
 
 /// The method and the path without its query, or else the script.
