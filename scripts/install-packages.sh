@@ -134,7 +134,12 @@ case $1 in
         need_servers
         need_packages ca-certificates libnss-wrapper
         need_packages php-laravel-framework php-doctrine-dbal
-        need_program promtool prometheus /usr/bin
+        # It has a package of its own from Debian 13 on.
+        if [[ $(apt-cache search --names-only '^promtool$') ]]; then
+            need_command promtool promtool
+        else
+            need_program promtool prometheus /usr/bin
+        fi
         need_command strace strace
         # Only the library that mariadbd loads: it has no service.
         need_packages galera-4
