@@ -42,7 +42,7 @@ same($lines(), "rustpool.host_max = 7\nrustpool.multiplex = 1");
 symlink($account->server->socket(), $socket = temp_dir() . '/a "b"?${c}');
 $dsn = preg_replace('/host=.*?;port=\d+/', '', $account->dsn()) . ";unix_socket=$socket";
 (new RustPool($dsn, 1, ['audit' => true]))->get()->exec('DO 1');
-file_put_contents(($dir = temp_dir()) . '/more.ini', "rustpool.takeover = 1\nrustpool.timeout = 0.5\n" . $lines());
+file_put_contents(($dir = temp_dir()) . '/more.ini', "rustpool.takeover = 1\nrustpool.timeout = 2\n" . $lines());
 $code = '$all = []; attempt(function () use (&$all) {
     while (($all[] = new PDO(getenv("DSN")))->beginTransaction());
 }); echo count($all) - 1;';

@@ -33,7 +33,7 @@ $inspect = function (Account $account, array $options = []): string {
     return preg_replace('/^  Read .*\n/', '', Audit::section('Views'));
 };
 $server->admin()->exec("SET GLOBAL sql_mode = 'ANSI', GLOBAL sql_select_limit = 1");
-same($inspect($account, ['name' => 'shop', 'init' => 'INSERT INTO t VALUES (1, NULL)']), <<<TEXT
+same($inspect($account, ['name' => 'inspected', 'init' => 'INSERT INTO t VALUES (1, NULL)']), <<<TEXT
       Definitions read: 10. With session state: 7.
       Not safe with multiplex or reset => 'auto'. Remedy: use local variables and row locks.
       - trigger $name.calling: calls zone
@@ -47,9 +47,9 @@ same($inspect($account, ['name' => 'shop', 'init' => 'INSERT INTO t VALUES (1, N
 
     TEXT);
 $server->admin()->exec('SET GLOBAL sql_mode = DEFAULT, GLOBAL sql_select_limit = DEFAULT');
-same([metric('created_total{pool="shop"}'), metric('acquired_total{pool="shop"}')], [1.0, 1.0]);
-same(metric('created_total{pool="shop (audit)"}'), 1.0);
-becomes(fn () => listed('shop (audit)', 'state'), []);
+same([metric('created_total{pool="inspected"}'), metric('acquired_total{pool="inspected"}')], [1.0, 1.0]);
+same(metric('created_total{pool="inspected (audit)"}'), 1.0);
+becomes(fn () => listed('inspected (audit)', 'state'), []);
 
 // An account that may only use the tables. Its password comes from a closure, and it is at its cap.
 $limited = $server->account('WITH MAX_USER_CONNECTIONS 1');

@@ -51,10 +51,10 @@ $tls = [PDO::MYSQL_ATTR_SSL_CA => true, PDO::MYSQL_ATTR_SSL_VERIFY_SERVER_CERT =
 attempt(fn () => new PDO("mysql:host=localhost;port=$port;$login", options: $tls));
 contains(RustPool::metrics(), 'pool="over-tls"');
 
-ini_set('rustpool.per_host', "127.0.0.1:$port?max=1&timeout=0.05&name=small&audit=off");
+ini_set('rustpool.per_host', "127.0.0.1:$port?max=1&timeout=2&name=small&audit=off");
 $held = $ways['direct'][0]();
 foreach ([PDOException::class, mysqli_sql_exception::class] as $index => $class) {
-    throws($class, 'small: no connection within 0.05 s (1 of 1 in use', $ways['direct'][$index]);
+    throws($class, 'small: no connection within 2 s (1 of 1 in use', $ways['direct'][$index]);
     same(count([$ways['relayed'][$index](), $ways['relayed'][$index]()]), 2);
 }
 
