@@ -32,7 +32,8 @@ struct Hold {
 impl Hold {
     /// What runs outside all coroutines waits for them, or they for it.
     fn is_of(&self, pool: &Pool, coroutine: Option<usize>) -> bool {
-        let is_callers = self.coroutine.zip(coroutine).is_none_or(|(holder, caller)| works_for(caller, holder));
+        let is_callers =
+            self.coroutine.zip(coroutine).is_none_or(|(holder, caller)| with_parents(Some(caller)).contains(&holder));
         is_callers && self.cap == pool.cap_word() && self.process.is_current()
     }
 }
@@ -57,20 +58,11 @@ pub fn forget_parents() {
     PARENTS.with(|parents| parents.borrow_mut().clear());
 }
 
-/// Whether it is that coroutine, or one that it waits for.
-fn works_for(coroutine: usize, other: usize) -> bool {
-    PARENTS.with(|parents| {
-        let parents = parents.borrow();
-        let line = std::iter::successors(Some(coroutine), |worker| parents.get(worker).copied());
-        // The number of a parent that was cancelled may be in use again, so the line can be a circle.
-        line.take(parents.len() + 1).any(|it| it == other)
-    })
-}
-
 /// This coroutine, and then each that waits for it.
 pub fn with_parents(coroutine: Option<usize>) -> Vec<usize> {
     let mut line = Vec::new();
     let mut next = coroutine;
+    // The number of a parent that was cancelled may be in use again, so the line can be a circle.
     while let Some(coroutine) = next.filter(|coroutine| !line.contains(coroutine)) {
         line.push(coroutine);
         next = PARENTS.with(|parents| parents.borrow().get(&coroutine).copied());

@@ -65,7 +65,7 @@ impl Snapshot {
     }
 
     pub fn is_pinned_by_error_or_warning(&self) -> bool {
-        matches!(self.pin.get(), Some(Pin::Error | Pin::Warning))
+        self.pin.get().is_some_and(Pin::may_be_given_up)
     }
 
     /// False if something else pins it too.

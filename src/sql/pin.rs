@@ -50,6 +50,11 @@ impl Pin {
         matches!(self, Self::Error | Self::Warning | Self::FoundRows)
     }
 
+    /// Whether the pool ends it rather than let a deadlock stand.
+    pub fn may_be_given_up(self) -> bool {
+        matches!(self, Self::Error | Self::Warning)
+    }
+
     /// Never zero.
     pub fn number(self) -> u64 {
         self as u64 + 1

@@ -120,8 +120,7 @@ impl Observer {
         if !is_resettable && session.calls_for_reset() {
             self.add_hold(Kind::Unresettable, self.locate);
         }
-        // The pool ends a pin by an error or a warning before it lets a deadlock stand.
-        self.neighbour.set_pinned(pins().any(|it| !matches!(it.pin, Pin::Error | Pin::Warning)));
+        self.neighbour.set_pinned(pins().any(|it| !it.pin.may_be_given_up()));
         if !self.is_pinned() && !reads_ahead {
             session.earlier.note_chance_to_move();
         }

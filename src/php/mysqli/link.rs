@@ -50,17 +50,19 @@ struct State {
 }
 
 impl Link {
-    pub fn open(login: Login) -> Result<Rc<Self>, Refused> {
+    /// `None` if php.ini leaves its server to mysqli.
+    pub fn open(login: Login) -> Result<Option<Rc<Self>>, Refused> {
         // A bad value is reported where it would be used.
         ini::mysqli()?;
-        if !login.is_taken_over()? {
-            return Err(Refused::LeftAlone);
+        let settings = login.settings()?;
+        if !settings.is_taken_over()? {
+            return Ok(None);
         }
-        let lease = login.borrow(false)?.into();
+        let lease = login.borrow(&settings, false)?.into();
         let state = Reclaimable::new(State { login: Some(login), ..State::default() });
         let link = Rc::new(Self { lease, state, is_closed: Cell::default(), readable: OnceCell::new() });
         LINKS.visit(|links| links.insert(Rc::as_ptr(&link).addr(), Rc::downgrade(&link)));
-        Ok(link)
+        Ok(Some(link))
     }
 
     pub fn server(&self) -> Arc<Server> {
@@ -171,9 +173,9 @@ impl Link {
     }
 
     fn switch_to(&self, state: &mut State, login: Login) -> Result<(), Error> {
-        let lease = login.borrow(state.relay.multi_statements).map_err(|refused| match refused {
+        let borrow = || login.borrow(&login.settings()?, state.relay.multi_statements);
+        let lease = borrow().map_err(|refused| match refused {
             Refused::Unfit(why) => login::failure(format!("RustPool: this link cannot change its user: {why}")),
-            Refused::LeftAlone => unreachable!("a link stays with its server"),
             Refused::Failed(error) => error.at_change_of_user(),
         })?;
         state.login = Some(login);

@@ -72,8 +72,6 @@ pub struct Login {
 pub enum Refused {
     /// No pool gives what mysqlnd would, for this reason.
     Unfit(String),
-    /// By `rustpool.per_host`.
-    LeftAlone,
     Failed(Error),
 }
 
@@ -84,15 +82,14 @@ impl From<Invalid> for Refused {
 }
 
 impl Login {
-    /// False if php.ini leaves its server to mysqli.
-    pub fn is_taken_over(&self) -> Result<bool, Invalid> {
+    /// What php.ini says for its server.
+    pub fn settings(&self) -> Result<ServerSettings, Invalid> {
         let dsn = self.place().and_then(|place| to_dsn(vec![place])).unwrap_or_default();
-        ServerSettings::find(&dsn)?.is_taken_over()
+        ServerSettings::find(&dsn)
     }
 
-    pub fn borrow(&self, multi_statements: bool) -> Result<Rc<Lease>, Refused> {
+    pub fn borrow(&self, settings: &ServerSettings, multi_statements: bool) -> Result<Rc<Lease>, Refused> {
         let own = self.spec().map_err(|why| Refused::Unfit(why.into()))?;
-        let settings = ServerSettings::find(&own.dsn)?;
         let spec = settings.spec(own.dsn.clone(), own.options.clone(), Some(self.read_timeout.into()))?;
         let lender = Lender::new(spec, Options::default()).map_err(|refusal| match refusal {
             // A mistake in php.ini must not turn the pool off.

@@ -73,15 +73,15 @@ unsafe extern "C" fn connect_handshake(
             let strings = [address, user, password, database].map(|it| bytes((*it).s, (*it).l).to_vec());
             let login = read_login(conn, strings, flags);
             match open(call, conn, login) {
-                Some(Ok(link)) => {
+                Some(Ok(Some(link))) => {
                     show_greeting(conn, &link.server());
                     (*conn).thread_id = link.present_id().unwrap_or_default().into();
                     packets::set_methods(conn, true);
                     Attached::attach(conn, link);
                     return PASS;
                 }
+                Some(Ok(None)) => {}
                 Some(Err(Refused::Unfit(why))) => login::report_unfit(why),
-                Some(Err(Refused::LeftAlone)) => {}
                 Some(Err(Refused::Failed(error))) => {
                     library::set_error((*conn).error_info, Some(&error));
                     return FAIL;
@@ -95,7 +95,7 @@ unsafe extern "C" fn connect_handshake(
 }
 
 /// Waits for the pool. `None` after a panic.
-fn open(call: &ExecuteData, conn: Conn, login: Login) -> Option<Result<Rc<Link>, Refused>> {
+fn open(call: &ExecuteData, conn: Conn, login: Login) -> Option<Result<Option<Rc<Link>>, Refused>> {
     for resource in objects::subjects(call).filter_map(|object| objects::resource(object, &objects::LINK)) {
         // Before PHP 8.4 a link that connects again counts as connected, and its properties would read what is gone.
         // SAFETY: the call holds the object, which owns this.

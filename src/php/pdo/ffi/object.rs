@@ -91,9 +91,7 @@ impl<'a> Pdo<'a> {
         unsafe {
             if !matches!(failure, Failure::Thrown) {
                 report::<()>(&raw mut (*self.dbh()).error_code, &handle.error, || Err(failure));
-                let mode = (&raw mut (*self.dbh()).error_mode).replace(PDO_ERRMODE_EXCEPTION as _);
-                (core().handle_error)(self.dbh(), ptr::null_mut());
-                (*self.dbh()).error_mode = mode;
+                self.in_exception_mode(|| (core().handle_error)(self.dbh(), ptr::null_mut()));
             }
         }
         Thrown
