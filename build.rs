@@ -19,6 +19,7 @@ const FUNCTIONS: &[&str] = &[
     "zend_(ini_string_ex|unregister_ini_entries)|cfg_get_string|php_ini_get_configuration_hash|display_ini_entries",
     "_php_stream_copy_to_mem|zend_fetch_resource2|php_file_le_p?stream",
     "php_check_open_basedir_ex|php_log_err_with_severity|_php_stream_sock_open_from_socket",
+    "expand_filepath|php_getenv|tsrm_mutex_(lock|unlock)|ts_resource_ex|virtual_cwd_activate",
 ];
 
 const MYSQLI_HEADERS: [&str; 4] = [
@@ -49,8 +50,14 @@ fn main() {
         }
     }
 
-    // Without these, the takeover covers only PDO.
     let include_dir = PathBuf::from(php_config("--include-dir"));
+    let settings = fs::read_to_string(include_dir.join("main/php_config.h")).expect("PHP's headers are installed");
+    println!("cargo::rustc-check-cfg=cfg(zts)");
+    if settings.lines().any(|line| line.starts_with("#define ZTS ")) {
+        println!("cargo::rustc-cfg=zts");
+    }
+
+    // Without these, the takeover covers only PDO.
     let has_mysqli = MYSQLI_HEADERS.iter().all(|header| include_dir.join(header).is_file());
     println!("cargo::rustc-check-cfg=cfg(mysqli)");
     let mut includes = String::new();
@@ -61,11 +68,9 @@ fn main() {
 
     let header = r#"
         #include "php.h"
-        #ifdef ZTS
-        #error RustPool needs a non-thread-safe (NTS) build of PHP
-        #endif
         #include "php_ini.h"
         #include "php_network.h"
+        #include "ext/standard/basic_functions.h"
         #include "ext/standard/file.h"
         #include "zend_attributes.h"
         #include "zend_closures.h"

@@ -25,6 +25,10 @@ contains($expected, 'rustpool mysql {');
 foreach ([['ours', 'pdo', 'mysqlnd', 'pdo_mysql'], ['pdo', 'ours'], ['ours', 'pdo']] as $order) {
     same($php($order, $code), $expected, implode(' ', $order));
 }
+// Without pdo_mysql, the list follows the setting.
+$code = '$list = fn () => json_encode([PDO::getAvailableDrivers(), pdo_drivers()]);
+    echo $list(), ini_set("rustpool.takeover", "0"), $list();';
+same($php(['pdo', 'ours'], $code), '[["mysql"],["mysql"]]1[[],[]]');
 echo 'ok';
 ?>
 --EXPECT--

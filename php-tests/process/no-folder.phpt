@@ -6,8 +6,8 @@ use RustPool\Testing\{Process, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
-// Only root may chroot. For others, the missing folders have the same effect.
-$code = 'posix_geteuid() === 0 && chroot(getenv("EMPTY"));
+// Only root may chroot, and only without threads. Otherwise the missing folders have the same effect.
+$code = 'posix_geteuid() === 0 && !PHP_ZTS && chroot(getenv("EMPTY"));
     $pool = new RustPool(getenv("DSN"), 20);
     $held = array_map(fn () => $pool->get(), range(1, 20));
     echo count(array_unique(array_map(id(...), $held))), " ";

@@ -1,15 +1,16 @@
 //! Under `host_max`: finds a caller that holds one connection while it wants another, and a deadlock of such callers.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::pool::Pool;
 use crate::host::reserve::Marker;
-use crate::pool::Waiter;
+use crate::pool::{Tenant, Waiter};
 use crate::sys::clock::{clock, is_within};
 use crate::sys::fork::Process;
+use crate::sys::scope::{PerRequest, Visit};
 use crate::sys::wait::{self, Interrupted, Scheduler, Until};
 
 const PERIOD: Duration = Duration::from_millis(50);
@@ -21,11 +22,10 @@ struct Hold {
     lease: Waiter,
     /// The last to have used it.
     coroutine: Option<usize>,
-    /// The pool's address, and its cap.
-    pool: usize,
+    tenant: Arc<Tenant>,
     cap: u64,
     marker: Marker,
-    is_blocked: bool,
+    blocked_since: Option<u64>,
     process: Process,
 }
 
@@ -36,26 +36,39 @@ impl Hold {
             self.coroutine.zip(coroutine).is_none_or(|(holder, caller)| with_parents(Some(caller)).contains(&holder));
         is_callers && self.cap == pool.cap_word() && self.process.is_current()
     }
+
+    fn set_blocked(&mut self, since: Option<u64>) {
+        let former = std::mem::replace(&mut self.blocked_since, since);
+        if former != since {
+            let mut blocked = self.tenant.blocked.lock();
+            if let Some(former) = former {
+                blocked.remove(&(former, self.lease));
+            }
+            blocked.extend(since.map(|since| (since, self.lease)));
+        }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        // In a forked child, the lock may be that of a thread which is gone.
+        if self.process.is_current() {
+            self.set_blocked(None);
+        }
+    }
 }
 
 thread_local! {
-    // Never dropped, as leases are still released after the thread's destructors have run.
-    static HOLDS: ManuallyDrop<RefCell<Vec<Hold>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    static HOLDS: PerRequest<Vec<Hold>> = const { PerRequest::new() };
     /// For each worker of a `parallel()`, the coroutine that waits for it.
-    static PARENTS: ManuallyDrop<RefCell<BTreeMap<usize, usize>>> =
-        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
+    static PARENTS: PerRequest<BTreeMap<usize, usize>> = const { PerRequest::new() };
 }
 
 pub fn set_parent(worker: usize, parent: Option<usize>) {
-    PARENTS.with(|parents| match parent {
-        Some(parent) => parents.borrow_mut().insert(worker, parent),
-        None => parents.borrow_mut().remove(&worker),
+    PARENTS.visit(|parents| match parent {
+        Some(parent) => parents.insert(worker, parent),
+        None => parents.remove(&worker),
     });
-}
-
-/// At the end of a request, whose workers a fatal error may have cut short.
-pub fn forget_parents() {
-    PARENTS.with(|parents| parents.borrow_mut().clear());
 }
 
 /// This coroutine, and then each that waits for it.
@@ -65,27 +78,23 @@ pub fn with_parents(coroutine: Option<usize>) -> Vec<usize> {
     // The number of a parent that was cancelled may be in use again, so the line can be a circle.
     while let Some(coroutine) = next.filter(|coroutine| !line.contains(coroutine)) {
         line.push(coroutine);
-        next = PARENTS.with(|parents| parents.borrow().get(&coroutine).copied());
+        next = PARENTS.visit(|parents| parents.get(&coroutine).copied());
     }
     line
 }
 
-fn with_holds<R>(work: impl FnOnce(&mut Vec<Hold>) -> R) -> R {
-    HOLDS.with(|holds| work(&mut holds.borrow_mut()))
-}
-
 pub fn note_hold(lease: Waiter, pool: &Pool, marker: &Marker, coroutine: Option<usize>) {
-    with_holds(|holds| match holds.iter_mut().find(|hold| hold.lease == lease) {
+    HOLDS.visit(|holds| match holds.iter_mut().find(|hold| hold.lease == lease) {
         Some(hold) => hold.coroutine = coroutine,
         None => {
             let (cap, marker) = (pool.cap_word(), marker.clone());
             holds.push(Hold {
                 lease,
                 coroutine,
-                pool: address(pool),
+                tenant: pool.tenant().clone(),
                 cap,
                 marker,
-                is_blocked: false,
+                blocked_since: None,
                 process: Process::current(),
             });
         }
@@ -93,12 +102,12 @@ pub fn note_hold(lease: Waiter, pool: &Pool, marker: &Marker, coroutine: Option<
 }
 
 pub fn end_hold(lease: Waiter) {
-    with_holds(|holds| holds.retain(|hold| hold.lease != lease));
+    HOLDS.visit(|holds| holds.retain(|hold| hold.lease != lease));
 }
 
 /// Whether the caller holds a connection of another lease under this pool's cap. If so, all processes are told.
 pub fn asks_for_second(lease: Waiter, pool: &Pool, scheduler: &dyn Scheduler) -> bool {
-    with_holds(|holds| {
+    HOLDS.visit(|holds| {
         let first = holds.iter().find(|hold| hold.lease != lease && hold.is_of(pool, scheduler.coroutine()));
         first.inspect(|hold| hold.marker.note_second()).is_some()
     })
@@ -124,9 +133,9 @@ impl<'a> Watch<'a> {
     /// Gives the caller's leases.
     fn set_blocked(&self, since: Option<u64>) -> Vec<Waiter> {
         let mut leases = Vec::new();
-        with_holds(|holds| {
+        HOLDS.visit(|holds| {
             for hold in holds.iter_mut().filter(|hold| hold.is_of(self.pool, self.scheduler.coroutine())) {
-                hold.is_blocked = since.is_some();
+                hold.set_blocked(since);
                 hold.marker.set_blocked(since);
                 leases.push(hold.lease);
             }
@@ -144,15 +153,16 @@ impl<'a> Watch<'a> {
             let is_alone = !config.multiplex && own().count() >= count;
             return (!is_alone).then(|| ("host_max", count, own().any(|hold| hold.marker.is_blocked_last(count))));
         }
-        let count = holds.iter().filter(|hold| hold.is_blocked && hold.pool == address(self.pool)).count();
-        (config.multiplex && count >= config.max).then_some(("$max", count, true))
+        let blocked = self.pool.tenant().blocked.lock();
+        let is_last = blocked.last().is_some_and(|(_, last)| own().any(|hold| hold.lease == *last));
+        (config.multiplex && blocked.len() >= config.max).then_some(("$max", blocked.len(), is_last))
     }
 
     fn is_victim(&self) -> bool {
         let since = self.since.get().unwrap_or_else(clock);
         self.since.set(Some(since));
         let leases = self.set_blocked(Some(since));
-        let Some((limit, count, is_last)) = with_holds(|holds| self.find(holds)) else { return false };
+        let Some((limit, count, is_last)) = HOLDS.visit(|holds| self.find(holds)) else { return false };
         if leases.into_iter().any(self.release) || !is_last || is_within(since, PATIENCE) {
             return false;
         }
@@ -194,8 +204,4 @@ impl Drop for Watch<'_> {
             self.set_blocked(None);
         }
     }
-}
-
-fn address(pool: &Pool) -> usize {
-    std::ptr::from_ref(pool).addr()
 }

@@ -17,7 +17,9 @@ static LAST_CHANGE: PerProcess<Mutex<Option<Instant>>> = PerProcess::new();
 
 /// A statement of this process may have changed what a new connection would see.
 pub fn note_change() {
-    *LAST_CHANGE.get_or_init(Mutex::default).lock() = Some(Instant::now());
+    // The clock is read under the lock, so that another thread's earlier time cannot follow.
+    let mut last = LAST_CHANGE.get_or_init(Mutex::default).lock();
+    *last = Some(Instant::now());
 }
 
 /// Whether a view that was asked for at `checked` serves a borrower who has come at `borrowed`.

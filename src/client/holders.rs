@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::pool::Pool;
 use super::source::Site;
 use crate::sql::Pin;
-use crate::stats::listing::{Listed, State};
+use crate::stats::listing::{Among, Listed, State};
 use crate::stats::log;
 
 const MOST_SHOWN: usize = 5;
@@ -16,11 +16,10 @@ pub struct Holder {
     pub pin: Option<(Pin, Site)>,
 }
 
-/// Where this pool's borrowed connections were taken, what pins them, and who else holds room under `host_max`.
+/// Where this pool's borrowed connections were taken, what pins them, and who else holds what it lacks.
 /// `request` is that of the `holders`.
 pub fn describe(pool: &Pool, holders: &[Holder], request: &[u8]) -> String {
-    let has_room = pool.usage().in_use < pool.config().max;
-    let others = if has_room { other_holders(pool, holders) } else { Vec::new() };
+    let others = other_holders(pool, holders, request);
     let own_pins = holders.iter().filter_map(|holder| holder.pin.as_ref()).map(|(pin, site)| (*pin, site.to_string()));
     let other_pins = others.iter().filter_map(|other| Pin::from_number(other.pin).zip(other.pin_site.clone()));
     let describe_other = |index: &usize| {
@@ -39,13 +38,31 @@ pub fn describe(pool: &Pool, holders: &[Holder], request: &[u8]) -> String {
     log::one_line(&parts.concat())
 }
 
-/// The connections in use under the pool's cap, but for those of its own `holders`. Longest held first.
-fn other_holders(pool: &Pool, holders: &[Holder]) -> Vec<Listed> {
-    let mut others = pool.in_use_under_cap();
-    // A `dedicated()` connection has the same name.
-    let is_holders =
-        |it: &Listed| it.site.as_ref().is_none_or(|site| holders.iter().any(|holder| holder.site.to_string() == *site));
-    others.retain(|it| !(it.is_own && it.pool == pool.config().name && is_holders(it)));
+/// The connections that other threads have of this pool, and if that has room, all that are in use under its cap.
+/// Longest held first.
+fn other_holders(pool: &Pool, holders: &[Holder], request: &[u8]) -> Vec<Listed> {
+    let config = pool.config();
+    let in_use = pool.usage().in_use;
+    let is_of_pool = |it: &Listed| it.is_own && it.pool == config.name;
+    let mut others = Vec::new();
+    if in_use < config.max && config.host_max.is_some() {
+        others = pool.list_in_use(Among::Cap(pool.cap_word()));
+    } else if in_use > holders.len() {
+        others = pool.list_in_use(Among::Own);
+        others.retain(is_of_pool);
+    }
+    // With no site, it is on its way to a borrower.
+    others.retain(|it| !is_of_pool(it) || it.site.is_some());
+    // The list does not show threads, so one that is alike stands for each of the caller's own.
+    let request = String::from_utf8_lossy(request);
+    for site in holders.iter().map(|holder| holder.site.to_string()) {
+        // A long path has lost its start there.
+        let is_at_site = |it: &Listed| it.site.as_ref().is_some_and(|end| site.ends_with(end));
+        let is_alike = |it: &Listed| is_of_pool(it) && is_at_site(it) && it.request.as_deref() == Some(&request);
+        if let Some(index) = others.iter().position(is_alike) {
+            others.swap_remove(index);
+        }
+    }
     others.sort_by_key(|it| Reverse(it.age));
     others
 }

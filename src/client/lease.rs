@@ -1,9 +1,8 @@
 //! One borrowing, on PHP's thread. A register owns every lease, because a fatal error skips stack
 //! frames and a suspended coroutine may never resume.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, RawFd};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -25,12 +24,11 @@ use crate::pool::{self, Caller, Waiter};
 use crate::sql::Escaping;
 use crate::stats::meter::{Reason, Stat, Timing};
 use crate::sys::reclaim::{FramesGone, Reclaimable};
+use crate::sys::scope::{PerRequest, Visit};
 use crate::sys::wait::{Blocking, Scheduler, Wait};
 
 thread_local! {
-    // Never dropped: at exit, a forked child's copy must not touch the parent's pools.
-    static LEASES: ManuallyDrop<RefCell<BTreeMap<Waiter, Rc<Lease>>>> =
-        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
+    static LEASES: PerRequest<BTreeMap<Waiter, Rc<Lease>>> = const { PerRequest::new() };
 }
 
 pub enum LeaseError {
@@ -280,14 +278,14 @@ impl Lease {
     /// Ends every lease, at the end of a request.
     pub fn sweep(proof: &FramesGone) {
         // Newest first, so that nothing is granted to a waiter that is about to be swept.
-        while let Some((_, lease)) = LEASES.with(|leases| leases.borrow_mut().pop_last()) {
+        while let Some((_, lease)) = LEASES.visit(|leases| leases.pop_last()) {
             lease.borrower.reclaim(proof);
             lease.release();
         }
     }
 
     pub fn is_any_holding() -> bool {
-        LEASES.with(|leases| leases.borrow().values().any(|lease| lease.is_holding()))
+        LEASES.visit(|leases| leases.values().any(|lease| lease.is_holding()))
     }
 
     /// Those that have passed `leak_after` since the last call.
@@ -297,7 +295,7 @@ impl Lease {
             let is_due = lease.leak_deadline().is_some_and(|(deadline, _)| deadline <= now);
             is_due && !lease.pool.is_inherited() && !lease.is_leak_reported.replace(true)
         };
-        LEASES.with(|leases| leases.borrow().values().filter(is_new_leak).cloned().collect())
+        LEASES.visit(|leases| leases.values().filter(is_new_leak).cloned().collect())
     }
 
     fn new(pool: &Arc<Pool>, passwords: Option<Rc<Passwords>>, timeout: Option<Duration>, source: Source) -> Self {
@@ -321,7 +319,7 @@ impl Lease {
 
     fn register(self) -> Rc<Self> {
         let lease = Rc::new(self);
-        LEASES.with(|leases| leases.borrow_mut().insert(lease.id, lease.clone()));
+        LEASES.visit(|leases| leases.insert(lease.id, lease.clone()));
         lease
     }
 
@@ -482,7 +480,7 @@ impl Lease {
 
     /// To break a deadlock: has a lease give up a connection that only an error or a warning pins.
     fn yield_connection(id: Waiter) -> bool {
-        let lease = LEASES.with(|leases| leases.borrow().get(&id).cloned());
+        let lease = LEASES.visit(|leases| leases.get(&id).cloned());
         let Some(lease) = lease.filter(|lease| lease.snapshot.is_pinned_by_error_or_warning()) else { return false };
         if lease.borrower.with(|borrower| lease.snapshot.end_passing_pin(borrower)) != Some(true) {
             return false;
@@ -527,7 +525,7 @@ impl Lease {
             |lease: &Rc<Self>| Holder { site: lease.source.site.clone(), pin: lease.snapshot.pin_and_site() };
         // Holders tend to be older than waiters, so this stops before it has walked a long queue.
         let count = self.pool.usage().in_use;
-        LEASES.with(|leases| leases.borrow().values().filter(is_holder).take(count).map(to_holder).collect())
+        LEASES.visit(|leases| leases.values().filter(is_holder).take(count).map(to_holder).collect())
     }
 
     fn failure(&self, error: BorrowError) -> LeaseError {
@@ -563,7 +561,7 @@ impl Lease {
         let mut registered = None;
         let has_gone = self.borrower.with(|borrower| {
             if next != Stage::Between {
-                registered = LEASES.with(|leases| leases.borrow_mut().remove(&self.id));
+                registered = LEASES.visit(|leases| leases.remove(&self.id));
             }
             self.let_go(borrower, next, may_wait);
         });

@@ -39,7 +39,7 @@ mod start;
 pub use crate::pool::set_idle_pools;
 pub use audit::report;
 pub use call::Call;
-pub use deadlock::{forget_parents, set_parent};
+pub use deadlock::set_parent;
 pub use inspection::inspect_if_due;
 pub use lease::{Lease, LeaseError};
 pub use pool::{BorrowError, Passwords, Pool};

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::backend::MySql;
 use super::pool::Pool;
-use crate::config::{Config, Environment, Invalid, Spec};
+use crate::config::{Config, Endpoint, Environment, Invalid, Spec};
 use crate::conn::Connector;
 use crate::pool::{self, Mode};
 use crate::sys::fork::PerProcess;
@@ -30,7 +30,13 @@ struct Registry {
     /// By what their pools have in common.
     groups: HashMap<Arc<Config>, Arc<Group>>,
     /// Spares a later request the parsing.
-    by_spec: HashMap<Spec, Weak<Pool>, RandomState>,
+    by_spec: HashMap<Spec, Parsed, RandomState>,
+}
+
+struct Parsed {
+    pool: Weak<Pool>,
+    /// What `localhost` has stood for, if it was used. Each virtual host of one process can have its own.
+    default_socket: Option<Arc<str>>,
 }
 
 pub enum Refusal {
@@ -42,22 +48,33 @@ fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.get_or_init(Mutex::default).lock()
 }
 
-/// `environment` is read only when the spec is new.
-pub fn find_by_spec(spec: Spec, environment: impl FnOnce() -> Environment) -> Result<Arc<Pool>, Refusal> {
-    if let Some(pool) = registry().by_spec.get(&spec).and_then(Weak::upgrade) {
+/// `environment` is read only when the spec has to be parsed. `default_socket` reads that one field of it.
+pub fn find_by_spec(
+    spec: Spec,
+    default_socket: impl FnOnce() -> String,
+    environment: impl FnOnce() -> Environment,
+) -> Result<Arc<Pool>, Refusal> {
+    let known = registry().by_spec.get(&spec).and_then(|it| Some((it.pool.upgrade()?, it.default_socket.clone())));
+    if let Some((pool, socket)) = known
+        && socket.is_none_or(|socket| *socket == default_socket())
+    {
         return Ok(pool);
     }
     let environment = environment();
     let config = Config::parse(&spec, &environment).map_err(Refusal::Invalid)?;
     // A relative path means another file in another script.
-    let has_paths = config.server.tls.is_some() || config.session.local_infile_directory.is_some();
+    let session = &config.session;
+    let has_paths =
+        config.server.tls.is_some() || session.local_infile_directory.is_some() || session.server_public_key.is_some();
+    let is_local = config.server.endpoints.contains(&Endpoint::Socket(environment.default_socket.clone()));
+    let default_socket = is_local.then(|| environment.default_socket.as_str().into());
     let pool = find(config.into(), &environment)?;
     let mut registry = registry();
     if registry.by_spec.len() >= 2 * MAX_POOLS {
         registry.by_spec.clear();
     }
     if !has_paths {
-        registry.by_spec.insert(spec, Arc::downgrade(&pool));
+        registry.by_spec.insert(spec, Parsed { pool: Arc::downgrade(&pool), default_socket });
     }
     Ok(pool)
 }
@@ -70,7 +87,7 @@ pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>,
     if registry.pools.len() >= MAX_POOLS {
         registry.pools.retain(|_, pool| Arc::strong_count(pool) > 1 || pool.usage().total > 0);
         registry.groups.retain(|_, group| Arc::strong_count(group) > 1 || group.has_connections());
-        registry.by_spec.retain(|_, pool| pool.strong_count() > 0);
+        registry.by_spec.retain(|_, parsed| parsed.pool.strong_count() > 0);
     }
     if registry.pools.len() >= MAX_POOLS {
         let why = format!("this process already has {MAX_POOLS} pools that are in use or have open connections");

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::lease::Lease;
 use crate::session::ResetCause;
 use crate::sql::Pin;
-use crate::stats::listing::{Listed, Listing};
+use crate::stats::listing::{Among, Listed, Listing};
 use crate::stats::log::Line;
 use crate::stats::meter::{self, Stat};
 
@@ -19,7 +19,7 @@ pub fn metrics(shared_dir: &Path) -> Result<String, String> {
 
 /// Those of all processes.
 pub fn connections(shared_dir: &Path) -> Result<Vec<Listed>, String> {
-    let mut all = Listing::get_to_read(shared_dir)?.read(None);
+    let mut all = Listing::get_to_read(shared_dir)?.read(Among::All);
     all.sort_by(|a, b| (&a.pool, a.pid, a.id).cmp(&(&b.pool, b.pid, b.id)));
     Ok(all)
 }

@@ -30,7 +30,7 @@ fn pool(server: &Server, options: &[(&'static str, &str)]) -> Arc<Pool> {
         options.iter().chain(&[("timeout", "60")]).map(|(key, it)| ((*key).into(), Value::Text((*it).into())));
     let spec = Spec { dsn: server.dsn.clone().into(), dialect: Dialect::Strict, max: 1, options: options.collect() };
     let environment = || Environment { shared_dir: server.folder.path().into(), ..Environment::default() };
-    registry::find_by_spec(spec, environment).ok().unwrap()
+    registry::find_by_spec(spec, String::new, environment).ok().unwrap()
 }
 
 fn try_get(pool: &Arc<Pool>, timeout: Duration) -> Result<Rc<Lease>, BorrowError> {

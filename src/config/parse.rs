@@ -41,6 +41,13 @@ impl Config {
         if config.min_idle > config.max {
             return Err(invalid!("option \"min_idle\" must not be above $max ({})", config.max));
         }
+        let session = &mut config.session;
+        let tls = &mut dsn.tls;
+        let of_session = [&mut session.local_infile_directory, &mut session.server_public_key];
+        let of_tls = [&mut tls.ca, &mut tls.ca_directory, &mut tls.cert, &mut tls.key];
+        for path in of_session.into_iter().chain(of_tls).flatten() {
+            environment.make_absolute(path)?;
+        }
         config.server = Server::new(dsn, spec.dialect, environment)?;
         if config.name.is_empty() && config.has_password_closure {
             return Err(invalid!(

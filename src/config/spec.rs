@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::invalid::{Invalid, invalid};
 use super::value::Value;
 
 /// How a DSN is read.
@@ -23,7 +24,7 @@ pub struct Spec {
     pub options: Vec<(std::borrow::Cow<'static, str>, Value)>,
 }
 
-/// What php.ini says.
+/// What php.ini says, and where the script runs.
 #[derive(Default)]
 pub struct Environment {
     /// What `localhost` stands for.
@@ -32,4 +33,20 @@ pub struct Environment {
     pub default_ca: Option<PathBuf>,
     pub default_ca_directory: Option<PathBuf>,
     pub shared_dir: PathBuf,
+    /// Asked only for a relative path.
+    pub working_directory: Option<fn() -> Option<PathBuf>>,
+}
+
+impl Environment {
+    /// Done at once, as the working directory changes from script to script, and from thread to thread.
+    pub(super) fn make_absolute(&self, path: &mut PathBuf) -> Result<(), Invalid> {
+        if path.is_relative() {
+            let folder = self.working_directory.and_then(|read| read());
+            *path =
+                folder.ok_or_else(|| invalid!("a path is relative, and the working directory is gone"))?.join(&path);
+        }
+        // So that two spellings give one pool.
+        *path = path.components().collect();
+        Ok(())
+    }
 }

@@ -117,13 +117,9 @@ impl Value {
     pub(super) fn path(&self) -> Read<Option<PathBuf>> {
         match self {
             _ if self.is_unset() || *self == Self::Bool(false) => Ok(None),
-            // Made absolute now: PHP's working directory changes from script to script.
-            Self::Text(text) if !text.contains(&0) => {
-                std::path::absolute(std::ffi::OsString::from_vec(text.clone())).map(Some).map_err(drop)
-            }
-            _ => Err(()),
+            Self::Text(text) if !text.contains(&0) => Ok(Some(std::ffi::OsString::from_vec(text.clone()).into())),
+            _ => Err("a path".into()),
         }
-        .map_err(|()| "a path".into())
     }
 
     pub(super) fn statements(&self) -> Read<Vec<Vec<u8>>> {

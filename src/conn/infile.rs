@@ -1,27 +1,35 @@
 //! `LOAD DATA LOCAL`. The server names the file, so every request is checked.
 
-use std::cell::Cell;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::connection::{Connection, Fault};
 use super::error::{Error, Result};
 use crate::config::SessionOptions;
+use crate::sys::scope::{PerRequest, Visit};
 use crate::sys::wait::Wait;
 
 const FORBIDDEN: u16 = 2068;
 const PART_BYTES: usize = 64 << 10;
 
-thread_local! {
-    static MAY_READ: Cell<fn(&Path) -> bool> = const { Cell::new(|_| false) };
+/// How a request sees the file system.
+#[derive(Clone, Copy)]
+pub struct Files {
+    /// With threads, it is not that of the process.
+    pub working_directory: fn() -> Option<PathBuf>,
+    pub may_read: fn(&Path) -> bool,
 }
 
-/// Lets this thread load the files that `may_read` accepts. Other threads load none.
-pub fn set_file_guard(may_read: fn(&Path) -> bool) {
-    MAY_READ.set(may_read);
+thread_local! {
+    static FILES: PerRequest<Option<Files>> = const { PerRequest::new() };
+}
+
+/// Without this, the thread loads no file.
+pub fn allow_for_request(files: Files) {
+    FILES.visit(|own| *own = Some(files));
 }
 
 /// Answers the server's request for a file. A refused one looks empty to the server, so the reason
@@ -65,14 +73,16 @@ fn open(name: &Path, enabled: bool, directory: Option<&Path>) -> Result<File> {
         return Err(Error::client(FORBIDDEN, message));
     }
     let unreadable = |why: io::Error| unreadable(name, &why);
-    let path = name.canonicalize().map_err(unreadable)?;
+    let files = FILES.visit(|files| *files);
+    let folder = files.and_then(|files| (files.working_directory)()).unwrap_or_default();
+    let path = folder.join(name).canonicalize().map_err(unreadable)?;
     if directory.is_some_and(|allowed| !allowed.canonicalize().is_ok_and(|allowed| path.starts_with(allowed))) {
         return Err(Error::client(
             FORBIDDEN,
             "LOAD DATA LOCAL INFILE DIRECTORY restriction in effect. Unable to open file",
         ));
     }
-    if !MAY_READ.get()(&path) {
+    if !files.is_some_and(|files| (files.may_read)(&path)) {
         return Err(Error::client(FORBIDDEN, "open_basedir restriction in effect. Unable to open file"));
     }
     if path.is_dir() {

@@ -21,7 +21,7 @@ pub use error::{Error, Result};
 pub use kill::{IDENTITY, Trace, server_word};
 pub use peer::Peer;
 pub use reply::Reply;
-pub use result::{ResultSet, buffered_bytes, forget_buffered_bytes};
+pub use result::{ResultSet, buffered_bytes};
 pub use tls::note_configuration as note_tls_configuration;
 pub use transport::{Address, PackedTransport, Transport};
 pub use value::Cell;

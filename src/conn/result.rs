@@ -9,22 +9,18 @@ use mysql_common::io::BufMutExt;
 use super::value::{Cell, Decoder};
 use crate::protocol::row::{self, Format};
 use crate::protocol::{Bytes, Column, Status, WholeResult};
+use crate::sys::scope::{PerRequest, Visit};
 
 /// A list of results doubles as it grows.
 const OVERHEAD: usize = 2 * size_of::<ResultSet>();
 
 thread_local! {
-    static BUFFERED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+    static BUFFERED: PerRequest<usize> = const { PerRequest::new() };
 }
 
-/// Bytes in all of this thread's results, which PHP's own count of memory does not see.
+/// Bytes in all of this request's results, which PHP's own count of memory does not see.
 pub fn buffered_bytes() -> usize {
-    BUFFERED.get()
-}
-
-/// At the end of a request, for the results that a fatal error has kept from being dropped.
-pub fn forget_buffered_bytes() {
-    BUFFERED.set(0);
+    BUFFERED.visit(|total| *total)
 }
 
 #[derive(Default)]
@@ -174,7 +170,8 @@ impl ResultSet {
     }
 
     fn count(&mut self, bytes: usize) {
-        BUFFERED.set(BUFFERED.get().saturating_sub(std::mem::replace(&mut self.bytes, bytes)) + bytes);
+        let former = std::mem::replace(&mut self.bytes, bytes);
+        BUFFERED.visit(|total| *total = total.saturating_sub(former) + bytes);
     }
 }
 

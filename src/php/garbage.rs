@@ -8,6 +8,7 @@ use super::errors;
 use super::zend::{Php, engine};
 use crate::client::{Lease, Pool};
 use crate::sys::fork::Process;
+use crate::sys::scope::{PerThread, Visit};
 use crate::sys::wait::{self, Interrupted, Scheduler, Until};
 
 /// How often a waiter looks for what other coroutines have left.
@@ -17,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const REST: u32 = 20;
 
 thread_local! {
-    static RESTING_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    static RESTING_UNTIL: PerThread<Option<Instant>> = const { PerThread::new() };
 }
 
 /// A caller that collects cycles before it waits for a connection, and while it does.
@@ -33,7 +34,11 @@ impl Collector {
     pub fn new(caller: Caller, pool: &Pool, timeout: Option<Duration>) -> Php<Self> {
         let (room, waiting) = pool.vacancy();
         let collector = Self::behind(waiting, caller, timeout);
-        if room <= waiting { collector.collect() } else { Ok(()) }.map(|()| collector)
+        // What other threads hold is out of this collector's reach.
+        if room <= waiting && Lease::is_any_holding() {
+            collector.collect()?;
+        }
+        Ok(collector)
     }
 
     /// For a statement, which collects only while its PDO is busy: a destructor must not change the session for which
@@ -50,12 +55,12 @@ impl Collector {
 
     fn collect(&self) -> Php<()> {
         let started = Instant::now();
-        if !self.blocks() && RESTING_UNTIL.get().is_some_and(|until| started < until) {
+        if !self.blocks() && RESTING_UNTIL.visit(|until| *until).is_some_and(|until| started < until) {
             return Ok(());
         }
         let process = Process::current();
         engine::collect_cycles()?;
-        RESTING_UNTIL.set(Some(started + started.elapsed() * REST));
+        RESTING_UNTIL.visit(|until| *until = Some(started + started.elapsed() * REST));
         process.is_current().then_some(()).ok_or_else(|| errors::failure("A destructor has forked during a wait"))
     }
 }

@@ -1,8 +1,6 @@
 //! The settings in php.ini. They are read at each use, as FPM applies a pool's after start-up.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -12,13 +10,18 @@ use ext_php_rs::flags::IniEntryPermission;
 use ext_php_rs::zend::IniEntryDef;
 use once_cell::sync::Lazy;
 
-use super::fpm_config;
-use super::zend::directives;
+use super::zend::{directives, engine};
+use super::{fpm_config, log};
 use crate::config::per_host::PerHost;
 use crate::config::{self, Environment, Invalid, POOL_OPTIONS, Value};
-use crate::stats::log::{self, Line};
+use crate::stats::log::{Line, one_line};
+use crate::sys::scope::{PerStartup, PerThread, Visit};
 
 const DEBIAN_SOCKET: &str = "/var/run/mysqld/mysqld.sock";
+
+/// `rustpool.max` where threads share a pool: the most that it can be. Their number already bounds the requests, and
+/// with a lower default some would wait where the stock driver would connect.
+const MAX_WITH_THREADS: &CStr = c"10000";
 
 /// The settings that are no option of a pool, with their defaults.
 const OWN: [(&str, &CStr); 6] = [
@@ -34,13 +37,16 @@ static OPTION_SETTINGS: Lazy<[String; POOL_OPTIONS.len()]> =
     Lazy::new(|| POOL_OPTIONS.map(|key| format!("rustpool.{key}")));
 
 /// Our lines of php.ini.
-static LINES: Lazy<Vec<(String, Value)>> = Lazy::new(|| {
-    directives::lines().into_iter().filter(|(name, _)| name.to_ascii_lowercase().starts_with("rustpool.")).collect()
-});
+static LINES: PerStartup<Vec<(String, Value)>> = PerStartup::new();
 
 pub fn register(module: i32) {
+    let is_ours = |(name, _): &(String, Value)| name.to_ascii_lowercase().starts_with("rustpool.");
+    LINES.set(directives::lines().into_iter().filter(is_ours).collect());
     // No value stands for the option's default; an empty one is php.ini's `off`.
-    let all = OWN.map(|(key, default)| (key, Some(default))).into_iter().chain(POOL_OPTIONS.map(|key| (key, None)));
+    let with_default = |(key, default)| {
+        (key, Some(if key == "max" && engine::is_threaded_server() { MAX_WITH_THREADS } else { default }))
+    };
+    let all = OWN.map(with_default).into_iter().chain(POOL_OPTIONS.map(|key| (key, None)));
     let define = |(key, default): (&str, Option<&'static CStr>)| {
         let permission = if key == "shared_dir" { IniEntryPermission::System } else { IniEntryPermission::All };
         // The engine would read a list as if it were a string, and crash.
@@ -53,25 +59,25 @@ pub fn register(module: i32) {
 }
 
 fn list(name: &str) -> Option<Value> {
-    LINES.iter().find(|line| line.0 == name && matches!(line.1, Value::List(_))).map(|line| line.1.clone())
+    LINES.get().iter().find(|line| line.0 == name && matches!(line.1, Value::List(_))).map(|line| line.1.clone())
 }
 
 /// A bad value is reported and kept, so that its use fails and no default takes its place.
 pub fn report_bad_lines() {
-    for (name, value) in LINES.iter() {
+    for (name, value) in LINES.get().iter() {
         let Err(Invalid(complaint)) = check(name, value.clone()) else { continue };
         // Pools can work without it, so a script's output must stay as it is.
         if name == "rustpool.shared_dir" {
-            super::log::write(Line::new(format!("RustPool: {complaint}"), true));
+            log::write(Line::new(format!("RustPool: {complaint}"), true));
         } else if check_name(name).is_ok() {
-            directives::warn(&log::one_line(&format!("{complaint}. Connections that need it will fail")));
+            directives::warn(&one_line(&format!("{complaint}. Connections that need it will fail")));
         } else {
-            directives::warn(&log::one_line(&complaint));
+            directives::warn(&one_line(&complaint));
         }
     }
     for (name, path) in fpm_config::names_of_ours() {
         if let Err(Invalid(complaint)) = check_name(&name) {
-            directives::warn(&log::one_line(&format!("{}: {complaint}", path.display())));
+            directives::warn(&one_line(&format!("{}: {complaint}", path.display())));
         }
     }
     let min_idle = directives::get("rustpool.min_idle").map(|text| Value::Text(text).integer());
@@ -81,14 +87,9 @@ pub fn report_bad_lines() {
 }
 
 fn report_later_value(name: &str, text: &[u8]) {
-    thread_local! {
-        // Some come anew with each request.
-        static REPORTED: RefCell<BTreeSet<String>> = const { RefCell::new(BTreeSet::new()) };
-    }
-    if let Err(Invalid(complaint)) = check(name, Value::Text(text.into()))
-        && REPORTED.with_borrow_mut(|reported| reported.insert(complaint.clone()))
-    {
-        log::write(format!("RustPool: {complaint}"));
+    // Some come anew with each request.
+    if let Err(Invalid(complaint)) = check(name, Value::Text(text.into())) {
+        log::write_once(&complaint, || Line::new(format!("RustPool: {complaint}"), false));
     }
 }
 
@@ -140,13 +141,13 @@ fn per_host_text(value: Value) -> Vec<u8> {
 pub fn per_host() -> Result<Option<Rc<PerHost>>, Invalid> {
     const NAME: &str = "rustpool.per_host";
     thread_local! {
-        static LAST: RefCell<(Vec<u8>, Rc<PerHost>)> = RefCell::default();
+        static LAST: PerThread<(Vec<u8>, Rc<PerHost>)> = const { PerThread::new() };
     }
     let text = directives::get(NAME).map(Value::Text).or_else(|| list(NAME)).map(per_host_text).unwrap_or_default();
     if text.is_empty() {
         return Ok(None);
     }
-    LAST.with_borrow_mut(|(last_text, parsed)| {
+    LAST.visit(|(last_text, parsed)| {
         if *last_text != text {
             *parsed = PerHost::parse(&text, check_for_host)?.into();
             *last_text = text;
@@ -244,10 +245,19 @@ pub fn shared_dir() -> PathBuf {
     OsString::from_vec(directives::get("rustpool.shared_dir").unwrap_or_default()).into()
 }
 
-pub fn environment() -> Environment {
+pub fn default_socket() -> String {
     let socket = foreign("pdo_mysql.default_socket");
-    let default_socket = socket.map_or(DEBIAN_SOCKET.into(), |path| String::from_utf8_lossy(&path).into_owned());
+    socket.map_or(DEBIAN_SOCKET.into(), |path| String::from_utf8_lossy(&path).into_owned())
+}
+
+pub fn environment() -> Environment {
     let path = |name| directives::get(name).filter(|path| !path.is_empty()).map(|path| OsString::from_vec(path).into());
     let (default_ca, default_ca_directory) = (path("openssl.cafile"), path("openssl.capath"));
-    Environment { default_socket, default_ca, default_ca_directory, shared_dir: shared_dir() }
+    Environment {
+        default_socket: default_socket(),
+        default_ca,
+        default_ca_directory,
+        shared_dir: shared_dir(),
+        working_directory: Some(engine::working_directory),
+    }
 }

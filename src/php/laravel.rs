@@ -2,20 +2,20 @@
 //! finds the variable itself, so that the connection is not left in plain text.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::{env, fs};
+use std::os::unix::ffi::OsStrExt;
 
 use super::errors;
-use super::zend::{Php, call_method, call_static, class};
+use super::zend::{Php, call_method, call_static, class, engine};
 
 const VARIABLE: &str = "MYSQL_ATTR_SSL_CA";
 /// Laravel's words for "not set".
 const UNSET: [&[u8]; 7] = [b"", b"null", b"(null)", b"false", b"(false)", b"empty", b"(empty)"];
 
 pub fn ssl_ca() -> Php<Option<Vec<u8>>> {
-    let value = match env::var_os(VARIABLE) {
-        Some(value) => Some(value.into_vec()),
+    let value = match engine::environment_variable(VARIABLE) {
+        Some(value) => Some(value),
         // With a cached configuration, Laravel does not load the file into the environment.
         None => environment_file()?.and_then(|text| assigned_value(&text)),
     };
@@ -31,7 +31,8 @@ fn environment_file() -> Php<Option<Vec<u8>>> {
     }
     let path = call_method(&application, "environmentfilepath", &[])?;
     let Some(path) = path.zend_str().map(|path| OsStr::from_bytes(path.as_bytes())) else { return Ok(None) };
-    let of_stage = env::var_os("APP_ENV").map(|stage| [path, &stage].join(OsStr::new(".")));
+    let of_stage =
+        engine::environment_variable("APP_ENV").map(|stage| [path, OsStr::from_bytes(&stage)].join(OsStr::new(".")));
     for path in of_stage.as_deref().into_iter().chain([path]) {
         match fs::read(path) {
             Ok(text) => return Ok(Some(text)),

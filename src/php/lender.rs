@@ -28,7 +28,7 @@ impl Lender {
     pub fn new(mut spec: Spec, mut options: Options) -> Result<Self, Refusal> {
         spec.options.append(&mut options.for_pool);
         client::set_idle_pools(ini::idle_pools().map_err(Refusal::Invalid)?);
-        let pool = registry::find_by_spec(spec, ini::environment)?.into();
+        let pool = registry::find_by_spec(spec, ini::default_socket, ini::environment)?.into();
         Ok(Self { pool, attributes: options.for_pdo, passwords: None })
     }
 

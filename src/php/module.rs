@@ -10,10 +10,12 @@ use ext_php_rs::ffi;
 use ext_php_rs::zend::ModuleEntry;
 
 use super::zend::bindings::{self, MODULE_DEP_OPTIONAL, MODULE_DEP_REQUIRED, zend_module_dep};
-use super::zend::{Kept, request, response};
+use super::zend::{Kept, engine, response, thread};
 use super::{coroutine, errors, info, ini, log, parallel, pdo, persistent, pool_class, semaphore_class, takeover};
 use crate::client::{self, Lease, registry};
+use crate::conn::infile::{self, Files};
 use crate::sys::reclaim::FramesGone;
+use crate::sys::scope;
 
 /// The engine starts these before us, whatever the order in php.ini.
 const DEPENDENCIES: &[zend_module_dep] = &[
@@ -37,7 +39,8 @@ extern "C" fn get_module() -> *mut ModuleEntry {
         .request_startup_function(rinit)
         .request_shutdown_function(rshutdown)
         .post_deactivate_function(post_deactivate)
-        .info_function(minfo);
+        .info_function(minfo)
+        .globals(&thread::GLOBALS);
     let (mut entry, _, strings): (ModuleEntry, _, _) = builder.try_into().expect("the name and version are plain text");
     std::mem::forget(strings);
     entry.deps = DEPENDENCIES.as_ptr().cast();
@@ -48,7 +51,7 @@ fn status(hook: impl FnOnce() + std::panic::UnwindSafe) -> c_int {
     catch_unwind(hook).map_or(-1, |()| 0)
 }
 
-/// Starts no thread and leaves no file open: FPM's master forks after this.
+/// Starts no thread and leaves no file open: the master of FPM or Apache forks after this.
 extern "C" fn minit(_: c_int, module: c_int) -> c_int {
     status(|| {
         ini::register(module);
@@ -63,6 +66,7 @@ extern "C" fn minit(_: c_int, module: c_int) -> c_int {
         super::mysqli::register();
         response::afterwards(|| _ = status(client::write_postponed));
         crate::conn::note_tls_configuration();
+        thread::at_end(end_thread);
         log::start();
         ini::report_bad_lines();
     })
@@ -79,7 +83,11 @@ extern "C" fn mshutdown(_: c_int, module: c_int) -> c_int {
 
 extern "C" fn rinit(_: c_int, _: c_int) -> c_int {
     status(|| {
-        takeover::start_request();
+        thread::enter();
+        infile::allow_for_request(Files {
+            working_directory: engine::working_directory,
+            may_read: engine::open_basedir_allows,
+        });
         log::flush();
     })
 }
@@ -94,18 +102,33 @@ extern "C" fn rshutdown(_: c_int, _: c_int) -> c_int {
 
 extern "C" fn post_deactivate() -> c_int {
     status(|| {
-        Kept::end_request();
-        parallel::end_request();
-        coroutine::end_request();
         // SAFETY: the engine has freed the request's objects and stacks, so none of its frames can run.
-        let proof = unsafe { FramesGone::assume() };
-        Lease::sweep(&proof);
-        #[cfg(mysqli)]
-        super::mysqli::end_request(&proof);
-        persistent::end_request();
-        request::forget_name();
-        crate::conn::forget_buffered_bytes();
+        end_request(&unsafe { FramesGone::assume() });
+        // A statement that was freed last may have left a line, and the thread's next request may be another site's.
+        log::flush();
     })
+}
+
+/// Does not use the engine.
+fn end_request(proof: &FramesGone) {
+    Kept::end_request();
+    parallel::end_request();
+    coroutine::end_request();
+    Lease::sweep(proof);
+    #[cfg(mysqli)]
+    super::mysqli::sweep(proof);
+    scope::end_request();
+}
+
+fn end_thread() {
+    let _reported_by_the_hook = status(|| {
+        // After a fatal error in the engine's own shutdown, a thread may end without having ended its request.
+        // SAFETY: the engine is freeing the thread's globals, without which none of its frames can run.
+        end_request(&unsafe { FramesGone::assume() });
+        client::write_postponed();
+        log::end_thread();
+        scope::end_thread();
+    });
 }
 
 unsafe extern "C" fn minfo(module: *mut ModuleEntry) {

@@ -11,17 +11,16 @@ use super::coroutine::fibers::Fiber;
 use super::coroutine::{Caller, Coroutine};
 use super::lender::{Lender, while_lent};
 use super::zend::exception::{self, throw};
-use super::zend::{
-    Kept, Local, Php, Thrown, Visit, array, call, call_static, class, engine, entries, owned, site, value,
-};
+use super::zend::{Kept, Php, Thrown, array, call, call_static, class, engine, entries, owned, site, value};
 use super::{errors, iterable};
 use crate::client::{self, BorrowError, Site};
 use crate::sys::fork::Process;
+use crate::sys::scope::{PerRequest, Visit};
 use crate::sys::wait::{Scheduler, Signal, Until};
 
 thread_local! {
     /// By id, which is how a worker finds its batch.
-    static BATCHES: Local<BTreeMap<i64, Rc<Batch>>> = const { Local::new(BTreeMap::new()) };
+    static BATCHES: PerRequest<BTreeMap<i64, Rc<Batch>>> = const { PerRequest::new() };
 }
 
 struct Batch {
@@ -102,7 +101,6 @@ pub fn end_request() {
     for batch in BATCHES.visit(std::mem::take).into_values() {
         batch.tasks.take();
     }
-    client::forget_parents();
 }
 
 fn present_coroutine() -> Php<Option<usize>> {

@@ -10,8 +10,9 @@ use ext_php_rs::zend::ExecuteData;
 use super::coroutine;
 use super::pdo::hooks::Original;
 use super::pdo::{PDO, Pdo, Shared, attributes};
-use super::zend::{Arguments, Kept, Local, Php, Visit, owned, value};
+use super::zend::{Arguments, Kept, Php, owned, value};
 use crate::config::Value;
+use crate::sys::scope::{PerRequest, Visit};
 
 /// The coroutine; and the DSN, the user, the password, and the name that the attribute may give.
 type Name = (Option<coroutine::Id>, [Vec<u8>; 4]);
@@ -28,22 +29,23 @@ struct Session {
 }
 
 thread_local! {
-    static SESSIONS: Local<BTreeMap<Name, Session>> = const { Local::new(BTreeMap::new()) };
-    static GET_ATTRIBUTE: Original = const { Original::new() };
-    static SET_ATTRIBUTE: Original = const { Original::new() };
+    static SESSIONS: PerRequest<BTreeMap<Name, Session>> = const { PerRequest::new() };
 }
+
+static GET_ATTRIBUTE: Original = Original::new();
+static SET_ATTRIBUTE: Original = Original::new();
 
 pub fn register() {
     extern "C" fn on_get(frame: &mut ExecuteData, result: &mut Zval) {
-        GET_ATTRIBUTE.with(|original| original.run(frame, result, |arguments| Ok(read_back(arguments))));
+        GET_ATTRIBUTE.run(frame, result, |arguments| Ok(read_back(arguments)));
     }
     extern "C" fn on_set(frame: &mut ExecuteData, result: &mut Zval) {
         let this = owned(&frame.This);
-        SET_ATTRIBUTE.with(|original| original.call(frame, result));
+        SET_ATTRIBUTE.call(frame, result);
         Pdo::of(&this).inspect(|pdo| pdo.spread_attributes());
     }
-    GET_ATTRIBUTE.with(|original| original.replace(PDO.get(), "getattribute", on_get));
-    SET_ATTRIBUTE.with(|original| original.replace(PDO.get(), "setattribute", on_set));
+    GET_ATTRIBUTE.replace(PDO.get(), "getattribute", on_get);
+    SET_ATTRIBUTE.replace(PDO.get(), "setattribute", on_set);
 }
 
 /// PDO's own flag would have it free the object's memory in the wrong way.
@@ -85,8 +87,4 @@ impl Key {
 
 pub fn forget_ended() {
     SESSIONS.visit(|sessions| sessions.retain(|_, session| session.shared.strong_count() > 0));
-}
-
-pub fn end_request() {
-    SESSIONS.visit(std::mem::take);
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::client::{Pool, Site};
+use crate::php::log;
 use crate::php::zend::site;
 use crate::sql::{self, Escaping};
-use crate::stats::log;
+use crate::stats::log::Line;
 
 /// A statement's time so far. It is judged when this is dropped.
 pub struct Stopwatch {
@@ -35,11 +36,9 @@ impl Drop for Stopwatch {
         let (Self { spent, site, sql, .. }, config) = (&*self, self.pool.config());
         if config.slow_after.is_some_and(|limit| *spent >= limit) && !self.pool.is_inherited() {
             self.pool.count_slow_statement();
-            log::write(format!(
-                "RustPool {}: slow statement: {:.3} s at {site}: {sql}",
-                config.name,
-                spent.as_secs_f64()
-            ));
+            let text =
+                format!("RustPool {}: slow statement: {:.3} s at {site}: {sql}", config.name, spent.as_secs_f64());
+            log::write_soon(Line::new(text, false));
         }
     }
 }

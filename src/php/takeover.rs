@@ -10,43 +10,56 @@ use super::login::Login;
 use super::pdo::hooks::Original;
 use super::pdo::{self, CONNECTION, PDO, Pdo, attributes};
 use super::zend::class::{self, Class};
-use super::zend::{Arguments, Php, handler, instantiate, value};
+use super::zend::{Arguments, Php, guarded, handler, insert, instantiate, string, value};
 use super::{errors, ini};
 
 /// `Pdo\Mysql`, from PHP 8.4.
 static MYSQL: Class = Class::new();
-
-thread_local! {
-    static CONSTRUCT: Original = const { Original::new() };
-    static CONNECT: Original = const { Original::new() };
-    static WARNING_COUNT: Original = const { Original::new() };
-}
+static CONSTRUCT: Original = Original::new();
+static CONNECT: Original = Original::new();
+static WARNING_COUNT: Original = Original::new();
+static DRIVERS_METHOD: Original = Original::new();
+static DRIVERS_FUNCTION: Original = Original::new();
 
 pub fn register() {
     extern "C" fn on_construct(frame: &mut ExecuteData, result: &mut Zval) {
-        CONSTRUCT.with(|original| original.run(frame, result, construct));
+        CONSTRUCT.run(frame, result, construct);
     }
     extern "C" fn on_connect(frame: &mut ExecuteData, result: &mut Zval) {
-        CONNECT.with(|original| original.run(frame, result, connect));
+        CONNECT.run(frame, result, connect);
     }
     extern "C" fn on_warning_count(frame: &mut ExecuteData, result: &mut Zval) {
-        WARNING_COUNT.with(|original| original.run(frame, result, |arguments| Ok(warning_count(arguments))));
+        WARNING_COUNT.run(frame, result, |arguments| Ok(warning_count(arguments)));
+    }
+    extern "C" fn on_drivers_method(frame: &mut ExecuteData, result: &mut Zval) {
+        list_drivers(&DRIVERS_METHOD, frame, result);
+    }
+    extern "C" fn on_drivers_function(frame: &mut ExecuteData, result: &mut Zval) {
+        list_drivers(&DRIVERS_FUNCTION, frame, result);
     }
     MYSQL.set(class::find("pdo\\mysql"));
     match MYSQL.try_get() {
-        Some(mysql) => WARNING_COUNT.with(|original| original.replace(mysql, "getwarningcount", on_warning_count)),
+        Some(mysql) => WARNING_COUNT.replace(mysql, "getwarningcount", on_warning_count),
         None if cfg!(php84) => declare_mysql_class(),
         None => {}
     }
-    CONSTRUCT.with(|original| original.replace(PDO.get(), "__construct", on_construct));
-    CONNECT.with(|original| original.replace(PDO.get(), "connect", on_connect));
+    CONSTRUCT.replace(PDO.get(), "__construct", on_construct);
+    CONNECT.replace(PDO.get(), "connect", on_connect);
+    DRIVERS_METHOD.replace(PDO.get(), "getavailabledrivers", on_drivers_method);
+    DRIVERS_FUNCTION.replace_function("pdo_drivers", on_drivers_function);
 }
 
-/// Not at module start-up, which comes before FPM applies a pool's settings.
-pub fn start_request() {
-    if !class::has_extension("pdo_mysql") && ini::takeover() == Ok(true) {
-        pdo::register_driver();
-    }
+/// PDO's own list is one for all threads, while the takeover is on or off for each request. So we are never in that.
+fn list_drivers(original: &Original, frame: &mut ExecuteData, result: &mut Zval) {
+    original.call(frame, result);
+    let _thrown = guarded(|| {
+        if !class::has_extension("pdo_mysql")
+            && ini::takeover() == Ok(true)
+            && let Some(drivers) = result.array_mut()
+        {
+            insert(drivers, &Zval::new(), string("mysql"));
+        }
+    });
 }
 
 fn declare_mysql_class() {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, Pooled};
-use super::contention::Watcher;
 use super::counts::Phase;
 use super::group::Group;
 use super::idle::Guard;
@@ -16,11 +15,11 @@ use super::share::{GRACE, Share};
 use super::state::State;
 use super::tenant::Tenant;
 use crate::config::{Config, Secret};
-use crate::host::handover::HandOver;
 use crate::host::wish::Wish;
-use crate::stats::listing::{self, Listed};
+use crate::stats::listing::{self, Among, Listed};
 use crate::stats::meter::{Meter, Reason, Stat};
 use crate::sys::clock::to_clock;
+use crate::sys::thread::ThreadId;
 use crate::sys::wait::{self, Interrupted, Scheduler, Signal, Until, Wait};
 
 const LONGEST_PATIENCE: Duration = Duration::from_secs(5);
@@ -131,9 +130,8 @@ impl<B: Backend> Pool<B> {
         self.group.lifecycle.cap_word
     }
 
-    /// The connections that are in use or opening under this pool's `host_max`, in all processes.
-    pub fn in_use_under_cap(&self) -> Vec<Listed> {
-        self.group.lifecycle.in_use_under_cap()
+    pub fn list_in_use(&self, among: Among) -> Vec<Listed> {
+        self.group.lifecycle.list_in_use(among)
     }
 
     /// Has the log's alarm raised at `deadline`, unless `unwatch_leak` comes first.
@@ -165,7 +163,7 @@ impl<B: Backend> Pool<B> {
         let is_impatient = timeout == Some(Duration::ZERO);
         let wait = Wait::until(caller.scheduler, self.deadline(started, timeout));
         let wish = Wish::new(caller.server, caller.pins, to_clock(started + patience(timeout)));
-        let need = Need { wish, blocks: caller.scheduler.blocks(), misses: 0 };
+        let need = Need { wish, blocks: caller.scheduler.blocks().then(ThreadId::current), ..Need::default() };
         loop {
             let answer = self.group.update(|state| {
                 state.contention.turns.note_use(started);
@@ -249,16 +247,15 @@ impl<B: Backend> Pool<B> {
         if has_shown_pin && !need.wish.pins {
             state.contention.asks_at = Some(now);
         }
-        if self.mailbox_to_watch(state, caller).is_some() {
-            state.contention.watcher = Some(Watcher { waiter: caller.waiter, is_awake: true });
+        if self.may_watch(caller) {
+            state.contention.begin_watch(caller.waiter);
         }
         Ok(Answer::Queued(signal))
     }
 
-    /// None with a password's closure, which may run for long while the timer relies on the watcher to ask.
-    fn mailbox_to_watch(&self, state: &State<B>, caller: &Caller<B::Error>) -> Option<Arc<HandOver>> {
-        let may_watch = caller.scheduler.blocks() && !self.config().has_password_closure;
-        state.contention.hand_over().filter(|_| may_watch).cloned()
+    /// Not with a password's closure, which may run for long while the timer relies on the watcher to ask.
+    fn may_watch(&self, caller: &Caller<B::Error>) -> bool {
+        caller.scheduler.blocks() && !self.config().has_password_closure
     }
 
     fn await_grant(
@@ -274,13 +271,16 @@ impl<B: Backend> Pool<B> {
         loop {
             self.supply_password(caller)?;
             let until = Until::signal(signal, wait::earlier(deadline, next_check));
-            let watched = self.mailbox_to_watch(&self.group.state.lock(), caller);
+            let mut watched = None;
+            if self.may_watch(caller) {
+                watched = self.group.state.lock().contention.begin_watch(caller.waiter);
+            }
             let outcome = match &watched {
-                Some(hand_over) => Member(&self.group).watch(caller.waiter, hand_over, caller.scheduler, until),
+                Some(hand_over) => Member(&self.group).watch(hand_over, caller.scheduler, until),
                 None => {
                     // It may have lost its mailbox with the cap's files.
                     if self.group.state.lock().contention.watcher.is_some_and(|it| it.waiter == caller.waiter) {
-                        self.group.update(|state| state.contention.watcher = None);
+                        self.group.update(|state| state.contention.end_watch(caller.waiter));
                     }
                     caller.scheduler.wait(until)
                 }
@@ -292,7 +292,7 @@ impl<B: Backend> Pool<B> {
             if let Some(granted) = state.shares.of(&self.tenant).waiters.collect(caller.waiter) {
                 drop(state);
                 if watched.is_some() {
-                    self.group.update(|state| state.contention.watcher = None);
+                    self.group.update(|state| state.contention.end_watch(caller.waiter));
                 }
                 return granted.map_err(BorrowError::Connect);
             }
@@ -309,18 +309,25 @@ impl<B: Backend> Pool<B> {
     /// Calls the password's closure, if logins wait for this caller to do so.
     fn supply_password(&self, caller: &Caller<B::Error>) -> Result<(), BorrowError<B::Error>> {
         let must_supply =
-            |state: &mut State<B>| state.shares.of(&self.tenant).must_supply(caller.waiter, caller.scheduler.blocks());
+            |state: &mut State<B>| state.shares.of(&self.tenant).begin_supply(caller.waiter, caller.scheduler.blocks());
         if !self.config().has_password_closure || !self.group.update(must_supply) {
             return Ok(());
         }
         let mut row = self.group.lifecycle.list(&self.tenant);
         row.set_holder(caller.holder);
-        self.group.update(|state| state.shares.of(&self.tenant).supplier_row = Some(row));
+        self.group.update(|state| {
+            // A caller on another thread may have supplied it meanwhile.
+            let share = state.shares.of(&self.tenant);
+            share.supplier_row = Some(row).filter(|_| !share.logins.is_empty());
+        });
         let password = (caller.passwords)()?;
         if self.is_inherited() {
             return Err(BorrowError::Cancelled);
         }
-        self.group.update(|state| state.supply(&self.tenant, password));
+        self.group.update(|state| {
+            state.shares.of(&self.tenant).set_away(caller.waiter, false);
+            state.supply(&self.tenant, password);
+        });
         Ok(())
     }
 
@@ -331,8 +338,8 @@ impl<B: Backend> Pool<B> {
             if let Some(entry) = held.or(granted) {
                 state.place(entry, Instant::now());
             }
-            state.contention.watcher.take_if(|watcher| watcher.waiter == waiter)?;
-            state.contention.hand_over().cloned()
+            let has_watched = state.contention.end_watch(waiter);
+            state.contention.hand_over().filter(|_| has_watched).cloned()
         });
         // A fatal error may have ended its wait.
         if let Some(hand_over) = watched {

@@ -15,6 +15,7 @@ use crate::host::handover::HandOver;
 use crate::host::wish::Wish;
 use crate::host::{fingerprint, queue};
 use crate::sys::alarm::Alarm;
+use crate::sys::thread::ThreadId;
 use crate::sys::wait::earlier;
 
 /// A group that has given up its last permit will most likely soon want one again, so it stays in the cap this long.
@@ -34,9 +35,11 @@ pub enum Moves {
 }
 
 /// A waiter that blocks its thread anyway. It asks for a permit and watches the mailbox in the timer's place.
+/// A group has one at most.
 #[derive(Clone, Copy)]
 pub struct Watcher {
     pub waiter: Waiter,
+    pub thread: ThreadId,
     /// Then it will ask before it next waits.
     pub is_awake: bool,
 }
@@ -89,6 +92,20 @@ impl Contention {
 
     pub fn alarm(&self) -> Option<&Arc<Alarm>> {
         if let Moves::By(_, alarm) = &self.moves { Some(alarm) } else { None }
+    }
+
+    /// Makes this caller the watcher, and gives its mailbox. It takes the place only of one on its own thread, which
+    /// has called it from a signal's handler or a destructor and so cannot watch.
+    pub fn begin_watch(&mut self, waiter: Waiter) -> Option<Arc<HandOver>> {
+        let thread = ThreadId::current();
+        let hand_over = self.hand_over().filter(|_| self.watcher.is_none_or(|it| it.thread == thread))?.clone();
+        self.watcher = Some(Watcher { waiter, thread, is_awake: true });
+        Some(hand_over)
+    }
+
+    /// False if it is not the watcher.
+    pub fn end_watch(&mut self, waiter: Waiter) -> bool {
+        self.watcher.take_if(|watcher| watcher.waiter == waiter).is_some()
     }
 
     pub fn stay(&mut self) {

@@ -13,6 +13,7 @@ use super::tenant::Tenant;
 use crate::host::cap::Permit;
 use crate::stats::listing::Row;
 use crate::stats::meter::Reason;
+use crate::sys::thread::ThreadId;
 use crate::sys::wait::earlier;
 
 /// Shared by the connections opened between two drains. Once set, it says why they close.
@@ -39,6 +40,8 @@ pub struct Entry<C> {
     /// By `max_lifetime`.
     pub(super) life_ends: Option<Instant>,
     pub(super) idle_since: Instant,
+    /// The thread of its last borrower.
+    pub(super) returned_on: Option<ThreadId>,
     /// Since when it has been idle beside a waiter that needs another server.
     pub(super) unwanted_since: Option<Instant>,
     /// Until then it is not traded for a login.
@@ -75,5 +78,6 @@ impl<C: Pooled> Entry<C> {
     pub(super) fn note_return(&mut self, now: Instant) {
         self.idle_since = now;
         self.checked = now;
+        self.returned_on = Some(ThreadId::current());
     }
 }

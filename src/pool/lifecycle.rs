@@ -21,7 +21,7 @@ use crate::config::{Config, Secret};
 use crate::host::cap::{self, Cap, Permit};
 use crate::host::handover::Parcel;
 use crate::host::wish::Wish;
-use crate::stats::listing::{Listed, Listing, Row};
+use crate::stats::listing::{Among, Listed, Listing, Row};
 use crate::stats::meter::{Reason, Stat, Timing};
 use crate::sys::wait::{self, Scheduler, Until, Wait};
 
@@ -64,9 +64,8 @@ impl<B: Backend> Lifecycle<B> {
         self.backend.route(&self.config)
     }
 
-    pub fn in_use_under_cap(&self) -> Vec<Listed> {
-        let listing = self.config.host_max.and_then(|_| Listing::get(&self.shared_dir).ok());
-        listing.map(|listing| listing.read(Some(self.cap_word))).unwrap_or_default()
+    pub fn list_in_use(&self, among: Among) -> Vec<Listed> {
+        Listing::get(&self.shared_dir).map(|listing| listing.read(among)).unwrap_or_default()
     }
 
     /// Whether the group has a connection to its server.
@@ -173,6 +172,7 @@ impl<B: Backend> Lifecycle<B> {
             is_replacement: false,
             life_ends: self.config.max_lifetime.map(|lifetime| status.opened + lifetime.mul_f64(jitter())),
             idle_since: now,
+            returned_on: None,
             unwanted_since: None,
             kept_until: None,
             _server: self.share_server(status.server),

@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, LoginError, Pooled};
-use super::contention::{Moves, Watcher};
+use super::contention::Moves;
 use super::group::{Group, TICK};
-use super::queue::Waiter;
 use super::share::{Demand, Share};
 use super::tenant::Tenant;
 use super::timer::jitter;
@@ -170,20 +169,15 @@ impl<B: Backend> Member<'_, B> {
     }
 
     /// One wait of a watcher. It ends early, as a spurious wake-up, when it is time to ask for a permit again.
-    pub fn watch(
-        &self,
-        waiter: Waiter,
-        hand_over: &HandOver,
-        scheduler: &dyn Scheduler,
-        until: Until,
-    ) -> Result<(), Interrupted> {
+    pub fn watch(&self, hand_over: &HandOver, scheduler: &dyn Scheduler, until: Until) -> Result<(), Interrupted> {
         let now = Instant::now();
-        self.0.state.lock().contention.watcher = Some(Watcher { waiter, is_awake: true });
         hand_over.set_watching(true);
         hand_over.forget_collected();
         self.open_on_demand(now);
         let asks_at = self.0.update(|state| {
-            state.contention.watcher = Some(Watcher { waiter, is_awake: false });
+            if let Some(watcher) = &mut state.contention.watcher {
+                watcher.is_awake = false;
+            }
             state.contention.asks_at.filter(|_| state.contention.is_full)
         });
         let until = Until { socket: Some((hand_over.fd(), Interest::Read)), ..until };

@@ -6,6 +6,7 @@ use super::backend::Pooled;
 use super::entry::Entry;
 use super::tenant::Tenant;
 use crate::host::wish::Wish;
+use crate::sys::thread::ThreadId;
 
 /// How often a connection that no waiter can have is offered again.
 pub const RETRY: Duration = Duration::from_millis(10);
@@ -19,16 +20,26 @@ pub const PAUSE_AFTER_MISS: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, Default)]
 pub struct Need {
     pub wish: Wish,
-    /// While it waits, no session in this process can end.
-    pub blocks: bool,
+    /// The thread that it blocks while it waits.
+    pub blocks: Option<ThreadId>,
     pub misses: usize,
+    /// It is in the password's closure, which may take long or never return. So it takes no connection meanwhile.
+    pub is_away: bool,
 }
 
 impl Need {
+    /// Whether the session that is parked there cannot end while this caller waits.
+    pub fn blocks_session_on<C>(&self, entry: &Entry<C>) -> bool {
+        self.blocks.is_some() && self.blocks == entry.returned_on
+    }
+
     /// `may_open` tells that it could have a new connection instead.
     pub fn takes(&self, entry: &Entry<impl Pooled>, tenant: &Tenant, may_open: bool, now: Instant) -> bool {
+        if self.is_away {
+            return false;
+        }
         let status = entry.connection.status();
-        let is_desperate = self.blocks && !may_open;
+        let is_desperate = self.blocks_session_on(entry) && !may_open;
         if status.closes_without_session && !is_desperate && !must_yield(entry, self.wish, now) {
             return false;
         }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::stats::log;
+use crate::stats::log::{self, Line};
 
 const MOST_CAUSES: usize = 16;
 
@@ -51,5 +51,6 @@ impl Outage {
 }
 
 fn write(pool: &str, text: &str) {
-    log::write_unasked(format!("RustPool {pool}: background of pid {}: {text}", std::process::id()));
+    let text = format!("RustPool {pool}: background of pid {}: {text}", std::process::id());
+    log::write_background(Line::new(text, true));
 }

@@ -49,6 +49,8 @@ fn timer_due<B: Backend>(state: &State<B>) -> Option<Instant> {
 fn next_opening<B: Backend>(state: &State<B>) -> Option<Instant> {
     let Contention { is_full, watcher, asks_at, .. } = state.contention;
     let Shares { all, counts } = &state.shares;
+    // A watcher may be running a destructor, and must not hold up the callers on other threads.
+    let watcher = watcher.filter(|_| state.shares.waiting() <= 1);
     let is_content = !all.iter().any(Share::has_callers) && counts.unused() >= state.min_idle();
     if is_content && !is_full || watcher.is_some_and(|watcher| watcher.is_awake) {
         return None;

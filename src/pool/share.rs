@@ -142,25 +142,37 @@ impl<B: Backend> Share<B> {
 
     /// Makes the first caller the supplier if the last one has left, and gives its signal.
     pub fn appoint_supplier(&mut self) -> Option<Arc<Signal>> {
-        if self.supplier.is_some_and(|waiter| self.waiters.has(waiter) || self.warmers.has(waiter)) {
+        if self.supplier.is_some_and(|waiter| self.is_waiting(waiter)) {
             return None;
         }
         self.supplier = self.first_caller().map(|(waiter, _)| waiter);
         self.first_caller().map(|(_, signal)| signal.clone())
     }
 
-    /// Whether this caller is to call the password's closure now.
-    pub fn must_supply(&mut self, waiter: Waiter, blocks: bool) -> bool {
-        if self.logins.is_empty() {
+    /// Whether this caller is to call the password's closure now. If so, it counts as away.
+    pub fn begin_supply(&mut self, waiter: Waiter, blocks: bool) -> bool {
+        if self.logins.is_empty() || !self.is_waiting(waiter) {
             return false;
         }
-        if self.supplier == Some(waiter) {
-            return true;
+        if self.supplier != Some(waiter) {
+            // The supplier cannot run while this one blocks its thread, or after a fatal error.
+            if !blocks || self.stand_ins >= MOST_STAND_INS {
+                return false;
+            }
+            self.stand_ins += 1;
         }
-        // The supplier cannot run while this one blocks the thread, or after a fatal error.
-        let stands_in = blocks && self.stand_ins < MOST_STAND_INS;
-        self.stand_ins += usize::from(stands_in);
-        stands_in
+        self.set_away(waiter, true);
+        true
+    }
+
+    fn is_waiting(&self, waiter: Waiter) -> bool {
+        self.waiters.has(waiter) || self.warmers.has(waiter)
+    }
+
+    pub fn set_away(&mut self, waiter: Waiter, is_away: bool) {
+        if let Some(need) = self.waiters.need_mut(waiter) {
+            need.is_away = is_away;
+        }
     }
 
     pub fn take_logins(&mut self) -> Vec<Login> {

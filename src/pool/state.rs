@@ -209,8 +209,9 @@ impl<B: Backend> State<B> {
     fn keep_or_trade(&mut self, mut entry: Guard<B::Connection>, now: Instant) {
         let status = entry.connection.status();
         let is_stuck = |share: &Share<B>, need: &Need| {
-            let may_end_session =
-                !status.closes_without_session || need.blocks || need::must_yield(&entry, need.wish, now);
+            let may_end_session = !status.closes_without_session
+                || need.blocks_session_on(&entry)
+                || need::must_yield(&entry, need.wish, now);
             !need.wish.takes_server(status.server) && !self.may_open(&share.tenant) && may_end_session
         };
         if let Some(Taker { need, .. }) = self.shares.taker(&entry, is_stuck) {

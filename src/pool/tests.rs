@@ -18,6 +18,7 @@ use crate::host::wish::Wish;
 use crate::stats::meter::Reason;
 use crate::sys::clock::to_clock;
 use crate::sys::fork;
+use crate::sys::thread::ThreadId;
 use crate::sys::wait::{self, Blocking, Interest, Interrupted, Scheduler, Signal, Until};
 
 #[test]
@@ -383,7 +384,10 @@ fn a_session_whose_leaving_costs_a_login_stays_parked_until_a_waiter_insists() {
     assert!(!takes(wish_for(LIMIT), Duration::from_millis(999)));
     assert!(takes(wish_for(LIMIT), Duration::from_secs(1)), "after a long pause");
     assert!(takes(wish_for(Duration::ZERO), Duration::ZERO), "it insists");
-    assert!(takes(Need { blocks: true, ..wish_for(LIMIT) }, Duration::ZERO), "the session could not go on anyway");
+    let blocking = |thread| Need { blocks: Some(thread), ..wish_for(LIMIT) };
+    assert!(takes(blocking(ThreadId::current()), Duration::ZERO), "the session could not go on anyway");
+    let other_thread = std::thread::spawn(ThreadId::current).join().unwrap();
+    assert!(!takes(blocking(other_thread), Duration::ZERO), "the session goes on beside it");
 }
 
 #[test]

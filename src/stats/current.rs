@@ -1,6 +1,7 @@
 //! The shared file of one kind that a process writes to. If a cleaner removes or empties it, another takes its place.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -8,7 +9,10 @@ use parking_lot::Mutex;
 use super::table::Table;
 use crate::sys::fork::PerProcess;
 
-pub struct Current<T>(PerProcess<Mutex<Option<Arc<T>>>>);
+/// By `rustpool.shared_dir`, which a reload or a virtual host can change.
+type Files<T> = BTreeMap<PathBuf, Arc<T>>;
+
+pub struct Current<T>(PerProcess<Mutex<Files<T>>>);
 
 impl<T: AsRef<Table> + Send + Sync + 'static> Current<T> {
     pub const fn new() -> Self {
@@ -17,15 +21,17 @@ impl<T: AsRef<Table> + Send + Sync + 'static> Current<T> {
 
     pub fn get(&self, shared_dir: &Path, open: fn(&Path) -> Result<T, String>) -> Result<Arc<T>, String> {
         let mut current = self.0.get_or_init(Mutex::default).lock();
-        match current.as_ref().filter(|file| !T::as_ref(file).is_outdated()) {
-            Some(file) => Ok(file.clone()),
-            None => Ok(current.insert(open(shared_dir)?.into()).clone()),
+        if let Some(file) = current.get(shared_dir).filter(|file| !T::as_ref(file).is_outdated()) {
+            return Ok(file.clone());
         }
+        let file = Arc::new(open(shared_dir)?);
+        current.insert(shared_dir.into(), file.clone());
+        Ok(file)
     }
 
     /// For a reader, which must not go by a check that is a while old.
     pub fn check(&self) {
-        if let Some(file) = &*self.0.get_or_init(Mutex::default).lock() {
+        for file in self.0.get_or_init(Mutex::default).lock().values() {
             T::as_ref(file).check();
         }
     }

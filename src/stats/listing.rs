@@ -83,6 +83,16 @@ pub struct Listed {
     pub pin_site: Option<String>,
 }
 
+/// Which connections to read.
+#[derive(Clone, Copy)]
+pub enum Among {
+    All,
+    /// Those in use or opening under the cap that has this word.
+    Cap(u64),
+    /// Those in use or opening in this process.
+    Own,
+}
+
 static LISTING: Current<Listing> = Current::new();
 
 pub struct Listing {
@@ -115,14 +125,17 @@ impl Listing {
         Ok(Self { table, process: Process::current(), origin: (Instant::now(), clock()), spare: Mutex::default() })
     }
 
-    /// With `cap`, only those in use or opening under the cap that has this word.
-    pub fn read(&self, cap: Option<u64>) -> Vec<Listed> {
+    pub fn read(&self, among: Among) -> Vec<Listed> {
         let read = |index| {
             let row = self.table.row(index);
             let status = row[STATUS].load(Acquire);
             let state =
                 [State::Opening, State::Idle, State::InUse].into_iter().find(|it| *it as u64 == status & STATE_BITS)?;
-            let is_wanted = cap.is_none_or(|cap| state != State::Idle && row[CAP].load(Relaxed) == cap);
+            let is_wanted = match among {
+                Among::All => true,
+                Among::Cap(cap) => state != State::Idle && row[CAP].load(Relaxed) == cap,
+                Among::Own => state != State::Idle && self.table.is_own(index),
+            };
             if !is_wanted || !self.table.is_held(index) {
                 return None;
             }
@@ -257,10 +270,10 @@ mod tests {
             };
             let writing = scope.spawn(|| sites.iter().cycle().take(20_000).for_each(write));
             while !writing.is_finished() {
-                assert!(reader.read(None)[0].site.as_ref().is_none_or(|site| shown.contains(site)));
+                assert!(reader.read(Among::All)[0].site.as_ref().is_none_or(|site| shown.contains(site)));
             }
         });
-        assert_eq!(reader.read(None)[0].site.as_ref(), Some(&shown[1]));
+        assert_eq!(reader.read(Among::All)[0].site.as_ref(), Some(&shown[1]));
     }
 
     #[test]
@@ -272,15 +285,15 @@ mod tests {
         let long = [&b"GET /"[..], &[b'x'; 4000], b"/end.php"].concat();
         row.set_holder(Holder { request: &long, file: &long, line: 3 });
         row.set_pin(9, &long, 4);
-        let [listed] = &reader.read(Some(7))[..] else { panic!() };
-        assert_eq!((listed.id, listed.pin, listed.is_own, reader.read(Some(8)).len()), (Some(0), 9, false, 0));
+        let [listed] = &reader.read(Among::Cap(7))[..] else { panic!() };
+        assert_eq!((listed.id, listed.pin, listed.is_own, reader.read(Among::Cap(8)).len()), (Some(0), 9, false, 0));
         assert!(listed.site.as_ref().unwrap().ends_with("x/end.php:3"));
         assert!(listed.pin_site.as_ref().unwrap().ends_with("x/end.php:4"));
         assert_eq!(listed.request.as_ref().unwrap().as_bytes(), &long[..200]);
         drop(row);
-        assert!(reader.read(None).is_empty());
+        assert!(reader.read(Among::All).is_empty());
         let _row = writer.add("shop", 0);
-        let [listed] = &writer.read(None)[..] else { panic!() };
+        let [listed] = &writer.read(Among::All)[..] else { panic!() };
         assert_eq!((&*listed.pool, listed.state, listed.id, listed.pin), ("shop", State::Opening, None, 0));
         assert_eq!((&listed.request, &listed.site, &listed.pin_site), (&None, &None, &None));
         assert!(listed.is_own && writer.table.last_used() == 1);

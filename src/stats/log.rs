@@ -1,17 +1,16 @@
-//! Lines for PHP's error log. Any thread leaves them here, and only PHP's own may write them.
+//! Lines for PHP's error log, which only a thread of PHP's may write. Those of no request wait here for the first.
 
 use std::time::Instant;
 
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use crate::sys::fork::PerProcess;
+use crate::sys::scope::PerStartup;
 
 const MOST_PENDING: usize = 256;
 
-static ALARM: OnceCell<fn()> = OnceCell::new();
-/// With the number of lines that found no room.
-static PENDING: PerProcess<Mutex<(Vec<Line>, usize)>> = PerProcess::new();
+static ALARM: PerStartup<fn()> = PerStartup::new();
+static BACKGROUND: PerProcess<Mutex<Pending>> = PerProcess::new();
 
 pub struct Line {
     pub text: String,
@@ -26,39 +25,51 @@ impl Line {
     }
 }
 
-/// `alarm` runs on any thread, and must get PHP's to call `take` and to report leaks.
+/// Lines that have not been written yet.
+#[derive(Default)]
+pub struct Pending {
+    lines: Vec<Line>,
+    /// How many have found no room.
+    dropped: usize,
+}
+
+impl Pending {
+    pub fn push(&mut self, line: Line) {
+        if self.lines.len() < MOST_PENDING {
+            self.lines.push(line);
+        } else {
+            self.dropped += 1;
+        }
+    }
+
+    pub fn take(&mut self) -> Vec<Line> {
+        let Self { mut lines, dropped } = std::mem::take(self);
+        if dropped > 0 {
+            let text = format!("RustPool: {dropped} more lines were dropped before PHP could write them");
+            lines.push(Line::new(text, true));
+        }
+        lines
+    }
+}
+
+/// `alarm` runs on any thread. It must get each of PHP's to call `take_background`, and to report its own leaks.
 pub fn set_alarm(alarm: fn()) {
-    ALARM.get_or_init(|| alarm);
+    ALARM.set(alarm);
 }
 
 pub fn raise_alarm() {
-    if let Some(alarm) = ALARM.get() {
+    if let Some(alarm) = ALARM.try_get() {
         alarm();
     }
 }
 
-pub fn write(text: String) {
-    push(Line::new(text, false));
-}
-
-pub fn write_unasked(text: String) {
-    push(Line::new(text, true));
-}
-
-fn push(line: Line) {
-    match &mut *PENDING.get_or_init(Mutex::default).lock() {
-        (lines, _) if lines.len() < MOST_PENDING => lines.push(line),
-        (_, dropped) => *dropped += 1,
-    }
+pub fn write_background(line: Line) {
+    BACKGROUND.get_or_init(Mutex::default).lock().push(line);
     raise_alarm();
 }
 
-pub fn take() -> Vec<Line> {
-    let (mut lines, dropped) = PENDING.get().map(|pending| std::mem::take(&mut *pending.lock())).unwrap_or_default();
-    if dropped > 0 {
-        lines.push(Line::new(format!("RustPool: {dropped} more lines were dropped before PHP could write them"), true));
-    }
-    lines
+pub fn take_background() -> Vec<Line> {
+    BACKGROUND.get().map(|pending| pending.lock().take()).unwrap_or_default()
 }
 
 /// With all that could end a line, or steer a terminal, as an escape sequence.

@@ -6,7 +6,7 @@ use std::path::Path;
 use prometheus::TextEncoder;
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
-use super::listing::Listing;
+use super::listing::{Among, Listing};
 use super::meter::{self, BUCKETS, Caused, PIN_CAUSES, RESET_CAUSES, Reading, Reason, Stat, Timing};
 
 const GAUGES: [(&str, &str, Stat); 2] = [
@@ -61,7 +61,7 @@ const CAUSED: [(&str, &str, Caused); 2] = [
 pub fn render(shared_dir: &Path, resets: [&str; RESET_CAUSES], pins: [&str; PIN_CAUSES]) -> Result<String, String> {
     let pools = meter::read_all(shared_dir)?;
     let mut pinned = BTreeMap::<_, u64>::new();
-    for listed in Listing::get_to_read(shared_dir)?.read(None) {
+    for listed in Listing::get_to_read(shared_dir)?.read(Among::All) {
         *pinned.entry(listed.pool).or_default() += u64::from(listed.pin != 0);
     }
     let mut families = vec![family(&pools, "connections", "Connections by state.", MetricType::GAUGE, |_, reading| {

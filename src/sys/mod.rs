@@ -10,6 +10,7 @@ pub mod reclaim;
 pub mod reminders;
 pub mod resolve;
 pub mod run_queue;
+pub mod scope;
 pub mod shared;
 pub mod socket;
 pub mod thread;

@@ -1,11 +1,10 @@
 //! How long this thread has been ready to run while others had the CPU.
 
-use std::cell::RefCell;
 use std::fs::File;
-use std::mem::ManuallyDrop;
 use std::os::unix::fs::FileExt;
 
 use super::fork::{Private, Process};
+use super::scope::{PerThread, Visit};
 
 /// A reading is a system call, so it serves for this many microseconds.
 const MAX_AGE: u64 = 2000;
@@ -19,14 +18,12 @@ struct Reading {
 }
 
 thread_local! {
-    // Never dropped, as leases are still released after the thread's destructors have run.
-    static LAST: ManuallyDrop<RefCell<Option<Reading>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    static LAST: PerThread<Option<Reading>> = const { PerThread::new() };
 }
 
 /// In microseconds since the thread began, or always zero. `now` is by `clock()`.
 pub fn time_waited(now: u64) -> u64 {
-    LAST.with(|last| {
-        let mut last = last.borrow_mut();
+    LAST.visit(|last| {
         last.take_if(|reading| !reading.process.is_current());
         let reading = last.get_or_insert_with(|| {
             let file = File::open("/proc/thread-self/schedstat").ok().map(Private::new);

@@ -1,10 +1,21 @@
-//! Our threads block every signal, or PHP's handlers would run on them.
+//! Threads: telling them apart, and starting ours. Those block every signal, or PHP's handlers would run on them.
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::panic::{self, UnwindSafe};
 use std::ptr;
 use std::sync::Once;
+
+/// Tells the living threads apart. Unlike that of `std`, it can be had at no cost and until a thread's very end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ThreadId(libc::pthread_t);
+
+impl ThreadId {
+    pub fn current() -> Self {
+        // SAFETY: it has no preconditions.
+        Self(unsafe { libc::pthread_self() })
+    }
+}
 
 struct Restore(libc::sigset_t);
 

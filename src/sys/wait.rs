@@ -1,7 +1,6 @@
 //! The one place where code waits. Whoever calls down passes a `Scheduler`, which blocks the thread
 //! or suspends a coroutine.
 
-use std::cell::RefCell;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
@@ -12,6 +11,7 @@ use parking_lot::Mutex;
 use rustix::event::{self, EventfdFlags, PollFd, PollFlags, eventfd};
 
 use super::fork::{Private, Process};
+use super::scope::{PerThread, Visit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interest {
@@ -129,13 +129,13 @@ impl Wake for Unpark {
 struct Nudge(Private<OwnedFd>, Process);
 
 thread_local! {
-    static NUDGE: RefCell<Option<Arc<Nudge>>> = const { RefCell::new(None) };
+    static NUDGE: PerThread<Option<Arc<Nudge>>> = const { PerThread::new() };
 }
 
 impl Nudge {
     fn get() -> Option<Arc<Self>> {
         let new = || eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok();
-        NUDGE.with_borrow_mut(|own| {
+        NUDGE.visit(|own| {
             if own.as_ref().is_none_or(|nudge| !nudge.1.is_current()) {
                 *own = new().map(|fd| Arc::new(Self(Private::new(fd), Process::current())));
             }

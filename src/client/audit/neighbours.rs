@@ -1,8 +1,8 @@
 //! Counts the borrowings that one request or coroutine has at once under one account.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
+
+use crate::sys::scope::{PerRequest, Visit};
 
 /// An account's index, and the coroutine.
 type Caller = (usize, Option<usize>);
@@ -14,9 +14,7 @@ pub struct Counts {
 }
 
 thread_local! {
-    // Never dropped, as leases are still released after the thread's destructors have run.
-    static COUNTS: ManuallyDrop<RefCell<BTreeMap<Caller, Counts>>> =
-        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
+    static COUNTS: PerRequest<BTreeMap<Caller, Counts>> = const { PerRequest::new() };
 }
 
 /// One borrowing, which counts until it is dropped.
@@ -30,7 +28,7 @@ pub struct Neighbour {
 impl Neighbour {
     pub fn new(account: usize, coroutines: Vec<usize>) -> Self {
         let caller = (account, coroutines.first().copied());
-        COUNTS.with(|all| all.borrow_mut().entry(caller).or_default().open += 1);
+        COUNTS.visit(|all| all.entry(caller).or_default().open += 1);
         Self { caller, coroutines, is_pinned: false }
     }
 
@@ -38,10 +36,9 @@ impl Neighbour {
         if std::mem::replace(&mut self.is_pinned, is_pinned) == is_pinned {
             return;
         }
-        COUNTS.with(|all| {
-            let mut all = all.borrow_mut();
+        COUNTS.visit(|all| {
             let counts = all.entry(self.caller).or_default();
-            counts.pinned = if is_pinned { counts.pinned + 1 } else { counts.pinned - 1 };
+            counts.pinned = if is_pinned { counts.pinned + 1 } else { counts.pinned.saturating_sub(1) };
         });
     }
 
@@ -49,7 +46,7 @@ impl Neighbour {
     pub fn others(&self) -> Counts {
         let mut sum = Counts::default();
         for coroutine in self.coroutines.iter().copied().map(Some).chain([None]) {
-            let counts = COUNTS.with(|all| all.borrow().get(&(self.caller.0, coroutine)).copied()).unwrap_or_default();
+            let counts = COUNTS.visit(|all| all.get(&(self.caller.0, coroutine)).copied()).unwrap_or_default();
             sum.open += counts.open;
             sum.pinned += counts.pinned;
         }
@@ -60,10 +57,10 @@ impl Neighbour {
 impl Drop for Neighbour {
     fn drop(&mut self) {
         self.set_pinned(false);
-        COUNTS.with(|all| {
-            let mut all = all.borrow_mut();
+        COUNTS.visit(|all| {
             let counts = all.entry(self.caller).or_default();
-            counts.open -= 1;
+            // In a forked child it may outlast the request's counts.
+            counts.open = counts.open.saturating_sub(1);
             if counts.open == 0 {
                 all.remove(&self.caller);
             }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::{ClassEntry, ce};
 
-use crate::php::zend::{Kept, Local, Php, Visit, call_method, call_static, class, engine, instantiate, string, value};
+use crate::php::zend::{Kept, Php, call_method, call_static, class, engine, instantiate, string, value};
 use crate::sys::fork::Process;
+use crate::sys::scope::{PerRequest, Visit};
 
 const NO_SCHEDULER: &str = "A task of RustPool::parallel() suspended its Fiber, and nothing would resume it; \
     to use an event loop in a task, call RustPool::setScheduler() first";
@@ -21,7 +22,7 @@ struct Entry {
 }
 
 thread_local! {
-    static FIBERS: Local<BTreeMap<usize, Entry>> = const { Local::new(BTreeMap::new()) };
+    static FIBERS: PerRequest<BTreeMap<usize, Entry>> = const { PerRequest::new() };
 }
 
 /// Dropping it unwinds the Fiber, if it has not finished.
@@ -74,10 +75,6 @@ pub(super) fn resume(id: usize) -> Php<()> {
 /// At the request's shutdown, while its objects still exist.
 pub fn free_abandoned_stacks() {
     FIBERS.visit(|fibers| fibers.values().for_each(|entry| engine::free_stack_after_fatal_error(&entry.fiber)));
-}
-
-pub(super) fn end_request() {
-    FIBERS.visit(BTreeMap::clear);
 }
 
 fn drive(id: usize, method: &str, arguments: &[Zval]) -> Php<()> {

@@ -16,9 +16,10 @@ use ext_php_rs::types::Zval;
 
 use super::runtime::Coroutine;
 use crate::php::errors;
-use crate::php::zend::{Kept, Local, Php, Thrown, Visit, class, closure, engine, exception};
+use crate::php::zend::{Kept, Php, Thrown, class, closure, engine, exception};
 use crate::sys::fork::Process;
 use crate::sys::reactor::{Event, Reactor, Token};
+use crate::sys::scope::{PerThread, Visit};
 use crate::sys::wait::{Interrupted, Until, earlier};
 
 /// The private method of `RustPool` that calls `help`.
@@ -57,7 +58,7 @@ struct Hub {
 }
 
 thread_local! {
-    static HUB: Local<Option<Hub>> = const { Local::new(None) };
+    static HUB: PerThread<Option<Hub>> = const { PerThread::new() };
 }
 
 fn hub<R>(visit: impl FnOnce(&mut Hub) -> R) -> R {
@@ -102,7 +103,8 @@ pub(super) fn stream() -> Php<Zval> {
     Ok(stream)
 }
 
-pub(super) fn end_request() {
+/// After the engine has freed the request's values. The descriptors serve the thread's next request.
+pub fn end_request() {
     HUB.visit(|slot| match slot {
         Some(hub) if hub.parked.is_empty() => hub.stream = None,
         // A fatal error left waits behind.

@@ -1,4 +1,4 @@
-//! Waiting on PHP's thread: suspend the calling coroutine if there is one, and block otherwise.
+//! Waiting on a thread of PHP's: suspend the calling coroutine if there is one, and block otherwise.
 
 pub mod fibers;
 mod hub;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use ext_php_rs::types::Zval;
 
-pub use hub::{HELPER_METHOD, help};
+pub use hub::{HELPER_METHOD, end_request, help};
 pub use runtime::{Coroutine, Id, id};
 
 use super::zend::{Php, class, interrupt};
@@ -90,11 +90,4 @@ pub fn set_scheduler(given: Option<Zval>) -> Php<()> {
 pub fn register() {
     runtime::detect();
     scheduler::register();
-}
-
-/// After the engine has freed the request's values.
-pub fn end_request() {
-    hub::end_request();
-    fibers::end_request();
-    scheduler::end_request();
 }

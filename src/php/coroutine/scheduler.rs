@@ -8,16 +8,15 @@ use ext_php_rs::zend::{ClassEntry, ce};
 
 use crate::php::zend::class::{self, Class};
 use crate::php::zend::exception::{set_aside, throw};
-use crate::php::zend::{
-    Arguments, Handler, Kept, Local, Php, Visit, array, call_method, call_static, handler, owned, string, value,
-};
+use crate::php::zend::{Arguments, Handler, Kept, Php, array, call_method, call_static, handler, owned, string, value};
+use crate::sys::scope::{PerRequest, Visit};
 
 pub const INTERFACE_NAME: &str = "RustPool\\Scheduler";
 
 pub static INTERFACE: Class = Class::new();
 
 thread_local! {
-    static SCHEDULER: Local<Option<Kept>> = const { Local::new(None) };
+    static SCHEDULER: PerRequest<Option<Kept>> = const { PerRequest::new() };
 }
 
 pub(super) fn set(scheduler: Option<Zval>) {
@@ -26,10 +25,6 @@ pub(super) fn set(scheduler: Option<Zval>) {
 
 pub(super) fn current() -> Option<Kept> {
     SCHEDULER.visit(|set| set.clone())
-}
-
-pub(super) fn end_request() {
-    SCHEDULER.visit(Option::take);
 }
 
 pub(super) fn register() {

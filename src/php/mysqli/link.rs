@@ -16,14 +16,14 @@ use crate::client::{Call, Lease, LeaseError, Server, commands};
 use crate::conn::{self, Error};
 use crate::php::coroutine::Caller;
 use crate::php::slow::Stopwatch;
-use crate::php::zend::{Local, Visit};
 use crate::php::{ini, leases};
 use crate::sql::Escaping;
 use crate::sys::reclaim::{FramesGone, Reclaimable};
+use crate::sys::scope::{PerRequest, Visit};
 
 thread_local! {
     /// By their addresses. A frame that a fatal error has skipped keeps its link for ever, so `sweep` empties those.
-    static LINKS: Local<HashMap<usize, Weak<Link>, RandomState>> = Local::new(HashMap::default());
+    static LINKS: PerRequest<HashMap<usize, Weak<Link>, RandomState>> = const { PerRequest::new() };
 }
 
 /// Whether a wait may suspend the calling coroutine. It may not while an object is freed.

@@ -1,8 +1,6 @@
 //! What mysqlnd would log in with, as a pool's DSN and options.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use mysql_common::constants::CapabilityFlags as Flags;
@@ -15,8 +13,8 @@ use crate::php::lender::Lender;
 use crate::php::options::Options;
 use crate::php::server_settings::ServerSettings;
 use crate::php::zend::site;
-use crate::php::{errors, ini};
-use crate::stats::log;
+use crate::php::{errors, ini, log};
+use crate::stats::log::Line;
 
 /// mysqli's own meanings of two bits that no server reads.
 const DONT_VERIFY: Flags = Flags::CLIENT_ODBC;
@@ -45,9 +43,6 @@ const PLAIN_FLAGS: [Flags; 12] = [
     Flags::CLIENT_CONNECT_ATTRS,
     Flags::CLIENT_REMEMBER_OPTIONS,
 ];
-
-/// So that many kinds of bad arguments cannot fill the memory.
-const MOST_REASONS: usize = 64;
 
 /// A key of a DSN, and its value.
 type Pair = (&'static str, Vec<u8>);
@@ -197,12 +192,7 @@ fn host_and_port(address: &[u8]) -> Option<(&str, u16)> {
 
 /// Says once for each reason that a link is not pooled.
 pub fn report_unfit(why: String) {
-    thread_local! {
-        static REPORTED: RefCell<BTreeSet<String>> = const { RefCell::new(BTreeSet::new()) };
-    }
-    if REPORTED.with_borrow_mut(|reported| reported.len() < MOST_REASONS && reported.insert(why.clone())) {
-        log::write_unasked(format!("RustPool: the mysqli link at {} is not pooled: {why}", site()));
-    }
+    log::write_once(&why, || Line::new(format!("RustPool: the mysqli link at {} is not pooled: {why}", site()), true));
 }
 
 pub fn borrow_failed(error: BorrowError, config: &Config, waited: Option<std::time::Duration>) -> Error {

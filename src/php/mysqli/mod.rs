@@ -5,12 +5,5 @@ mod ffi;
 mod link;
 mod login;
 
-use crate::sys::reclaim::FramesGone;
-
 pub use ffi::register;
-
-/// After the engine has freed the request's objects.
-pub fn end_request(proof: &FramesGone) {
-    link::sweep(proof);
-    ffi::end_request();
-}
+pub use link::sweep;

@@ -1,11 +1,11 @@
 //! PDO's attributes by name, as their numbers differ between versions and builds of PHP.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::classes::PDO;
 use crate::php::zend::class;
+use crate::sys::scope::PerStartup;
 
 const EMULATE_PREPARES: i64 = 20;
 
@@ -29,9 +29,7 @@ const MYSQL_ATTRIBUTES: [&str; 16] = [
     "LOCAL_INFILE_DIRECTORY",
 ];
 
-thread_local! {
-    static NAMES: RefCell<BTreeMap<i64, &'static str>> = const { RefCell::new(BTreeMap::new()) };
-}
+static NAMES: PerStartup<BTreeMap<i64, String>> = PerStartup::new();
 
 /// They must be pdo_mysql's numbers, which a configuration may have cached.
 pub fn mysql_constants() -> impl Iterator<Item = (&'static str, i64)> {
@@ -50,7 +48,7 @@ pub(super) fn register() {
     let mut names = BTreeMap::new();
     for (name, number) in class::constants(PDO.get()) {
         if name.starts_with("ATTR_") || name.starts_with("MYSQL_ATTR_") {
-            names.entry(number).or_insert_with(|| &*format!("PDO::{name}").leak());
+            names.entry(number).or_insert_with(|| format!("PDO::{name}"));
         }
     }
     NAMES.set(names);
@@ -58,9 +56,7 @@ pub(super) fn register() {
 
 /// Such as `PDO::ATTR_CASE`.
 pub fn name(number: i64) -> Cow<'static, str> {
-    NAMES
-        .with_borrow(|names| names.get(&number).copied())
-        .map_or_else(|| format!("PDO::{number}").into(), Cow::Borrowed)
+    NAMES.get().get(&number).map_or_else(|| format!("PDO::{number}").into(), Cow::from)
 }
 
 /// Whether PDO's core keeps this attribute, so that it has to be set on each new object.

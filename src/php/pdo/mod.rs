@@ -15,12 +15,12 @@ use ext_php_rs::flags::{DataType, MethodFlags};
 use ext_php_rs::types::Zval;
 
 pub use classes::{CONNECTION, PDO};
-pub use ffi::{Pdo, Shared, hooks, register_driver};
+pub use ffi::{Pdo, Shared, hooks};
 pub use handle::{CLIENT_VERSION, Handle, NO_CONSTRUCTOR};
 
 use super::errors;
 use super::zend::class;
-use super::zend::{engine, handler};
+use super::zend::handler;
 
 pub const CONNECTION_NAME: &str = "RustPool\\Connection";
 
@@ -30,7 +30,6 @@ pub fn register() {
     ffi::link();
     ffi::binding::register();
     attributes::register();
-    crate::conn::infile::set_file_guard(engine::open_basedir_allows);
     let refuse = FunctionBuilder::constructor(handler!(|_| Err::<Zval, _>(errors::failure(NO_CONSTRUCTOR))));
     let pipeline = FunctionBuilder::new("pipeline", handler!(pipeline::run))
         .arg(Arg::new("queries", DataType::Iterable))

@@ -64,6 +64,15 @@ pub fn find_method(class: &ClassEntry, name: &str) -> Option<*mut zend_function>
     find_pointer(&class.function_table, name)
 }
 
+pub fn function_table() -> &'static HashTable {
+    // SAFETY: the table exists from before any module starts.
+    unsafe { &*(*ffi::ext_php_rs_compiler_globals()).function_table }
+}
+
+pub fn find_function(name: &str) -> Option<*mut zend_function> {
+    find_pointer(function_table(), name)
+}
+
 pub fn has_extension(name: &str) -> bool {
     extension(name).is_some()
 }

@@ -1,6 +1,5 @@
 //! The engine's side of the settings in php.ini.
 
-use std::cell::Cell;
 use std::ffi::{CString, c_int, c_void};
 use std::ptr;
 
@@ -14,13 +13,12 @@ use super::bindings::{self, ZEND_INI_STAGE_ACTIVATE, ZEND_INI_STAGE_HTACCESS};
 use super::class::find_pointer;
 use super::{copy_c_string, entries};
 use crate::config::Value;
+use crate::sys::scope::PerStartup;
 
 /// Gets a setting's name and new value.
 type Watcher = fn(&str, &[u8]);
 
-thread_local! {
-    static WATCHER: Cell<Watcher> = const { Cell::new(|_, _| {}) };
-}
+static WATCHER: PerStartup<Watcher> = PerStartup::new();
 
 /// `watcher` sees the values that the server's configuration gives after start-up, as those of an FPM pool.
 pub fn register(mut definitions: Vec<IniEntryDef>, module: c_int, watcher: Watcher) {

@@ -13,9 +13,10 @@ use ext_php_rs::types::{ZendStr, Zval};
 
 use super::bindings;
 use super::thrown::{Php, Thrown};
+use super::value::copy_c_string;
 
 pub fn globals() -> *mut ffi::zend_executor_globals {
-    // SAFETY: without ZTS this is the address of a static.
+    // SAFETY: on a thread of PHP's, this only works out an address.
     unsafe { ffi::ext_php_rs_executor_globals() }
 }
 
@@ -36,9 +37,43 @@ pub fn is_shutting_down() -> bool {
     u32::from(unsafe { (*globals()).flags }) & bindings::EG_FLAGS_IN_SHUTDOWN != 0
 }
 
-pub fn is_fpm() -> bool {
+fn sapi_name() -> &'static CStr {
     // SAFETY: the SAPI's entry is a static that is filled in before any module starts.
-    unsafe { CStr::from_ptr((*ffi::ext_php_rs_sapi_module()).name) == c"fpm-fcgi" }
+    unsafe { CStr::from_ptr((*ffi::ext_php_rs_sapi_module()).name) }
+}
+
+pub fn is_fpm() -> bool {
+    sapi_name() == c"fpm-fcgi"
+}
+
+/// Whether several requests may run in this process at once. These SAPIs have one thread in any build.
+pub fn is_threaded_server() -> bool {
+    cfg!(zts) && ![c"cli", c"cli-server", c"fpm-fcgi", c"cgi-fcgi", c"litespeed", c"phpdbg"].contains(&sapi_name())
+}
+
+/// The script's. With threads, each has its own.
+pub fn working_directory() -> Option<PathBuf> {
+    let mut path = [0; libc::PATH_MAX as usize];
+    // SAFETY: the buffer has the size that the engine expects. The answer is null or a C string in it.
+    let path = unsafe { copy_c_string(bindings::expand_filepath(c".".as_ptr(), path.as_mut_ptr())) };
+    Some(OsStr::from_bytes(&path?).into())
+}
+
+/// A variable that the server has set for this request or this thread.
+pub fn server_variable(name: &CStr) -> Option<Vec<u8>> {
+    // SAFETY: in a request, the SAPI's answer is null or a C string, which is copied at once.
+    unsafe { copy_c_string((*ffi::ext_php_rs_sapi_module()).getenv?(name.as_ptr(), name.count_bytes())) }
+}
+
+/// As PHP's `getenv()`, which also takes the lock against another thread's `putenv()`.
+pub fn environment_variable(name: &str) -> Option<Vec<u8>> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the answer is null or a new string, whose one hold becomes ours.
+    let of_process = || unsafe {
+        let value = bindings::php_getenv(name.as_ptr(), name.count_bytes()).as_mut()?;
+        Some(ZBox::from_raw(value).as_bytes().into())
+    };
+    server_variable(&name).or_else(of_process)
 }
 
 /// One of PHP's own, which are there before any module starts.
@@ -101,8 +136,13 @@ pub fn fiber_is_closing() -> bool {
 
 pub fn log(line: &str) {
     let line = CString::new(line).unwrap_or_default();
-    // SAFETY: the string outlives the call.
-    unsafe { bindings::php_log_err_with_severity(line.as_ptr(), libc::LOG_WARNING) };
+    // SAFETY: the string outlives the call. With threads, the engine opens its log through the thread's working
+    // directory, which is null between requests. It frees that again at its shutdown.
+    unsafe {
+        #[cfg(zts)]
+        bindings::virtual_cwd_activate();
+        bindings::php_log_err_with_severity(line.as_ptr(), libc::LOG_WARNING);
+    }
 }
 
 pub fn open_basedir_allows(path: &Path) -> bool {

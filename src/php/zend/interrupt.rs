@@ -1,16 +1,40 @@
-//! Lets another thread have a function run on PHP's, between two opcodes.
+//! Lets any thread have a function run on those of PHP, between two opcodes.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ext_php_rs::zend::ExecuteData;
 
 use super::{Php, bindings, engine, guarded};
+use crate::sys::scope::PerStartup;
 
 type Hook = Option<unsafe extern "C" fn(*mut ExecuteData)>;
 
-thread_local! {
-    static HOOKS: Cell<(fn(), Hook)> = const { Cell::new((|| {}, None)) };
+static HOOKS: PerStartup<(fn(), Hook)> = PerStartup::new();
+/// The flags of all listeners. A forked child keeps them, as it goes on with its request. Only the housekeeper can hold
+/// the lock beside a script that has no threads, and a fork waits for that.
+static FLAGS: Mutex<Vec<&'static AtomicBool>> = Mutex::new(Vec::new());
+
+/// While this lives, `request_all` reaches the thread that has made it.
+pub struct Listener(*const AtomicBool);
+
+impl Listener {
+    /// # Safety
+    /// It must be dropped before the engine frees this thread's globals.
+    pub unsafe fn new() -> Self {
+        flags().push(flag());
+        Self(flag())
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        flags().retain(|flag| !std::ptr::eq(*flag, self.0));
+    }
+}
+
+fn flags() -> MutexGuard<'static, Vec<&'static AtomicBool>> {
+    FLAGS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// At module start-up. `work` runs at every interrupt, also at those of other extensions.
@@ -20,7 +44,13 @@ pub fn install(work: fn()) {
 }
 
 /// From any thread.
-pub fn request() {
+pub fn request_all() {
+    for flag in flags().iter() {
+        flag.store(true, Ordering::SeqCst);
+    }
+}
+
+pub(super) fn request_own() {
     flag().store(true, Ordering::SeqCst);
 }
 
@@ -43,7 +73,7 @@ fn flag() -> &'static AtomicBool {
 }
 
 unsafe extern "C" fn interrupted(frame: *mut ExecuteData) {
-    let (work, earlier) = HOOKS.get();
+    let (work, earlier) = *HOOKS.get();
     let _thrown = guarded(work);
     if let Some(earlier) = earlier {
         // SAFETY: it is called as the engine would have called it.

@@ -1,4 +1,4 @@
-//! Safe calls into the engine. All of it runs on PHP's own thread, except `interrupt::request`.
+//! Safe calls into the engine. All of it runs on a thread of PHP's, except `interrupt::request_all`.
 #![allow(unsafe_code)]
 
 pub mod bindings;
@@ -8,16 +8,15 @@ pub mod directives;
 pub mod engine;
 pub mod exception;
 pub mod interrupt;
-mod local;
 mod method;
 pub mod request;
 pub mod response;
 mod site;
+pub mod thread;
 mod thrown;
 mod value;
 
 pub use call::{call, call_function, call_method, call_method_of, call_static, closure, to_string};
-pub use local::{Local, Visit};
 pub(crate) use method::handler;
 pub use method::{Arguments, Handler, guarded, run_method};
 pub use site::{site, source};

@@ -1,10 +1,10 @@
 //! Where in the user's code the running call was made.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{bindings, engine, request};
 use crate::client::{Site, Source};
+use crate::sys::scope::{PerThread, Visit};
 
 /// How far up the stack the application's own code is looked for.
 const MOST_FRAMES: usize = 64;
@@ -24,7 +24,7 @@ const LIBRARY_PATHS: [&str; 9] = [
 
 thread_local! {
     /// The application's file that was found last, which is most often the next one too.
-    static LAST_FILE: RefCell<Rc<[u8]>> = RefCell::default();
+    static LAST_FILE: PerThread<Rc<[u8]>> = const { PerThread::new() };
 }
 
 /// For a borrowing in the present request.
@@ -54,7 +54,7 @@ pub fn site() -> Site {
 /// `None` for a library's.
 fn own_file(file: &[u8]) -> Option<Rc<[u8]>> {
     let is_library = || str::from_utf8(file).is_ok_and(|file| LIBRARY_PATHS.iter().any(|it| file.contains(it)));
-    LAST_FILE.with_borrow_mut(|last| {
+    LAST_FILE.visit(|last| {
         if **last != *file {
             *last = (!is_library()).then(|| file.into())?;
         }

@@ -13,6 +13,7 @@ use super::bindings;
 use super::thrown::{Php, Thrown};
 
 thread_local! {
+    /// How many this thread has ended.
     static REQUEST: Cell<u64> = const { Cell::new(0) };
 }
 

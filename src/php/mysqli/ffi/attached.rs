@@ -9,9 +9,7 @@ use super::busy;
 use super::library::{self, Conn};
 use crate::config::Value;
 use crate::php::mysqli::link::Link;
-use crate::php::zend::bindings::{
-    CONN_QUERY_SENT, MYSQLND_STATS, MYSQLND_VIO, php_stream, php_stream_ops, zend_mysqli_globals,
-};
+use crate::php::zend::bindings::{CONN_QUERY_SENT, MYSQLND_STATS, MYSQLND_VIO, php_stream, php_stream_ops};
 use crate::php::zend::directives;
 
 /// `PHP_STREAM_AS_FD_FOR_SELECT`.
@@ -76,8 +74,8 @@ impl Attached {
         };
         attached.conn.set(ptr::null_mut());
         if attached.is_counted_as_persistent.get() {
-            // SAFETY: a link is closed while mysqli is loaded, and without ZTS this points to its globals.
-            unsafe { (*(*library::get().mysqli).globals_ptr.cast::<zend_mysqli_globals>()).num_active_persistent -= 1 };
+            // SAFETY: a link is closed while mysqli is loaded, on the thread that has opened it.
+            unsafe { (*library::mysqli_globals()).num_active_persistent -= 1 };
         }
         attached.link.close();
     }

@@ -6,13 +6,14 @@ use ext_php_rs::types::Zval;
 use foldhash::fast::RandomState;
 
 use super::objects;
-use crate::php::zend::{Kept, Local, Visit, exception, guarded};
+use crate::php::zend::{Kept, exception, guarded};
+use crate::sys::scope::{PerRequest, Visit};
 
 thread_local! {
     /// The addresses of their connections, and of the objects that are connecting.
-    static BUSY: Local<HashSet<usize, RandomState>> = Local::new(HashSet::default());
+    static BUSY: PerRequest<HashSet<usize, RandomState>> = const { PerRequest::new() };
     /// What a runtime has thrown to end a wait. mysqli throws an exception of its own on top of it.
-    static INTERRUPTION: Local<Option<Kept>> = const { Local::new(None) };
+    static INTERRUPTION: PerRequest<Option<Kept>> = const { PerRequest::new() };
 }
 
 /// `None` after a panic.
@@ -40,10 +41,4 @@ pub fn has(address: usize) -> bool {
 #[inline]
 pub fn take_interruption() -> Option<Zval> {
     INTERRUPTION.visit(Option::take).map(|thrown| thrown.shallow_clone())
-}
-
-/// A fatal error may have left some.
-pub fn end_request() {
-    BUSY.visit(HashSet::clear);
-    INTERRUPTION.visit(Option::take);
 }

@@ -1,6 +1,5 @@
 //! Our hooks in the methods that all of mysqlnd's connections share. Each leaves an unpooled one to the original.
 
-use std::cell::Cell;
 use std::ffi::{c_char, c_uint};
 use std::rc::Rc;
 use std::{ptr, slice};
@@ -23,15 +22,14 @@ use crate::php::zend::bindings::{
 use crate::php::zend::{class, copy_c_string, exception, guarded, string, value};
 use crate::php::{errors, ini};
 use crate::sql::Charset;
+use crate::sys::scope::PerStartup;
 
 const PROTOCOL_VERSION: c_uint = 10;
 /// What mysqlnd takes if it does not know the greeting's collation.
 const UTF8MB4: c_uint = 45;
 const NO_BACKSLASH_ESCAPES: c_uint = StatusFlags::SERVER_STATUS_NO_BACKSLASH_ESCAPES.bits() as c_uint;
 
-thread_local! {
-    static ORIGINAL: Cell<*const Methods> = const { Cell::new(ptr::null()) };
-}
+static ORIGINAL: PerStartup<Methods> = PerStartup::new();
 
 pub fn hook() {
     // SAFETY: mysqlnd has started, so its table is there, and at start-up no connection uses it.
@@ -41,7 +39,7 @@ pub fn hook() {
         if methods.connect_handshake.is_some_and(|own| own as *const () == connect_handshake as *const ()) {
             return;
         }
-        ORIGINAL.set(Box::into_raw(Box::new(*methods)));
+        ORIGINAL.set(*methods);
         methods.connect_handshake = Some(connect_handshake);
         methods.change_user = Some(change_user);
         methods.escape_string = Some(escape_string);
@@ -50,8 +48,7 @@ pub fn hook() {
 }
 
 fn original() -> &'static Methods {
-    // SAFETY: `hook` has set it before any hook can run, and it is never freed.
-    unsafe { &*ORIGINAL.get() }
+    ORIGINAL.get()
 }
 
 unsafe extern "C" fn connect_handshake(

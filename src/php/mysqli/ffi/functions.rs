@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use ext_php_rs::ffi::{self, zend_function};
+use ext_php_rs::ffi::zend_function;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::{ExecuteData, ce};
 use foldhash::fast::RandomState;
@@ -13,7 +13,8 @@ use super::busy;
 use super::library;
 use super::objects::{self, LINK, RESULT, STATEMENT, conn_of};
 use crate::php::zend::bindings::{MY_MYSQL, MYSQLI_STATUS_VALID};
-use crate::php::zend::{Local, Visit, class, directives, entries, exception, owned};
+use crate::php::zend::{class, directives, entries, exception, owned};
+use crate::sys::scope::PerStartup;
 
 const IN_USE: &str = "RustPool: this mysqli link is in use by another coroutine; each needs its own";
 const CONNECTS: [&[u8]; 5] = [b"mysqli_connect", b"mysqli_real_connect", b"__construct", b"connect", b"real_connect"];
@@ -23,25 +24,21 @@ const DEFAULTS: [&str; 4] =
 
 type Handler = unsafe extern "C" fn(*mut ExecuteData, *mut Zval);
 
-#[derive(Clone, Copy)]
 struct Original {
     handler: Handler,
     may_connect: bool,
 }
 
-thread_local! {
-    static ORIGINALS: Local<HashMap<(usize, u64), Original, RandomState>> = Local::new(HashMap::default());
-}
+static ORIGINALS: PerStartup<HashMap<(usize, u64), Original, RandomState>> = PerStartup::new();
 
 pub fn wrap() {
-    // SAFETY: the table exists from before any module starts.
-    let mut tables = vec![unsafe { &*(*ffi::ext_php_rs_compiler_globals()).function_table }];
+    let mut tables = vec![class::function_table()];
     for (class, name) in [(&LINK, "mysqli"), (&STATEMENT, "mysqli_stmt"), (&RESULT, "mysqli_result")] {
         class.set(class::find(name));
         // A child has its own copy of an inherited method.
         tables.extend(class::descendants(class.get()).into_iter().map(|class| &class.function_table));
     }
-    ORIGINALS.visit(HashMap::clear);
+    let mut originals = HashMap::default();
     for (_, entry) in tables.into_iter().flat_map(entries) {
         // SAFETY: at start-up these tables point to internal functions, which have names, and which nothing runs.
         unsafe {
@@ -51,10 +48,11 @@ pub fn wrap() {
             }
             let Some(handler) = (*function).internal_function.handler else { continue };
             let may_connect = CONNECTS.contains(&(*(*function).common.function_name).as_bytes());
-            ORIGINALS.visit(|all| all.insert(key(function), Original { handler, may_connect }));
+            originals.insert(key(function), Original { handler, may_connect });
             (*function).internal_function.handler = Some(enter);
         }
     }
+    ORIGINALS.set(originals);
 }
 
 /// The same for all copies of a function, as in a closure or a child class.
@@ -69,7 +67,7 @@ unsafe fn key(function: *const zend_function) -> (usize, u64) {
 unsafe extern "C" fn enter(frame: *mut ExecuteData, result: *mut Zval) {
     // SAFETY: the engine passes the frame of one of mysqli's functions, and the original is called as it would be.
     unsafe {
-        let Some(original) = ORIGINALS.visit(|all| all.get(&key((*frame).func)).copied()) else {
+        let Some(original) = ORIGINALS.get().get(&key((*frame).func)) else {
             exception::throw(ce::error(), "RustPool does not know this function of mysqli");
             return;
         };

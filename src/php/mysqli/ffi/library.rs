@@ -1,6 +1,5 @@
 //! What mysqlnd and mysqli export. It is looked up at start-up, so that we load without them.
 
-use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_uint};
 
 use ext_php_rs::ffi::zend_module_entry;
@@ -8,15 +7,15 @@ use ext_php_rs::ffi::zend_module_entry;
 use crate::conn::Error;
 use crate::php::zend::bindings::{
     MYSQLND_CHARSET, MYSQLND_CONN_DATA, MYSQLND_ERROR_INFO, MYSQLND_STATS, st_mysqlnd_allocator_methods,
-    st_mysqlnd_plugin_methods_xetters,
+    st_mysqlnd_plugin_methods_xetters, zend_mysqli_globals,
 };
 use crate::php::zend::class;
+use crate::sys::scope::PerStartup;
 
 /// mysqlnd's side of a link.
 pub type Conn = *mut MYSQLND_CONN_DATA;
 
 /// All of it lives until the engine shuts down.
-#[derive(Clone, Copy)]
 pub struct Library {
     pub mysqli: *mut zend_module_entry,
     pub tables: *mut st_mysqlnd_plugin_methods_xetters,
@@ -26,9 +25,10 @@ pub struct Library {
     pub charset_by_name: unsafe extern "C" fn(*const c_char) -> *const MYSQLND_CHARSET,
 }
 
-thread_local! {
-    static LIBRARY: Cell<Option<Library>> = const { Cell::new(None) };
-}
+// SAFETY: it points to what all of PHP's threads share. Only the statistics change after start-up, under their lock.
+unsafe impl Sync for Library {}
+
+static LIBRARY: PerStartup<Library> = PerStartup::new();
 
 /// False without mysqli.
 pub fn find() -> bool {
@@ -43,12 +43,40 @@ pub fn find() -> bool {
             charset_by_name: symbol(c"mysqlnd_find_charset_name")?,
         })
     };
-    LIBRARY.set(find());
-    LIBRARY.get().is_some()
+    find().map(|library| LIBRARY.set(library)).is_some()
 }
 
-pub fn get() -> Library {
-    LIBRARY.get().expect("no hook is set without it")
+pub fn get() -> &'static Library {
+    LIBRARY.get()
+}
+
+/// Those of this thread.
+pub fn mysqli_globals() -> *mut zend_mysqli_globals {
+    // SAFETY: mysqli is loaded, and so has globals for each thread of PHP's.
+    unsafe {
+        #[cfg(zts)]
+        let globals = crate::php::zend::bindings::ts_resource_ex(*(*get().mysqli).globals_id_ptr, std::ptr::null_mut());
+        #[cfg(not(zts))]
+        let globals = (*get().mysqli).globals_ptr;
+        globals.cast()
+    }
+}
+
+/// # Safety
+/// `stats` must be null, a connection's or the process's.
+#[inline]
+pub unsafe fn add_to_statistic(stats: *mut MYSQLND_STATS, statistic: u32, amount: usize) {
+    if stats.is_null() {
+        return;
+    }
+    // SAFETY: it has a value for each statistic. With threads, mysqlnd changes those under this lock.
+    unsafe {
+        #[cfg(zts)]
+        crate::php::zend::bindings::tsrm_mutex_lock((*stats).LOCK_access);
+        *(*stats).values.add(statistic as usize) += amount as u64;
+        #[cfg(zts)]
+        crate::php::zend::bindings::tsrm_mutex_unlock((*stats).LOCK_access);
+    }
 }
 
 /// # Safety

@@ -1,4 +1,4 @@
-//! Our hooks in mysqli and mysqlnd. All of it runs on PHP's own thread.
+//! Our hooks in mysqli and mysqlnd. All of it runs on a thread of PHP's.
 #![allow(unsafe_code)]
 
 mod attached;
@@ -8,8 +8,6 @@ mod functions;
 mod library;
 mod objects;
 mod packets;
-
-pub use busy::end_request;
 
 /// At module start-up. The hooks are there even when the takeover is off, as FPM applies a pool's settings later.
 pub fn register() {

@@ -111,11 +111,9 @@ unsafe extern "C" fn close_stream(vio: *mut MYSQLND_VIO, _: *mut MYSQLND_STATS, 
 #[inline]
 unsafe fn count_statistic(attached: &Attached, stats: *mut MYSQLND_STATS, statistic: u32, amount: usize) {
     let Some(global) = attached.global_statistics else { return };
-    // SAFETY: both have a value for each statistic.
-    unsafe {
-        for stats in [stats, global].into_iter().filter_map(|stats| stats.as_ref()) {
-            *stats.values.add(statistic as usize) += amount as u64;
-        }
+    for stats in [stats, global] {
+        // SAFETY: the caller vouches for the first, and the second is the process's.
+        unsafe { library::add_to_statistic(stats, statistic, amount) };
     }
 }
 

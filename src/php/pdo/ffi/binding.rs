@@ -15,13 +15,11 @@ use crate::php::zend::{guarded, owned};
 const METHODS: [&str; 3] = ["execute", "bindvalue", "bindparam"];
 const REFUSAL: &str = "This statement cannot be bound or executed while its parameters are being read";
 
-thread_local! {
-    static ORIGINALS: [Original; 3] = const { [const { Original::new() }; 3] };
-}
+static ORIGINALS: [Original; 3] = [const { Original::new() }; 3];
 
 pub fn register() {
     for (index, hook) in [enter::<0>, enter::<1>, enter::<2>].into_iter().enumerate() {
-        ORIGINALS.with(|originals| originals[index].replace(STATEMENT.get(), METHODS[index], hook));
+        ORIGINALS[index].replace(STATEMENT.get(), METHODS[index], hook);
     }
 }
 
@@ -33,7 +31,7 @@ extern "C" fn enter<const METHOD: usize>(frame: &mut ExecuteData, result: &mut Z
         return;
     }
     binder.inspect(|binder| binder.set(Some(me)));
-    ORIGINALS.with(|originals| originals[METHOD].call(frame, result));
+    ORIGINALS[METHOD].call(frame, result);
     // `execute()` lets go before it waits, and another coroutine may hold it by now.
     binder.filter(|binder| binder.get() == Some(me)).inspect(|binder| binder.set(None));
 }

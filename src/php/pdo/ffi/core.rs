@@ -1,29 +1,26 @@
 //! PDO's core, and what all callbacks from it need.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int};
 
 use ext_php_rs::types::{ZendStr, Zval};
 
 use super::super::handle::{Failure, Outcome};
 use crate::conn;
-use crate::php::zend::bindings::{pdo_dbh_t, pdo_driver_t, pdo_stmt_t};
+use crate::php::zend::bindings::{pdo_dbh_t, pdo_stmt_t};
 use crate::php::zend::guarded;
+use crate::sys::scope::PerStartup;
 
 /// PDO's own functions. Linking to them would fail obscurely when pdo.so is loaded after us.
-#[derive(Clone, Copy)]
 pub struct Core {
     pub parse_params: unsafe extern "C" fn(*mut pdo_stmt_t, *mut ZendStr, *mut *mut ZendStr) -> c_int,
     pub set_column_count: unsafe extern "C" fn(*mut pdo_stmt_t, c_int),
     pub handle_error: unsafe extern "C" fn(*mut pdo_dbh_t, *mut pdo_stmt_t),
     pub get_bool: unsafe extern "C" fn(*mut bool, *mut Zval) -> bool,
     pub get_long: unsafe extern "C" fn(*mut i64, *mut Zval) -> bool,
-    pub register_driver: unsafe extern "C" fn(*const pdo_driver_t) -> c_int,
 }
 
-thread_local! {
-    static CORE: Cell<Option<Core>> = const { Cell::new(None) };
-}
+static CORE: PerStartup<Core> = PerStartup::new();
 
 pub fn link() {
     /// # Safety
@@ -37,20 +34,19 @@ pub fn link() {
         }
     }
     // SAFETY: the types are those in php_pdo_driver.h and php_pdo_error.h, from 8.2 to 8.5.
-    CORE.set(Some(unsafe {
+    CORE.set(unsafe {
         Core {
             parse_params: find(c"pdo_parse_params"),
             set_column_count: find(c"php_pdo_stmt_set_column_count"),
             handle_error: find(c"pdo_handle_error"),
             get_bool: find(c"pdo_get_bool_param"),
             get_long: find(c"pdo_get_long_param"),
-            register_driver: find(c"php_pdo_register_driver"),
         }
-    }));
+    });
 }
 
-pub fn core() -> Core {
-    CORE.get().expect("linked at module start-up")
+pub fn core() -> &'static Core {
+    CORE.get()
 }
 
 /// Runs a callback's work. A failure is left where PDO looks for it, in `state` and `details`.

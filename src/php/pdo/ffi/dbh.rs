@@ -183,17 +183,18 @@ unsafe extern "C" fn error_info(dbh: *mut pdo_dbh_t, stmt: *mut pdo_stmt_t, info
 #[cfg(php84)]
 unsafe extern "C" fn scan(scanner: *mut pdo_scanner_t) -> c_int {
     use crate::sql::placeholder::{Placeholder, Scanner};
+    use crate::sys::scope::{PerRequest, Visit};
     thread_local! {
         /// PDO's structure has no room for it. PDO scans each statement to its end, and calls no PHP code meanwhile.
-        static STATE: std::cell::RefCell<Scanner> = std::cell::RefCell::default();
+        static STATE: PerRequest<Scanner> = const { PerRequest::new() };
     }
     // SAFETY: `cur` to `end` is the rest of the SQL and its closing NUL.
     let (scanner, rest) = unsafe {
         let length = (*scanner).end.offset_from((*scanner).cur) - 1;
         (&mut *scanner, std::slice::from_raw_parts((*scanner).cur.cast::<u8>(), length.max(0).unsigned_abs()))
     };
-    let Some((kind, length)) = STATE.with_borrow_mut(|state| state.next(rest)) else {
-        STATE.take();
+    let Some((kind, length)) = STATE.visit(|state| state.next(rest)) else {
+        STATE.visit(std::mem::take);
         return PDO_PARSER_EOI as c_int;
     };
     (scanner.tok, scanner.cur) = (scanner.cur, scanner.cur.wrapping_add(length));

@@ -1,20 +1,19 @@
-//! Puts our code in front of a method of PDO or pdo_mysql.
-
-use std::cell::Cell;
+//! Puts our code in front of a method or function of PDO or pdo_mysql.
 
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::{ClassEntry, ExecuteData};
 
 use crate::php::zend::{Arguments, Handler, Php, class, guarded, owned};
+use crate::sys::scope::PerStartup;
 
 type RawHandler = Option<unsafe extern "C" fn(*mut ExecuteData, *mut Zval)>;
 
 /// The method that a hook stands in front of.
-pub struct Original(Cell<RawHandler>);
+pub struct Original(PerStartup<RawHandler>);
 
 impl Original {
     pub const fn new() -> Self {
-        Self(Cell::new(None))
+        Self(PerStartup::new())
     }
 
     /// At module start-up. Children have their own copy of an inherited method; later ones copy ours.
@@ -33,6 +32,16 @@ impl Original {
                     (*copy).internal_function.handler = std::mem::transmute::<Handler, RawHandler>(hook);
                 }
             }
+        }
+    }
+
+    /// `replace`, for a function. That may have been disabled.
+    pub fn replace_function(&self, name: &str, hook: Handler) {
+        let Some(function) = class::find_function(name) else { return };
+        // SAFETY: as above.
+        unsafe {
+            self.0.set((*function).internal_function.handler);
+            (*function).internal_function.handler = std::mem::transmute::<Handler, RawHandler>(hook);
         }
     }
 

@@ -14,6 +14,6 @@ mod shared;
 mod stmt;
 
 pub(super) use core::link;
-pub use object::{Pdo, register_driver};
+pub use object::Pdo;
 pub use shared::Shared;
 pub(super) use stmt::statement_of;

@@ -1,6 +1,6 @@
 //! Making a PDO object ours, and finding our handle in one.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ptr;
@@ -13,18 +13,18 @@ use super::super::handle::{Failure, Handle};
 use super::core::{core, report};
 use super::dbh::{self, DriverData};
 use super::shared::Shared;
-use crate::php::errors;
+use crate::php::zend::Thrown;
 use crate::php::zend::bindings::*;
-use crate::php::zend::{Thrown, guarded};
 
 /// Spares PDO a walk over the parameters for each event that `stmt::on_parameter` ignores.
 const SKIPPED_EVENTS: u32 = 0x7f & !(1 << PDO_PARAM_EVT_ALLOC);
 
+/// It is not registered, so PDO only reads its name.
 const DRIVER: &pdo_driver_t = &pdo_driver_t {
     driver_name: c"mysql".as_ptr(),
     driver_name_len: 5,
     api_version: PDO_DRIVER_API as _,
-    db_handle_factory: Some(refuse_to_open),
+    db_handle_factory: None,
 };
 
 /// A PDO object, of any driver or none yet.
@@ -140,17 +140,4 @@ impl<'a> Pdo<'a> {
             (dbh.max_escaped_char_length, dbh.skip_param_evt) = (2, SKIPPED_EVENTS as u8);
         }
     }
-}
-
-/// Lists `mysql` among PDO's drivers, for frameworks that look. Does nothing if it is there.
-pub fn register_driver() {
-    // SAFETY: the driver is a constant, and the library is never unloaded.
-    unsafe { (core().register_driver)(DRIVER) };
-}
-
-/// PDO gets here only with a DSN that the takeover did not take.
-unsafe extern "C" fn refuse_to_open(_: *mut pdo_dbh_t, _: *mut Zval) -> c_int {
-    let message = "Without pdo_mysql, only a DSN that rustpool.takeover takes can be opened, and no uri: DSN is one";
-    let _thrown = guarded(|| errors::failure(message));
-    0
 }
