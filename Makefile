@@ -19,9 +19,14 @@ MAGO = $(TOOLS)/mago-$(MAGO_VERSION)/bin/mago
 # The last release: a reload may start from it, and its programs must still run.
 RELEASE = 41fb7a2
 RELEASED = $(TOOLS)/rustpool-$(RELEASE)
+# A thread-safe PHP. With -O0 it is built sooner, but is unfit for benchmarks.
+THREADED_CFLAGS ?= -O2
+export THREADED_PHP = $(TOOLS)/php-threads$(THREADED_CFLAGS)
+THREADED = PHP_CONFIG=$(THREADED_PHP)/bin/php-config SWOOLE= SWOW=
+THREAD_REQUESTS ?= 100000
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
-.PHONY: demo test phpt test-mysqli test-matrix soak hunt valgrind bench lint dist deb test-install test-upgrade
+.PHONY: demo test phpt test-mysqli test-matrix test-threads under-apache soak hunt valgrind bench threaded-library lint dist deb test-install test-upgrade
 
 packages-%: library
 	@scripts/install-packages.sh $*
@@ -43,6 +48,15 @@ test-matrix: packages-test packages-root $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql
 	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config PROFILE=dev SWOOLE= SWOW=
 	scripts/test-trixie.sh $(TOOLS)/debian-trixie $(TESTS)
 
+test-threads: $(THREADED_PHP)/bin/php-config
+	@$(MAKE) --no-print-directory $(THREADED) packages-test phpt under-apache
+
+# With a thread-safe PHP in PHP_CONFIG.
+under-apache: library
+	@$(SANDBOX) php-tests/soak/threads.php $(SEED) $(THREAD_REQUESTS)
+	@$(SANDBOX) php-tests/soak/threads.php $(SEED) $$(($(THREAD_REQUESTS) / 5)) sharing
+	@$(SANDBOX) php-tests/install.php source
+
 test-mysqli: packages-mysqli
 	@$(SANDBOX) php-tests/php-src.php $(ONLY)
 
@@ -57,8 +71,11 @@ hunt: packages-test
 valgrind: packages-test packages-valgrind
 	@$(SANDBOX) php-tests/run.php --valgrind $(TESTS)
 
-bench: packages-bench
-	@$(SANDBOX) bench/run.php $(ONLY)
+bench: packages-bench $(if $(filter threads,$(or $(ONLY),threads)),threaded-library)
+	@THREADED_LIBRARY=$(abspath $(TARGET_DIR))/threads/$(PROFILE:dev=debug)/librustpool.so $(SANDBOX) bench/run.php $(ONLY)
+
+threaded-library: $(THREADED_PHP)/bin/php-config
+	@$(MAKE) --no-print-directory $(THREADED) TARGET_DIR=$(TARGET_DIR)/threads library
 
 lint: packages-lint $(MAGO)
 	cargo fmt --check
@@ -85,6 +102,11 @@ $(RELEASED)/modules/rustpool.so:
 	mkdir -p $(@D) && git archive $(RELEASE) | tar -x -C $(@D)/..
 	$(MAKE) -C $(@D)/.. PROFILE=dev TARGET_DIR=$(abspath $(TARGET_DIR))
 	$(CARGO) clean -p rustpool
+
+$(THREADED_PHP)/bin/php-config:
+	@scripts/install-packages.sh build $(PHP_CONFIG)
+	@scripts/install-packages.sh threads
+	@scripts/threaded-php.sh $(THREADED_PHP) $(THREADED_CFLAGS)
 
 $(MAGO):
 	cargo install mago --version $(MAGO_VERSION) --locked --debug --root $(TOOLS)/mago-$(MAGO_VERSION)

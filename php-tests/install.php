@@ -1,6 +1,7 @@
 <?php
 
 // Installs from the tarball, from a clone and from the Debian package, and runs the README's example.
+// With an argument, only from the clone. Usage: install.php [source]
 
 declare(strict_types=1);
 
@@ -13,29 +14,35 @@ $server = Server::launch();
 $account = $server->account();
 $account->admin()->exec("CREATE TABLE users (id INT, name TEXT); INSERT INTO users VALUES (1, 'first user')");
 $code = preg_replace("/'mysql:.*?'/", var_export($account->dsn(), true), snippets('php', 'README.md')[0]);
-$runExample = function (string $library) use ($code) {
+$runExample = function (string $library, string $ini) use ($code) {
     copy(PHP_EXTENSION_DIR . '/pdo.so', dirname($library) . '/pdo.so');
     $settings = ['-dextension_dir=' . dirname($library), '-dextension=pdo', '-drustpool.shared_dir=' . sandbox()];
-    contains(Process::output([PHP_BINARY, '-n', '-c', 'rustpool.ini', ...$settings, '-r', $code]), 'first user');
+    contains(Process::output([PHP_BINARY, '-n', '-c', $ini, ...$settings, '-r', $code]), 'first user');
 };
+
+Process::output(['git', 'clone', '-q', "file://$root", $clone = temp_dir()]);
+$prefix = temp_dir();
+$steps = PHP_PREFIX . '/bin/phpize
+    ./configure --with-php-config="$PHP_CONFIG"
+    make
+    make install INSTALL_ROOT="$0"';
+// The checkout's target directory has the dependencies compiled. The clone's own build must not stay there.
+$environment = ['TARGET_DIR' => "$root/target", 'PROFILE' => 'dev', 'MAKEFLAGS' => ' '];
+Process::output(['env', '-C', $clone, 'sh', '-ec', $steps, $prefix], $environment);
+Process::output(['cargo', 'clean', '-q', '-p', 'rustpool', '--target-dir', "$root/target"]);
+same(Process::output(['git', '-C', $clone, 'status', '--porcelain']), '', 'changed by the build');
+$runExample($prefix . PHP_EXTENSION_DIR . '/rustpool.so', "$clone/rustpool.ini");
+
+if (isset($argv[1])) {
+    exit("install from source: passed\n");
+}
 
 chdir(temp_dir());
 [$php, $version] = [PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION, phpversion('rustpool')];
 $tarballs = glob("$root/dist/rustpool-$version-php$php-*.tar.gz");
 Process::output(['tar', '--strip-components=1', '-xzf', end($tarballs)]);
 same(glob('*'), ['LICENSE', 'rustpool.ini', 'rustpool.php', 'rustpool.so']);
-$runExample(realpath('rustpool.so'));
-
-chdir(temp_dir());
-Process::output(['git', 'clone', '-q', "file://$root", '.']);
-$prefix = temp_dir();
-$steps = 'phpize && ./configure --with-php-config="$PHP_CONFIG" && make && make install INSTALL_ROOT="$0"';
-// The checkout's target directory has the dependencies compiled. The clone's own build must not stay there.
-$environment = ['TARGET_DIR' => "$root/target", 'PROFILE' => 'dev', 'MAKEFLAGS' => ' '];
-Process::output(['sh', '-c', $steps, $prefix], $environment);
-Process::output(['cargo', 'clean', '-q', '-p', 'rustpool', '--target-dir', "$root/target"]);
-same(Process::output(['git', 'status', '--porcelain']), '', 'changed by the build');
-$runExample($prefix . PHP_EXTENSION_DIR . '/rustpool.so');
+$runExample(realpath('rustpool.so'), 'rustpool.ini');
 
 [$shared, $debian] = [temp_dir(), temp_dir() . '/root'];
 copy(glob("$root/dist/php$php-rustpool_{$version}_*.deb")[0], "$shared/rustpool.deb");

@@ -3,7 +3,8 @@
 set -euo pipefail
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-name=rustpool-$version-php$("$1" --version | cut -d. -f1,2)-$(uname -m)
+kind=$("$("$1" --php-binary)" -n -r 'echo PHP_ZTS ? "-zts" : "";')
+name=rustpool-$version-php$("$1" --version | cut -d. -f1,2)$kind-$(uname -m)
 mkdir -p "dist/$name"
 cp modules/rustpool.so rustpool.ini stubs/rustpool.php LICENSE "dist/$name"
 tar -C dist --remove-files --owner=0 --group=0 -czf "dist/$name.tar.gz" "$name"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that a task needs and the machine lacks.
-# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | mysqli | lint | bench | deb | root | valgrind
+# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | mysqli | threads | lint | bench | deb | root | valgrind
 set -euo pipefail
 
 PATH=$PATH:/usr/sbin:/sbin
@@ -152,6 +152,11 @@ case $1 in
     mysqli)
         need_servers
         need_php_source
+        ;;
+    threads)
+        need_php_source
+        need_packages zlib1g-dev libapr1 libaprutil1
+        need_debs apache2-bin apache2-dev libapr1-dev libaprutil1-dev
         ;;
     bench)
         need_servers

@@ -20,5 +20,5 @@ extensions=$("$php_config" --extension-dir)
 } >"$sandbox/php.ini"
 
 export RUSTPOOL_SANDBOX=$sandbox RUSTPOOL_LIBRARY=$library PHP_CONFIG=$php_config
-export PATH=$PATH:/usr/sbin:/sbin:${TOOLS:-$HOME/.cache/rustpool}/bin
+PATH=$("$php_config" --prefix)/sbin:$PATH:/usr/sbin:/sbin:${TOOLS:-$HOME/.cache/rustpool}/bin
 PHPRC=$sandbox/php.ini PHP_INI_SCAN_DIR=$sandbox/none "$("$php_config" --php-binary)" "$@"

@@ -115,7 +115,9 @@ $certificates = [
 ];
 foreach ($certificates as $case => [$expected, $certificate]) {
     $serve($certificate);
-    $agree($case, $expected, [CA => $ca]);
+    // The pdo_mysql of 8.2.32 still accepts that one.
+    $isChanged = $case === 'the common name beside another name' && PHP_VERSION_ID <= 80232;
+    $isChanged ? same($outcome(true, [CA => $ca]), $expected, $case) : $agree($case, $expected, [CA => $ca]);
 }
 $serve($issue('127.0.0.1', 'basicConstraints=CA:TRUE', ['-signkey', $key]));
 $agree('self-signed, as its own CA', 'encrypted', [CA => $own]);

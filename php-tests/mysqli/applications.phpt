@@ -5,6 +5,7 @@ WordPress and MediaWiki install, log in, write and read under the takeover, and 
 require __DIR__ . '/../support/bootstrap.php';
 needs('mysqli');
 needs('fpm');
+needs('apcu');
 ?>
 --FILE--
 <?php

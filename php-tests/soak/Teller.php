@@ -15,7 +15,7 @@ final class Teller
 
     private RustPool $pool;
 
-    public function __construct(bool $emulate)
+    public function __construct(bool $emulate, private int $max = self::MAX, array $more = [])
     {
         $options = [
             'name' => 'soak',
@@ -28,10 +28,10 @@ final class Teller
         if (getenv('SHARING')) {
             // Nothing times out, so only a dead worker leaves a connection behind on the server.
             unset($options['connect_timeout'], $options['read_timeout']);
-            $options += ['multiplex' => true, 'host_max' => self::MAX];
+            $options += ['multiplex' => true, 'host_max' => $max];
         }
         $options += ['init' => 'SET innodb_lock_wait_timeout = 1', PDO::ATTR_EMULATE_PREPARES => $emulate];
-        $this->pool = new RustPool(getenv('DSN'), self::MAX, $options);
+        $this->pool = new RustPool(getenv('DSN'), $max, $more + $options);
     }
 
     /** "committed", "abandoned" or "failed". Anything else that can happen is thrown. */
@@ -50,8 +50,9 @@ final class Teller
             run($pdo, 'INSERT INTO ledger VALUES (?, ?, ?, ?)', [$token, $from, $to, $amount]);
             match ($dice->getInt(0, 40)) {
                 0 => $pdo->exec('SET @mess = 1'),
-                1 => run($pdo, 'DO ?', [str_repeat('x', 1 << 20)]),
-                2, 3 => same(self::openSockets() <= self::MAX, true, 'within $max'),
+                // With threads, these two would sway the memory that is measured.
+                1 => PHP_ZTS || run($pdo, 'DO ?', [str_repeat('x', 1 << 20)]),
+                2, 3 => PHP_ZTS || same(self::openSockets() <= $this->max, true, 'within $max'),
                 default => null,
             };
             run($pdo, 'UPDATE accounts SET balance = balance + ? WHERE id = ?', [$amount, $to]);
@@ -70,6 +71,18 @@ final class Teller
         }
     }
 
+    /** Books a transfer, and ends the request by a fatal error before the commit. */
+    public function crash(string $token): never
+    {
+        attempt(function () use ($token, &$pdo) {
+            ($pdo = $this->pool->get())->beginTransaction();
+            run($pdo, 'INSERT INTO ledger VALUES (?, 1, 2, 3)', [$token]);
+        });
+        ini_set('display_errors', '0');
+        echo json_encode([$token => 'abandoned']);
+        str_repeat('x', PHP_INT_MAX);
+    }
+
     /** Two transfers at once. */
     public function transferBoth(string $token): array
     {
@@ -84,7 +97,7 @@ final class Teller
     public function countSlots(): int
     {
         $this->pool->drain();
-        $held = array_map(fn () => $this->pool->get(30), range(1, self::MAX));
+        $held = array_map(fn () => $this->pool->get(30), range(1, $this->max));
         array_map(fn (PDO $pdo) => $pdo->beginTransaction(), $held);
         return count(array_unique(array_map(id(...), $held)));
     }

@@ -9,10 +9,11 @@
 
 declare(strict_types=1);
 
-use RustPool\Soak\{Reaper, Teller};
+use RustPool\Soak\{Books, Reaper, Teller};
 use RustPool\Testing\{Certificates, Fpm, Process, Relay, Runtime, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
+require __DIR__ . '/Books.php';
 require __DIR__ . '/Reaper.php';
 require __DIR__ . '/Teller.php';
 
@@ -22,12 +23,8 @@ $workerCount = $isSharing ? 12 : 4;
 $dice = new Random\Randomizer(new Random\Engine\Mt19937($seed));
 $server = Server::launch('--max-allowed-packet=1M', ...Certificates::make());
 $account = $server->account($isCleanedTls ? 'REQUIRE SSL' : '');
-$sql = fn (string $statement) => $account->admin()->query($statement)->fetchAll(PDO::FETCH_NUM);
-$sql(
-    'CREATE TABLE accounts (id INT PRIMARY KEY, balance INT) AS ' . numbers(Teller::ACCOUNTS, 'n + 1 id, 1000 balance'),
-);
-$sql('CREATE TABLE ledger (token VARCHAR(40), source INT, target INT, amount INT)');
-$sql('CREATE TABLE visits (id SERIAL, token VARCHAR(40))');
+$books = new Books($account);
+$sql = $books->query(...);
 $relay = new Relay($server->port);
 $port = $isSharing ? $server->port : $relay->port;
 $env = [
@@ -126,17 +123,7 @@ $clients = array_map($fpm->connect(...), $workers);
 $slots = array_map(fn ($client) => $client->request($fpm->script($prelude . 'echo $teller->countSlots();')), $clients);
 same($slots, array_fill(0, $workerCount, (string) Teller::MAX), 'slots');
 
-$booked = array_column($sql('SELECT token, COUNT(*) FROM ledger GROUP BY token'), 1, 0);
-same(array_unique(array_values($booked)), [1], 'no transfer twice');
-same(array_diff(array_keys($outcomes, 'committed'), array_keys($booked)), [], 'acknowledged but missing');
-same(array_intersect(array_keys($outcomes, 'abandoned'), array_keys($booked)), [], 'abandoned but committed');
-same((int) $sql('SELECT SUM(balance) FROM accounts')[0][0], 1000 * Teller::ACCOUNTS, 'total');
-same(
-    $sql('SELECT id FROM accounts WHERE balance <> 1000
-    + (SELECT COALESCE(SUM(amount * ((target = id) - (source = id))), 0) FROM ledger)'),
-    [],
-    'balances off the ledger',
-);
+$books->check($outcomes);
 $counts = array_count_values($outcomes);
 same(count($counts), 3, 'kinds of outcome');
 if ($isCleanedTls) {

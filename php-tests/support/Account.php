@@ -53,6 +53,12 @@ final class Account
         return $link;
     }
 
+    /** An expression that opens a mysqli link, for another process. */
+    public function linkCode(string $host = '127.0.0.1'): string
+    {
+        return "new mysqli('$host', '$this->name', '" . self::PASSWORD . "', '$this->name', {$this->server->port})";
+    }
+
     /** The server's root, in this database. */
     public function admin(): \PDO
     {

@@ -54,7 +54,9 @@ final class Manual
         $env = ['DSN' => $account->dsn()];
         $env['LOGIN'] = json_encode(['port' => $port, 'dbname' => $name, 'user' => $name, 'password' => $password]);
 
-        $snippets = array_merge(...array_map(fn (string $page) => snippets('php', $page), $this->pages()));
+        // Those on threads need a worker's loop, and have a test of their own.
+        $pages = preg_grep('/threads\.md$/', $this->pages(), PREG_GREP_INVERT);
+        $snippets = array_merge(...array_map(fn (string $page) => snippets('php', $page), $pages));
         same(count($snippets) >= 10, true);
         $before = 'chdir(' . var_export($this->root, true) . "); $before";
         foreach ($snippets as $snippet) {

@@ -63,6 +63,12 @@ final class Process
         return array_merge(...array_map(fn ($name) => ['-d', "$name=$ini[$name]"], array_keys($ini)));
     }
 
+    /** The same settings as lines of a php.ini. */
+    public static function iniLines(array $ini): array
+    {
+        return array_map(fn (string $name) => "$name = \"$ini[$name]\"", array_keys($ini));
+    }
+
     public function tell(string $line): void
     {
         fwrite($this->pipes[0], "$line\n");

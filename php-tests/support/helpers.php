@@ -153,10 +153,14 @@ function metric(string $series, ?string $text = null): ?float
     return $found ? (float) $match[1] : null;
 }
 
-/** For --SKIPIF--. Debian's PHP has all of these, so there a missing one fails the test instead. */
+/** For --SKIPIF--. Debian's PHP has all but threads, so there a missing one fails the test instead. */
 function needs(string $what): void
 {
+    if ($what === 'threads') {
+        exit(PHP_ZTS ? '' : 'skip this build of PHP has no threads');
+    }
     $isThere = $what === 'fpm' ? shell_exec('command -v ' . RustPool\Testing\Fpm::binary()) : extension_loaded($what);
+    $isThere = $isThere || is_file(PHP_EXTENSION_DIR . "/$what.so");
     if (!$isThere && !str_starts_with(PHP_BINARY, '/usr/bin/')) {
         exit("skip this build of PHP has no $what");
     }

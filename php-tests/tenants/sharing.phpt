@@ -74,13 +74,14 @@ same([$first, $second], [$a, [$b, $id]]);
 throws(PDOException::class, '[1146]', $pool($names[2], 1, $options)->get(...));
 same($home($b), [$b, $id]);
 
-[$small, $large] = [$pool($a, 1, ['timeout' => 9, 'name' => 'small']), $pool($b, 3, ['timeout' => 9])];
+[$small, $large] = [$pool($a, 1, ['timeout' => 9, 'name' => 'small tenant']), $pool($b, 3, ['timeout' => 9])];
 $large->warm(3);
 $held = $small->get();
-throws(RustPool\TimeoutException::class, 'small: no connection within 0.05 s (1 of 1', fn () => $small->get(0.05));
+$message = 'small tenant: no connection within 0.05 s (1 of 1';
+throws(RustPool\TimeoutException::class, $message, fn () => $small->get(0.05));
 stats_become($small, ['max' => 1, 'open' => 1, 'in_use' => 1, 'acquired' => 1, 'created' => 0, 'timeouts' => 1]);
 stats_become($large, ['max' => 3, 'open' => 2, 'in_use' => 0, 'acquired' => 0, 'created' => 3, 'timeouts' => 0]);
-same(metric('connections{pool="small",state="in_use"}'), 1.0);
+same(metric('connections{pool="small tenant",state="in_use"}'), 1.0);
 throws(ValueError::class, 'not taken from this pool', fn () => $large->put($held));
 $small->put($held);
 $large->warm(3);
