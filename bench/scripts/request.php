@@ -45,6 +45,7 @@ if ($who === 'parallel' || $who === 'sleeps') {
         'persistent' => new PDO($dsn, null, null, $options + [PDO::ATTR_PERSISTENT => $mode]),
         'pool' => (new RustPool($dsn, 10, $options))->get(),
         'auto' => (new RustPool($dsn, 10, $options + ['reset' => 'auto']))->get(),
+        'bare' => (new RustPool($dsn, 10, $options + ['reset' => 'auto', 'ping_on_return' => false]))->get(),
         'audited' => (new RustPool($dsn, 10, $options + ['audit' => true]))->get(),
         'capped' => (new RustPool($dsn, 10, $options + ['host_max' => 8]))->get(),
     };

@@ -25,7 +25,7 @@ $find = static function (PDO $pdo) use ($cpuTime): void {
 };
 $connect = isset($_GET['persistent'])
     ? static fn (): PDO => new PDO((string) getenv('DSN'), null, null, $options + [PDO::ATTR_PERSISTENT => true])
-    : (new RustPool((string) getenv('DSN'), 10, $options))->get(...);
+    : (new RustPool((string) getenv('DSN'), (int) ($_GET['max'] ?? 10), $options))->get(...);
 $first = $connect();
 $second = isset($_GET['pdos']) ? $connect() : $first;
 $semaphore = isset($_GET['semaphore']) ? sem_get((int) $_GET['key'], (int) $_GET['semaphore']) : null;

@@ -112,11 +112,7 @@ final class CappedRates
     /** @param array<string, Load> $rivals */
     private function duel(string $label, array $rivals, Load $ours, int $requests, int $rounds = 11): void
     {
-        $turn = static fn (Load $load): callable => static fn (Series $series): float => $load->run($requests, $series);
-        $all = Series::alternate(array_map($turn, $rivals + ['ours' => $ours]), $rounds, 1);
-        foreach (array_keys($rivals) as $rival) {
-            $this->report->compare($label, $rival, $all[$rival], $all['ours']);
-        }
+        $this->report->compareAll($label, Load::alternate($rivals + ['ours' => $ours], $requests, $rounds, 1));
         $this->report->note('Logins in all', "$ours->logins; " . key($rivals) . ' ' . current($rivals)->logins);
     }
 }

@@ -4,9 +4,9 @@ declare(strict_types=1);
 
 namespace RustPool\Bench;
 
-use RustPool\Testing\{Account, Fpm};
+use RustPool\Testing\{Account, Fpm, WebServer};
 
-/** FPM workers, each with one request in flight. Any failure ends the benchmark. */
+/** Workers or threads, each with one request in flight. Any failure ends the benchmark. */
 final class Load
 {
     /** A query, 50 ms elsewhere, and two queries. */
@@ -25,13 +25,13 @@ final class Load
      */
     public function __construct(
         private Account $account,
-        public readonly Fpm $fpm,
+        public readonly WebServer $fpm,
         private string $script,
         private array $query,
         private string $expected,
         private array $visitors = [],
     ) {
-        $this->workers = count($fpm->workers());
+        $this->workers = $fpm->capacity();
     }
 
     /**
@@ -45,6 +45,16 @@ final class Load
         $fpm = new Fpm($workers, ['DSN' => $dsn ?? $account->dsn()], ini: ['rustpool.shared_dir' => temp_dir()]);
         $query = $work + ['options' => json_encode($options)];
         return new self($account, $fpm, dirname(__DIR__) . '/scripts/sharing.php', $query, '/^ok$/D');
+    }
+
+    /**
+     * @param array<string, self> $loads
+     * @return array<string, Series>
+     */
+    public static function alternate(array $loads, int $requests, int $rounds, int $turns): array
+    {
+        $turn = static fn (self $load): callable => static fn (Series $series): float => $load->run($requests, $series);
+        return Series::alternate(array_map($turn, $loads), $rounds, $turns);
     }
 
     /** Gives the seconds per request. */

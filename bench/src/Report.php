@@ -34,6 +34,14 @@ final class Report
         );
     }
 
+    /** @param array<string, Series> $all the rivals by their labels, and "ours" */
+    public function compareAll(string $workload, array $all): void
+    {
+        foreach (array_diff(array_keys($all), ['ours']) as $rival) {
+            $this->compare($workload, $rival, $all[$rival], $all['ours']);
+        }
+    }
+
     public function note(string $what, string $figure): void
     {
         echo "| $what | | | $figure | | |\n";
