@@ -49,8 +49,8 @@ impl Backend for MySql {
         }
         let checked = std::time::Instant::now();
         let (connection, (server, mut state)) =
-            self.connector.open(config, password, scheduler, &|connection, greeting, wait| {
-                set_up(connection, greeting, config, wait)
+            self.connector.open(config, password, scheduler, &|connection, login, wait| {
+                set_up(connection, login, config, wait)
             })?;
         state.is_resettable &= !self.memory.ignores_resets.load(Relaxed);
         let extras = Extras { server: server.into(), flight: None, sent: checked, checked };

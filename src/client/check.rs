@@ -7,7 +7,8 @@ use crate::session::Defaults;
 pub const CANARY: &str = "SET @rustpool_canary = 1";
 /// A whole check takes a cold server as long as a small query, which a borrower should not wait for.
 pub const SHORT: &str = "SELECT IF(LENGTH(@@init_connect) > 0, 0, @@max_allowed_packet) a LIMIT 1";
-pub const READ_ONLY: &str = "SELECT @@read_only, @@innodb_read_only LIMIT 1";
+/// The least `max_allowed_packet`.
+pub const LEAST_PACKET: usize = 1024;
 
 pub struct Check {
     pub is_read_only: bool,
@@ -30,8 +31,9 @@ impl Check {
     /// MySQL has had roles since 8.0, and MariaDB skips comments with that number. Aliases keep the reply short.
     pub fn sql(has_old_names: bool) -> String {
         let defaults = Defaults::expression(has_old_names);
+        let read_only = read_only_columns(has_old_names);
         format!(
-            "SELECT @@read_only a, @@innodb_read_only b, @@version c, @@max_allowed_packet d, {IDENTITY} e, \
+            "SELECT {read_only}, @@version c, @@max_allowed_packet d, {IDENTITY} e, \
             LENGTH(@@init_connect) > 0 f, @@global.max_user_connections <> 0 g, DATABASE() h, \
             COALESCE(/*!80000 CURRENT_ROLE(), */ /*M! CURRENT_ROLE(), */ NULL) i, \
             @@collation_database = @@global.collation_database j, @@global.autocommit = 1 k, \
@@ -46,7 +48,7 @@ impl Check {
         Some(Self {
             is_read_only: is_read_only(reply),
             version: reply.cell(2)?.into(),
-            max_packet: number(3).filter(|bytes| *bytes >= 1024)?,
+            max_packet: number(3).filter(|bytes| *bytes >= LEAST_PACKET)?,
             identity: reply.cell(4).unwrap_or_default().into(),
             has_init_connect: is_true(5),
             has_user_limit: is_true(6),
@@ -66,8 +68,23 @@ pub fn passes_short(reply: &Reply, max_packet: usize) -> bool {
     reply.cell(0).and_then(|bytes| bytes.parse().ok()) == Some(max_packet)
 }
 
-/// For the reply to `READ_ONLY` or to a check.
+pub fn read_only_sql(has_old_names: bool) -> String {
+    format!("SELECT {} LIMIT 1", read_only_columns(has_old_names))
+}
+
+/// For the reply to `read_only_sql` or to a check.
 pub fn is_read_only(reply: &Reply) -> bool {
-    // MariaDB 12 turned the first flag into a word.
-    [0, 1].into_iter().any(|index| !matches!(reply.cell(index), None | Some("0" | "OFF")))
+    is_on(reply.cell(0)) || is_on(reply.cell(1))
+}
+
+/// MariaDB 12 has several words for a `read_only` that is on.
+pub fn is_on(flag: Option<&str>) -> bool {
+    !matches!(flag, None | Some("0" | "OFF"))
+}
+
+/// A read-only transaction mode counts if it is the server's, and the session has not turned it off.
+fn read_only_columns(has_old_names: bool) -> String {
+    let old = if has_old_names { "/*M! OR @@global.tx_read_only AND @@tx_read_only */" } else { "" };
+    let new = "OR @@global.transaction_read_only AND @@transaction_read_only";
+    format!("@@read_only a, @@innodb_read_only {old} /*!50720 {new} */ /*M!110100 {new} */ b")
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::check::{self, Check};
+use super::proxy::{self, Variables};
 use super::server::Server;
 use super::start;
 use crate::config::Config;
@@ -26,6 +27,8 @@ enum Purpose {
     Step(Step),
     Canary,
     Tracker,
+    /// The first part of a check behind a proxy.
+    Variables,
     Question(Question),
 }
 
@@ -64,12 +67,14 @@ pub struct Flight {
     pub is_urgent: bool,
     /// The first.
     pub refusal: Option<Refusal>,
+    /// The reply for `Purpose::Variables`.
+    variables: Option<Variables>,
 }
 
 impl Flight {
     /// Queues the steps of a plan that leads to `home`.
     pub fn of_steps(
-        steps: Vec<Step>,
+        mut steps: Vec<Step>,
         home: &Home,
         connection: &mut Connection,
         state: &ConnectionState,
@@ -77,6 +82,11 @@ impl Flight {
         config: &Config,
     ) -> Result<Self> {
         let mut flight = Self { home: home.clone(), is_urgent: steps == [Step::Rollback], ..Self::default() };
+        let is_proxy = server.peer.multiplexes();
+        // There a short one would cost the server as much.
+        if let Some(check) = steps.iter_mut().find(|step| is_proxy && **step == Step::ShortCheck) {
+            *check = Step::Check;
+        }
         let is_checked = steps.contains(&Step::Check);
         let probes_tracker = is_checked || steps.contains(&Step::ShortCheck);
         for step in steps {
@@ -87,7 +97,7 @@ impl Flight {
                 Step::Rollback => query(b"ROLLBACK AND NO CHAIN NO RELEASE")?,
                 Step::Reset(_) => {
                     if !state.is_reset_proven {
-                        query(check::CANARY.as_bytes())?;
+                        query(if is_proxy { proxy::CANARY } else { check::CANARY }.as_bytes())?;
                         flight.purposes.push_back(Purpose::Canary);
                     }
                     connection.push(Command::Reset)?;
@@ -97,10 +107,15 @@ impl Flight {
                     for _ in 0..start::push(connection, config, &statements, state.multi_statements)? {
                         flight.purposes.push_back(Purpose::Step(Step::Start));
                     }
-                    if start::push_tracker(connection, config, server.peer, probes_tracker)? {
+                    if start::push_tracker(connection, config, server, probes_tracker)? {
                         flight.purposes.push_back(Purpose::Tracker);
                     }
                     continue;
+                }
+                Step::Check if is_proxy => {
+                    query(proxy::SHOW_VARIABLES.as_bytes())?;
+                    flight.purposes.push_back(Purpose::Variables);
+                    query(proxy::rest_of_check(server.dialect).as_bytes())?;
                 }
                 Step::Check => query(Check::sql(server.has_old_names).as_bytes())?,
                 Step::ShortCheck => query(check::SHORT.as_bytes())?,
@@ -117,14 +132,20 @@ impl Flight {
     }
 
     /// Queues the question's query.
-    pub fn of_question(question: Question, connection: &mut Connection, state: &ConnectionState) -> Result<Self> {
+    pub fn of_question(
+        question: Question,
+        connection: &mut Connection,
+        state: &ConnectionState,
+        server: &Server,
+    ) -> Result<Self> {
         let sql = match question {
             Question::InsertId => READ_INSERT_ID,
-            Question::ReadOnly => check::READ_ONLY,
+            Question::ReadOnly if server.peer.multiplexes() => &proxy::SHOW_VARIABLES,
+            Question::ReadOnly => &check::read_only_sql(server.has_old_names),
         };
         connection.push(Command::Query(sql.as_bytes()))?;
         let purposes = [Purpose::Question(question)].into();
-        Ok(Self { purposes, home: state.home.clone(), is_urgent: true, refusal: None })
+        Ok(Self { purposes, home: state.home.clone(), is_urgent: true, ..Self::default() })
     }
 
     pub fn is_over(&self) -> bool {
@@ -170,6 +191,7 @@ impl Flight {
         match purpose {
             Purpose::Canary => {}
             Purpose::Tracker => state.tracker = start::read_tracker(&reply),
+            Purpose::Variables => self.variables = Some(Variables::read(&reply)),
             // It has not run under the connection's defaults.
             Purpose::Step(Step::Check | Step::ShortCheck) if self.refusal.is_some() => {}
             Purpose::Step(Step::ShortCheck) => {
@@ -180,7 +202,11 @@ impl Flight {
                 findings.is_renewed = true;
             }
             Purpose::Step(Step::Check) => {
-                let check = Check::read(&reply, server.has_old_names).ok_or(Reason::Unresettable)?;
+                let check = match self.variables.take() {
+                    Some(variables) => variables.to_check(&reply, server.has_old_names),
+                    None => Check::read(&reply, server.has_old_names),
+                };
+                let check = check.ok_or(Reason::Unresettable)?;
                 let is_stray = self.home.database.is_none() && check.database != server.database;
                 // `init` has run in it.
                 if is_stray && !self.home.is_plain {
@@ -197,6 +223,9 @@ impl Flight {
                 match question {
                     Question::InsertId => {
                         state.insert_id = Some(reply.cell(0).and_then(|id| id.parse().ok()).ok_or(Reason::Broken)?)
+                    }
+                    Question::ReadOnly if server.peer.multiplexes() => {
+                        findings.is_read_only = Some(Variables::read(&reply).is_read_only(false))
                     }
                     Question::ReadOnly => findings.is_read_only = Some(check::is_read_only(&reply)),
                 }
@@ -228,7 +257,9 @@ impl Flight {
             | Purpose::Question(_) => {
                 return Err(Reason::Broken);
             }
-            Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check | Step::ShortCheck) | Purpose::Canary => {
+            Purpose::Step(Step::Rollback | Step::Reset(_) | Step::Check | Step::ShortCheck)
+            | Purpose::Canary
+            | Purpose::Variables => {
                 return Err(Reason::Unresettable);
             }
         };

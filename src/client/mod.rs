@@ -24,6 +24,7 @@ mod pool;
 mod pooled;
 mod postponed;
 mod prepare;
+mod proxy;
 pub mod registry;
 pub mod relay;
 mod reports;

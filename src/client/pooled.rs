@@ -14,7 +14,7 @@ use super::parking::Parking;
 use super::return_trip::{self, Wishes};
 use super::server::Server;
 use super::{fresh, setup};
-use crate::conn::{self, Connection, Fault, Limit, Trace};
+use crate::conn::{self, Connection, Fault, Limit, Peer, Trace};
 use crate::pool::{Mobility, Pooled, Progress, Status, Tenant};
 use crate::protocol::{Command, Event};
 use crate::session::{ConnectionState, Goal, Home, Intent, Preamble, ResetCause, Step, plan};
@@ -128,6 +128,9 @@ impl PooledConnection {
         }
         if let Some(fault) = self.connection.fault {
             return Err(close_reason(fault));
+        }
+        if self.state.traces.saw_not_ready && self.server.peer == Peer::Galera {
+            return Err(Reason::NotReady);
         }
         self.flights = 0;
         self.state.statements.release_all();
@@ -250,8 +253,8 @@ impl PooledConnection {
     }
 
     fn ask(&mut self, question: Question) -> Result<(), Reason> {
-        let flight = Flight::of_question(question, &mut self.connection, &self.state).map_err(|_| Reason::Broken)?;
-        self.activity = Activity::Flying(flight.into());
+        let flight = Flight::of_question(question, &mut self.connection, &self.state, &self.server);
+        self.activity = Activity::Flying(flight.map_err(|_| Reason::Broken)?.into());
         Ok(())
     }
 

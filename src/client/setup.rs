@@ -3,10 +3,11 @@
 use mysql_common::collations::{Collation, CollationId};
 
 use super::check::Check;
+use super::proxy::{self, Variables};
 use super::server::{Origin, Server};
 use super::start;
 use crate::config::{Charset, Config};
-use crate::conn::{Connection, Error, Peer, Reply, Result, server_word};
+use crate::conn::{Connection, Error, Login, Peer, Reply, Result, server_word};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::{Command, LARGEST_PAYLOAD, Status};
 use crate::session::{ConnectionState, Defaults, Tracker};
@@ -20,32 +21,42 @@ const LIMITS: [&str; 3] = ["MAX_QUERIES_PER_HOUR", "MAX_UPDATES_PER_HOUR", "MAX_
 
 pub fn set_up(
     connection: &mut Connection,
-    greeting: &Greeting,
+    login: &Login,
     config: &Config,
     wait: &Wait,
 ) -> Result<(Server, ConnectionState)> {
+    let greeting = &login.greeting;
     let peer = Peer::identify(connection, greeting, wait)?;
     let mut server = from_greeting(connection, greeting, peer);
     let forced_names = start::forced_names(config, greeting.is_mariadb());
 
+    // The last address is taken as it is, as by the stock driver: a node outside the quorum still has to be managed.
+    let asks_readiness = peer == Peer::Galera && login.has_alternative;
+    if asks_readiness {
+        connection.push(Command::Query(b"SHOW STATUS LIKE 'wsrep_ready'"))?;
+    }
     let asks_limits = greeting.is_mariadb() && peer.takes_pipelining();
     if asks_limits {
         connection.push(Command::Query(b"SHOW CREATE USER"))?;
     }
-    connection.push(Command::Query(ORIGIN.as_bytes()))?;
-    let statements = start::after_login(config, forced_names.as_deref());
+    connection.push(Command::Query(if peer.multiplexes() { &proxy::SHOW_VARIABLES } else { ORIGIN }.as_bytes()))?;
+    let statements = start::after_login(config, &server, forced_names.as_deref());
     let start_replies = start::push(connection, config, &statements, config.session.multi_statements)?;
-    let asks_tracker = start::push_tracker(connection, config, peer, true)?;
-    connection.push(Command::Query(Check::sql(server.has_old_names).as_bytes()))?;
+    let asks_tracker = start::push_tracker(connection, config, &server, true)?;
+    let check = if peer.multiplexes() { &proxy::SHOW_VARIABLES } else { &Check::sql(server.has_old_names) };
+    connection.push(Command::Query(check.as_bytes()))?;
 
+    if asks_readiness && optional_reply(connection, wait)?.is_some_and(|status| status.cell(1) == Some("OFF")) {
+        return Err(Error::client(Error::NOT_READY, "The Galera node is not ready for queries"));
+    }
     let account = if asks_limits { optional_reply(connection, wait)? } else { None };
-    let origin = connection.reply(wait);
+    let origin = receive_origin(connection, peer, wait);
     let mut last_status = greeting.status.clone();
     for _ in 0..start_replies {
         last_status = connection.reply(wait).map_err(|error| name_charset(error, config))?.result.status;
     }
     let tracker = if asks_tracker { optional_reply(connection, wait)? } else { None };
-    let (origin, check) = match (origin, connection.reply(wait)) {
+    let (origin, check) = match (origin, receive_check(connection, &mut server, wait)) {
         (Ok(origin), Ok(check)) => (origin, check),
         (Err(error), _) if error.code == Error::PASSWORD_EXPIRED => {
             return Ok(restricted(server, config, &last_status));
@@ -54,7 +65,7 @@ pub fn set_up(
     };
 
     let unreadable = || Error::client(2000, "The server's settings could not be read");
-    let check = Check::read(&check, server.has_old_names).ok_or_else(unreadable)?;
+    let check = check.ok_or_else(unreadable)?;
     if config.writable && check.is_read_only {
         return Err(Error::client(Error::READ_ONLY, "The server is read-only, and the pool is set to writable"));
     }
@@ -109,9 +120,38 @@ fn from_greeting(connection: &Connection, greeting: &Greeting, peer: Peer) -> Se
         dialect,
         peer,
         max_packet: LARGEST_PAYLOAD,
-        has_old_names: matches!(dialect, Dialect::MariaDb(..110100)),
+        has_old_names: has_old_names(dialect),
         ..Server::default()
     }
+}
+
+fn has_old_names(dialect: Dialect) -> bool {
+    matches!(dialect, Dialect::MariaDb(..110100))
+}
+
+/// With the cells of `ORIGIN`. An account's limit is a proxy's to keep.
+fn receive_origin(connection: &mut Connection, peer: Peer, wait: &Wait) -> Result<Reply> {
+    let mut reply = connection.reply(wait)?;
+    if peer.multiplexes() {
+        let variables = Variables::read(&reply);
+        let cells = ["character_set_client", "collation_connection"].map(|name| variables.get(name).map(String::from));
+        reply.rows = vec![cells.into()];
+    }
+    Ok(reply)
+}
+
+/// `None` if it cannot be read.
+fn receive_check(connection: &mut Connection, server: &mut Server, wait: &Wait) -> Result<Option<Check>> {
+    let reply = connection.reply(wait)?;
+    if !server.peer.multiplexes() {
+        return Ok(Check::read(&reply, server.has_old_names));
+    }
+    let variables = Variables::read(&reply);
+    // The greeting's version is the proxy's own.
+    let dialect = Dialect::of(variables.get("version").unwrap_or_default());
+    server.has_old_names = has_old_names(dialect);
+    let rest = connection.query(wait, proxy::rest_of_check(dialect))?;
+    Ok(variables.to_check(&rest, server.has_old_names))
 }
 
 fn read_init(server: &mut Server, config: &Config, escaping: Escaping) {

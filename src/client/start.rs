@@ -4,23 +4,28 @@ use once_cell::sync::Lazy;
 
 use super::server::Server;
 use crate::config::{Charset, Config};
-use crate::conn::{Connection, Peer, Reply, Result};
+use crate::conn::{Connection, Reply, Result};
 use crate::protocol::{Change, Command};
 use crate::session::{ConnectionState, Defaults, Home, Tracker};
 use crate::sql;
 
-/// A tracker that works reports that it was turned on. The values are those that a setting may take from a global one.
-static TRACK_ALL: Lazy<String> = Lazy::new(|| {
-    format!(
-        "SET session_track_system_variables = '{},session_track_state_change', session_track_state_change = 1, \
-        session_track_transaction_info = 'OFF'",
-        Defaults::tracked_names()
-    )
-});
+static TRACK_ALL_ON_MYSQL: Lazy<String> = Lazy::new(|| track_all(false));
+static TRACK_ALL_ON_MARIADB: Lazy<String> = Lazy::new(|| track_all(true));
 /// It changes nothing, and shows whether the server reports a change of the character sets unasked. To set the client's
 /// or the results' to itself would change the collation of parameters or of columns.
 const PROBE_TRACKER: &str =
     "SET character_set_connection = @@character_set_connection, collation_connection = @@collation_connection";
+
+/// A tracker that works reports that it was turned on. The values are those that a setting may take from a global one.
+fn track_all(is_mariadb: bool) -> String {
+    const LIST: &str = "session_track_system_variables";
+    let mut list = format!("'{},session_track_state_change'", Defaults::tracked_names());
+    // MaxScale relies on `last_gtid` in MariaDB's list. MySQL has no such variable, and refuses a name twice.
+    if is_mariadb {
+        list = format!("IF(@@{LIST} = '*', '*', CONCAT_WS(',', NULLIF(@@{LIST}, ''), {list}))");
+    }
+    format!("SET {LIST} = {list}, session_track_state_change = 1, session_track_transaction_info = 'OFF'")
+}
 
 /// What follows `SET NAMES` for a forced character set.
 pub fn forced_names(config: &Config, is_mariadb: bool) -> Option<String> {
@@ -30,12 +35,12 @@ pub fn forced_names(config: &Config, is_mariadb: bool) -> Option<String> {
     Some(format!("'{name}'{collation}"))
 }
 
-pub fn after_login(config: &Config, forced_names: Option<&str>) -> Vec<Vec<u8>> {
+pub fn after_login(config: &Config, server: &Server, forced_names: Option<&str>) -> Vec<Vec<u8>> {
     let mut assignments = Vec::from_iter(forced_names.map(|names| format!("NAMES {names}")));
     if config.session.autocommit == Some(true) {
         assignments.push("autocommit = 1".into());
     }
-    with_init(Vec::new(), assignments, config)
+    with_init(Vec::new(), assignments, config, server)
 }
 
 /// Sets only what the reset has lost. `is_checked` tells that a check follows, and that the connection may be in any state.
@@ -76,14 +81,16 @@ pub fn after_reset(
         assignments.push("wait_timeout = @@interactive_timeout".into());
     }
     // It changes no value, but makes MySQL forget its optimizer traces, which outlast a reset.
-    if is_checked && !server.is_mariadb() && server.peer != Peer::ProxySql {
+    if is_checked && !server.is_mariadb() && !server.peer.multiplexes() {
         assignments.push("optimizer_trace_offset = @@optimizer_trace_offset".into());
     }
-    with_init(first, assignments, config)
+    with_init(first, assignments, config, server)
 }
 
-fn with_init(mut first: Vec<String>, assignments: Vec<String>, config: &Config) -> Vec<Vec<u8>> {
-    if !assignments.is_empty() {
+fn with_init(mut first: Vec<String>, assignments: Vec<String>, config: &Config, server: &Server) -> Vec<Vec<u8>> {
+    if server.peer.multiplexes() {
+        first.extend(assignments.iter().map(|assignment| format!("SET {assignment}")));
+    } else if !assignments.is_empty() {
         first.push(format!("SET {}", assignments.join(", ")));
     }
     let mut statements: Vec<_> = first.into_iter().map(String::into_bytes).collect();
@@ -122,12 +129,17 @@ pub fn push(
 }
 
 /// Queues what sets the session tracker up, or finds out what it does. False if there is no need.
-pub fn push_tracker(connection: &mut Connection, config: &Config, peer: Peer, probes: bool) -> Result<bool> {
+pub fn push_tracker(connection: &mut Connection, config: &Config, server: &Server, probes: bool) -> Result<bool> {
     let needs_all = !config.always_reset || config.multiplex;
-    if !connection.codec.features().session_tracker || peer == Peer::ProxySql || !needs_all && !probes {
+    if !connection.codec.features().session_tracker || server.peer.multiplexes() || !needs_all && !probes {
         return Ok(false);
     }
-    connection.push(Command::Query(if needs_all { &TRACK_ALL } else { PROBE_TRACKER }.as_bytes()))?;
+    let sql = match (needs_all, server.is_mariadb()) {
+        (false, _) => PROBE_TRACKER,
+        (true, false) => &TRACK_ALL_ON_MYSQL,
+        (true, true) => &TRACK_ALL_ON_MARIADB,
+    };
+    connection.push(Command::Query(sql.as_bytes()))?;
     Ok(true)
 }
 

@@ -7,7 +7,7 @@ use super::tls::Attribute;
 use super::value::{Read, Value};
 
 /// The options that say nothing about the account, and so can be set in php.ini too.
-pub const POOL_OPTIONS: [&str; 18] = [
+pub const POOL_OPTIONS: [&str; 19] = [
     "name",
     "timeout",
     "connect_timeout",
@@ -23,6 +23,7 @@ pub const POOL_OPTIONS: [&str; 18] = [
     "leak_after",
     "slow_after",
     "writable",
+    "balance",
     "host_max",
     "multiplex",
     "audit",
@@ -110,6 +111,7 @@ fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<
         "leak_after" => config.leak_after = value.timer()?,
         "slow_after" => config.slow_after = value.timer()?,
         "writable" => config.writable = value.flag()?,
+        "balance" => config.balance = value.flag()?,
         "host_max" if *value == Value::Null => config.host_max = None,
         "host_max" => config.host_max = Some(value.count(1..=most)?),
         "multiplex" => config.multiplex = value.flag()?,

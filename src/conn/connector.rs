@@ -1,13 +1,13 @@
 //! Opens and closes connections: every host, every address, within one deadline.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::connection::{Connection, Fault};
 use super::error::{Error, Result};
+use super::hosts::Hosts;
 use super::kill::Trace;
 use super::login::log_in;
 use super::route::Route;
@@ -15,14 +15,21 @@ use super::tls::TlsClient;
 use super::transport::Address;
 use crate::config::{Config, Endpoint, Invalid, Secret};
 use crate::protocol::handshake::Greeting;
-use crate::sys::resolve;
 use crate::sys::wait::{self, Scheduler, Wait};
+use crate::sys::{random, resolve};
 
 /// How long a server that is slow to hang up is waited for.
 const GOODBYE: Duration = Duration::from_secs(1);
 
 /// What follows a login. If it fails, the next address is tried.
-type SetUp<'a, T> = dyn Fn(&mut Connection, &Greeting, &Wait) -> Result<T> + 'a;
+type SetUp<'a, T> = dyn Fn(&mut Connection, &Login, &Wait) -> Result<T> + 'a;
+
+/// One that has just succeeded.
+pub struct Login {
+    pub greeting: Greeting,
+    /// Another address is left to try.
+    pub has_alternative: bool,
+}
 
 /// Serves all pools that may share connections.
 pub struct Connector {
@@ -31,8 +38,7 @@ pub struct Connector {
     tls: Option<TlsClient>,
     route: Route,
     socket_folders: [PathBuf; 2],
-    /// The host that last worked is tried first.
-    preferred: AtomicUsize,
+    hosts: Mutex<Hosts>,
 }
 
 /// As whom to log in, and to which database.
@@ -54,12 +60,19 @@ impl Connector {
             .map(|tls| TlsClient::new(tls, config.host_max.is_some()))
             .transpose()
             .map_err(no_cipher)?;
+        let count = config.server.endpoints.len();
+        // Many workers open one connection each, so they must not all start with the same host.
+        let hosts = if config.balance {
+            Hosts::balanced(count, random::generator().usize(..count))
+        } else {
+            Hosts::preferring(count)
+        };
         Ok(Self {
             trusted: (!config.has_password_closure).then(|| config.server.password.clone()).into(),
             tls,
             route: Route::default(),
             socket_folders: [shared_dir.into(), std::env::temp_dir()],
-            preferred: AtomicUsize::new(0),
+            hosts: hosts.into(),
         })
     }
 
@@ -86,17 +99,21 @@ impl Connector {
     ) -> Result<(Connection, T)> {
         let endpoints = &config.server.endpoints;
         let wait = Wait::until(scheduler, wait::deadline(config.connect_timeout));
-        let first = self.preferred.load(Ordering::Relaxed);
+        let order = self.hosts.lock().order(Instant::now());
         let mut failures = Vec::new();
-        for tried in 0..endpoints.len() {
-            let index = (first + tried) % endpoints.len();
-            let wait = share(&wait, endpoints.len() - tried);
-            match self.open_host(Account { config, password }, &endpoints[index], &wait, set_up) {
+        for (tried, host) in order.into_iter().enumerate() {
+            let started = Instant::now();
+            let left = endpoints.len() - tried;
+            match self.open_host(Account { config, password }, &endpoints[host], left > 1, &share(&wait, left), set_up)
+            {
                 Ok(opened) => {
-                    self.preferred.store(index, Ordering::Relaxed);
+                    self.hosts.lock().note_success(host);
                     return Ok(opened);
                 }
-                Err(error) => failures.push((&endpoints[index], error)),
+                Err(error) => {
+                    self.hosts.lock().note_failure(host, started.elapsed(), Instant::now());
+                    failures.push((&endpoints[host], error));
+                }
             }
         }
         // What a server said tells more than a host that was not reached.
@@ -119,10 +136,17 @@ impl Connector {
         orphan: Trace,
         scheduler: &dyn Scheduler,
     ) -> Result<()> {
-        let (mut other, ()) = self.open(config, password, scheduler, &|_, _, _| Ok(()))?;
-        let wait = Wait::until(scheduler, wait::deadline(Some(config.reply_timeout())));
-        let _best_effort = orphan.kill_orphan(&mut other, &config.server.user, &wait);
-        quit(other, config, scheduler);
+        // Under `balance` it may be on any host, and each login leads to the next.
+        let most_logins = if config.balance { config.server.endpoints.len() } else { 1 };
+        for _ in 0..most_logins {
+            let (mut other, ()) = self.open(config, password, scheduler, &|_, _, _| Ok(()))?;
+            let wait = Wait::until(scheduler, wait::deadline(Some(config.reply_timeout())));
+            let is_its_server = orphan.kill_orphan(&mut other, &config.server.user, &wait);
+            quit(other, config, scheduler);
+            if is_its_server == Ok(true) {
+                break;
+            }
+        }
         Ok(())
     }
 
@@ -148,21 +172,29 @@ impl Connector {
         &self,
         account: Account,
         endpoint: &Endpoint,
+        has_other_host: bool,
         wait: &Wait,
         set_up: &SetUp<T>,
     ) -> Result<(Connection, T)> {
-        let addresses = addresses(endpoint, wait)?;
+        let mut addresses = addresses(endpoint, wait)?;
+        if account.config.balance {
+            random::generator().shuffle(&mut addresses);
+        }
         let mut failure = Error::client(Error::CANNOT_CONNECT, "The host has no address");
         for (tried, address) in addresses.iter().enumerate() {
-            let wait = share(wait, addresses.len() - tried);
+            let left = addresses.len() - tried;
+            let wait = share(wait, left);
+            let has_alternative = has_other_host || left > 1;
             let error = match self.log_in(account, address, &wait) {
-                Ok((mut connection, greeting)) => match set_up(&mut connection, &greeting, &wait) {
-                    Ok(outcome) => return Ok((connection, outcome)),
-                    Err(error) => {
-                        connection.quit(&wait);
-                        error
+                Ok((mut connection, greeting)) => {
+                    match set_up(&mut connection, &Login { greeting, has_alternative }, &wait) {
+                        Ok(outcome) => return Ok((connection, outcome)),
+                        Err(error) => {
+                            connection.quit(&wait);
+                            error
+                        }
                     }
-                },
+                }
                 Err(error) => error.at_login(),
             };
             if failure.code == Error::CANNOT_CONNECT {

@@ -21,6 +21,8 @@ impl Error {
     /// Wrong, missing or expired, and the two servers' codes for too many wrong ones.
     pub const PASSWORD_REFUSALS: [u16; 5] = [1045, 1698, 1862, 3955, 4150];
     pub const DATABASE_REFUSALS: [u16; 2] = [1044, 1049];
+    /// A Galera node's answer while it is outside the quorum. Other servers mean an unknown command by it.
+    pub const NOT_READY: u16 = 1047;
     pub const NO_SUCH_CHARSET: u16 = 1115;
     pub const ACCOUNT_LIMITS: [u16; 2] = [1203, 1226];
     pub const LOCK_WAIT_TIMEOUT: u16 = 1205;
@@ -80,7 +82,7 @@ impl Error {
 
     /// Whether it is the client's own, or a login's. Another's text may quote values from a statement.
     pub fn quotes_no_statement(&self) -> bool {
-        const OTHER_REFUSALS: [u16; 8] = [1040, Error::READ_ONLY, 1053, 1129, 1130, 3118, 3159, 4151];
+        const OTHER_REFUSALS: [u16; 9] = [1040, Error::NOT_READY, Error::READ_ONLY, 1053, 1129, 1130, 3118, 3159, 4151];
         let known = [&Self::PASSWORD_REFUSALS[..], &Self::ACCOUNT_LIMITS, &OTHER_REFUSALS, &Self::DATABASE_REFUSALS];
         (2000..3000).contains(&self.code) || known.iter().any(|codes| codes.contains(&self.code))
     }

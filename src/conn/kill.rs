@@ -48,9 +48,9 @@ impl Trace {
         Ok(())
     }
 
-    /// For a connection of a process that has died, if the server still lists it as that one's.
-    pub(super) fn kill_orphan(self, from: &mut Connection, user: &str, wait: &Wait) -> Result<()> {
-        let Some(head_start) = self.head_start(from, wait)? else { return Ok(()) };
+    /// For a connection of a process that has died, if the server still lists it as that one's. False on another server.
+    pub(super) fn kill_orphan(self, from: &mut Connection, user: &str, wait: &Wait) -> Result<bool> {
+        let Some(head_start) = self.head_start(from, wait)? else { return Ok(false) };
         // A run gives no id twice. But a proxy has ids of its own, and a young server may be in another run.
         let has_servers_ids = from.query(wait, "SELECT CONNECTION_ID() LIMIT 1")?.cell(0) == Some(&from.id.to_string());
         let is_id_enough = has_servers_ids && head_start >= 2;
@@ -61,7 +61,7 @@ impl Trace {
                 from.query(wait, &format!("KILL {}", self.id))?;
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// For how many seconds longer the server has run than the connection has existed. `None` on another server or

@@ -4,6 +4,7 @@ mod auth;
 mod connection;
 mod connector;
 mod error;
+mod hosts;
 pub mod infile;
 mod kill;
 mod login;
@@ -16,7 +17,7 @@ mod transport;
 mod value;
 
 pub use connection::{Connection, Fault, Limit};
-pub use connector::Connector;
+pub use connector::{Connector, Login};
 pub use error::{Error, Result};
 pub use kill::{IDENTITY, Trace, server_word};
 pub use peer::Peer;

@@ -29,6 +29,9 @@ pub enum Peer {
     ProxySql,
     /// MariaDB's own connectors do not pipeline to it.
     Aurora,
+    /// Without TLS it loses a pipelined command.
+    Router,
+    RdsProxy,
 }
 
 impl Peer {
@@ -37,7 +40,10 @@ impl Peer {
         let known = KNOWN.get_or_init(Mutex::default);
         let key = (connection.address.clone(), greeting.version.clone());
         let remembered = known.lock().get(&key).copied();
-        let peer = match remembered.map_or_else(|| ask(connection, wait), Ok) {
+        let peer = match remembered
+            .or_else(|| by_name(&connection.address, greeting))
+            .map_or_else(|| ask(connection, wait), Ok)
+        {
             Ok(peer) => peer,
             // Such an account gets no answer to any query, so a later login has to ask again.
             Err(error) if error.code == Error::PASSWORD_EXPIRED => return Ok(Self::Server),
@@ -56,6 +62,33 @@ impl Peer {
     /// Whether it takes a command before it has replied to the last.
     pub fn takes_pipelining(self) -> bool {
         matches!(self, Self::Server | Self::Galera)
+    }
+
+    /// Whether it shares server connections among its clients, and stops that for SQL that it cannot follow.
+    pub fn multiplexes(self) -> bool {
+        matches!(self, Self::ProxySql | Self::RdsProxy)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Server => "a server",
+            Self::Galera => "a Galera node",
+            Self::ProxySql => "ProxySQL",
+            Self::Aurora => "Aurora",
+            Self::Router => "MySQL Router",
+            Self::RdsProxy => "RDS Proxy",
+        }
+    }
+}
+
+/// Those that need no question.
+fn by_name(address: &Address, greeting: &Greeting) -> Option<Peer> {
+    if greeting.version.ends_with(b"-router") {
+        return Some(Peer::Router);
+    }
+    match address {
+        Address::Tcp { host, .. } if host.contains(".proxy-") && host.contains(".rds.") => Some(Peer::RdsProxy),
+        _ => None,
     }
 }
 

@@ -204,7 +204,7 @@ fn read_idle_pools(text: Vec<u8>) -> Result<Option<usize>, Invalid> {
 pub fn option_value(key: &str, text: Vec<u8>) -> Value {
     match key {
         _ if !is_off(&text) => Value::Text(text),
-        "ping_on_return" | "writable" | "multiplex" | "audit" => Value::Bool(false),
+        "ping_on_return" | "writable" | "balance" | "multiplex" | "audit" => Value::Bool(false),
         "statement_cache" | "min_idle" => Value::Int(0),
         _ => Value::Null,
     }

@@ -300,8 +300,9 @@ impl<B: Backend> State<B> {
     pub fn close(&mut self, mut entry: Guard<B::Connection>, reason: Reason) {
         self.shares.shift(&mut entry, Phase::Closing);
         entry.closes = Some(reason);
-        // The others lead to the same former primary.
-        if reason == Reason::ReadOnly && self.config.writable && entry.generation.get().is_none() {
+        // The others may lead to the same server.
+        let is_of_server = reason == Reason::NotReady || reason == Reason::ReadOnly && self.config.writable;
+        if is_of_server && entry.generation.get().is_none() {
             self.retire_all(reason);
         }
     }

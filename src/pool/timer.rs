@@ -9,6 +9,7 @@ use super::entry::Entry;
 use super::queue::Waiter;
 use super::share::GRACE;
 use crate::config::Config;
+use crate::sys::random;
 use crate::sys::wait::{Signal, earlier};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -81,7 +82,5 @@ impl Timer {
 
 /// A factor from 0.9 to 1, so that connections made together do not all act together. Makes a system call.
 pub fn jitter() -> f64 {
-    // Seeded anew, because forked workers inherit one generator.
-    let seed = crate::sys::clock::clock() ^ u64::from(std::process::id()) << 32;
-    1.0 - fastrand::Rng::with_seed(seed).f64() / 10.0
+    1.0 - random::generator().f64() / 10.0
 }

@@ -113,8 +113,11 @@ fn changes(entries: &[u8]) -> Option<Vec<Change>> {
         match SessionStateType::try_from(kind) {
             Ok(SESSION_TRACK_SYSTEM_VARIABLES) => {
                 while !data.is_empty() {
-                    changes
-                        .push(Change::Variable { name: string(&mut data)?.into(), value: string(&mut data)?.into() });
+                    let (name, value) = (string(&mut data)?, string(&mut data)?);
+                    // MariaDB's way to report a transaction's GTID.
+                    if name != b"last_gtid" {
+                        changes.push(Change::Variable { name: name.into(), value: value.into() });
+                    }
                 }
             }
             // These describe a transaction, and nothing that outlasts it.

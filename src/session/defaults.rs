@@ -50,6 +50,11 @@ impl Defaults {
         VARIABLES.join(",") + ",character_set_connection"
     }
 
+    /// Those of any server.
+    pub fn all_names() -> impl Iterator<Item = &'static str> {
+        names(true).chain(NEW_NAMES)
+    }
+
     /// An SQL expression whose value `read` takes.
     pub fn expression(has_old_names: bool) -> String {
         let all = VARIABLES.join(", @@").replace("@@character_set_results", "IFNULL(@@character_set_results, 'NULL')");
@@ -68,6 +73,16 @@ impl Defaults {
         }
         let escaping = Escaping::new(values[1].as_bytes(), values[0].as_bytes());
         Some(Self { escaping, values, has_old_names, flags: flags(status) })
+    }
+
+    /// `read`, for values that `SHOW VARIABLES` has given.
+    pub fn of_variables<'a>(
+        get: impl Fn(&str) -> Option<&'a str>,
+        has_old_names: bool,
+        status: &Status,
+    ) -> Option<Self> {
+        let values: Vec<_> = names(has_old_names).map_while(get).collect();
+        Self::read(&values.join(";"), has_old_names, status)
     }
 
     /// For a server that answers no query.

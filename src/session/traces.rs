@@ -19,6 +19,8 @@ pub struct Traces {
     pub expects_report: bool,
     /// An error had a code that a read-only server gives, among others.
     pub saw_read_only: bool,
+    /// One had the code that a Galera node gives outside the quorum.
+    pub saw_not_ready: bool,
 }
 
 impl Traces {

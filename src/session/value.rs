@@ -21,7 +21,8 @@ use crate::protocol::{self, Event, ServerError, Status, WholeResult};
 use crate::sql::{Action, Effect, Pin, Setting, Variable};
 
 const DEADLOCK: u16 = 1213;
-const READ_ONLY_ERRORS: [u16; 2] = [1290, 1836];
+const READ_ONLY_ERRORS: [u16; 3] = [1290, 1792, 1836];
+const NOT_READY: u16 = 1047;
 
 /// So that no two sessions share a scope after an unknown statement.
 static LAST_EPOCH: AtomicU64 = AtomicU64::new(0);
@@ -368,6 +369,7 @@ impl Session {
         self.has_failed_last = true;
         self.traces.cause = Some(ResetCause::Error);
         self.traces.saw_read_only |= READ_ONLY_ERRORS.contains(&error.code);
+        self.traces.saw_not_ready |= error.code == NOT_READY;
         self.pins.passing = Some(Pin::Error);
         self.earlier.note_error();
         if error.code == DEADLOCK {

@@ -70,6 +70,7 @@ pub enum Reason {
     Shutdown,
     IdlePools,
     OtherServer,
+    NotReady,
 }
 
 #[derive(Clone, Copy)]

@@ -30,11 +30,12 @@ const COUNTERS: [(&str, &str, Stat); 11] = [
     ("statement_cache_misses_total", "Prepares sent to the server.", Stat::CacheMisses),
 ];
 
-const REASONS: [(&str, Reason); 13] = [
+const REASONS: [(&str, Reason); 14] = [
     ("broken", Reason::Broken),
     ("read_timeout", Reason::ReadTimeout),
     ("abandoned", Reason::Abandoned),
     ("read_only", Reason::ReadOnly),
+    ("not_ready", Reason::NotReady),
     ("unresettable", Reason::Unresettable),
     ("idle_timeout", Reason::Idle),
     ("idle_pools", Reason::IdlePools),

@@ -5,6 +5,7 @@ pub mod alarm;
 pub mod clock;
 pub mod fork;
 pub mod mailbox;
+pub mod random;
 pub mod reactor;
 pub mod reclaim;
 pub mod reminders;
