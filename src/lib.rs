@@ -12,6 +12,8 @@ pub mod session;
 
 pub mod conn;
 
+pub mod replication;
+
 pub mod stats;
 
 pub mod host;

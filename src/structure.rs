@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 11] = [
+const MAY_USE: [(&str, &[&str]); 12] = [
     ("php", &["client", "pool", "host", "stats", "session", "conn", "protocol", "sql", "config", "sys"]),
-    ("client", &["pool", "host", "stats", "session", "conn", "protocol", "sql", "config", "sys"]),
+    ("client", &["pool", "host", "stats", "replication", "session", "conn", "protocol", "sql", "config", "sys"]),
     ("pool", &["host", "stats", "config", "sys"]),
     ("stats", &["sys"]),
     ("host", &["config", "sys"]),
+    ("replication", &["session", "conn", "sql"]),
     ("session", &["protocol", "sql"]),
     ("conn", &["protocol", "config", "sys"]),
     ("protocol", &[]),

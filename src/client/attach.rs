@@ -119,11 +119,11 @@ pub fn send_deferred(call: &mut Call, own: Option<Key>) -> Result<()> {
 
 /// Gives `FOUND_ROWS()` and `ROW_COUNT()` the session's values, if the statement would read somebody else's.
 pub fn restore_counts(call: &mut Call, intent: Intent) -> Result<()> {
-    if !call.session.earlier.shows_foreign_counts(intent.reads) {
+    if !call.session.earlier.shows_foreign_counts(intent) {
         return Ok(());
     }
-    let (found_rows, row_count) = call.session.earlier.restore_counts();
-    call.push(Command::Query(format!("SELECT 1 LIMIT {found_rows}").as_bytes()))?;
+    let (found_rows, row_count) = call.session.earlier.restore_counts(intent);
+    call.push(Command::Query(finding(found_rows).as_bytes()))?;
     // A result leaves the row count at -1, and a ping at 0.
     if row_count == 0 {
         call.push(Command::Ping)?;
@@ -132,6 +132,16 @@ pub fn restore_counts(call: &mut Call, intent: Intent) -> Result<()> {
         call.pooled.connection.reply(call.wait).map_err(|error| call.fail(Fault::Lost, error))?;
     }
     Ok(())
+}
+
+/// A query that leaves this in `FOUND_ROWS()`, which also counts the rows before an offset.
+fn finding(count: u64) -> String {
+    if count <= 1 {
+        return format!("SELECT 1 LIMIT {count}");
+    }
+    let ten_rows = ["SELECT 0"; 10].join(" UNION ALL ");
+    let tables: Vec<_> = (0..=count.ilog10()).map(|place| format!("({ten_rows}) t{place}")).collect();
+    format!("SELECT 1 FROM {} LIMIT {}, 1", tables.join(", "), count - 1)
 }
 
 /// An earlier borrower can have used a sequence through a column's default, and only a reset forgets its value.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::audit::Observer;
 use super::fresh;
+use super::pool::Pool;
 use super::pooled::{Activity, PooledConnection};
+use super::source::Source;
 use crate::conn::{Error, Fault, Limit, Result, ResultSet, buffered_bytes, infile};
 use crate::protocol::{self, Bytes, Column, Command, Event, Status, WholeResult};
 use crate::session::{Intent, LockCall, Session};
@@ -16,10 +18,12 @@ use crate::sys::wait::Wait;
 /// Lets a small result through, however full PHP's memory is.
 const LEAST_ROOM: usize = 64 << 10;
 
-/// The results of a setting that the borrower has not taken yet.
+/// The results of a setting or of a replica's read that the borrower has not taken yet.
 pub(super) type Ready = VecDeque<Result<WholeResult>>;
 
 pub struct Call<'a> {
+    pub(super) pool: &'a Pool,
+    pub(super) source: &'a Source,
     pub(super) session: &'a mut Session,
     pub(super) pooled: &'a mut PooledConnection,
     pub(super) wait: &'a Wait<'a>,
@@ -39,12 +43,16 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub(super) fn new(
+        pool: &'a Pool,
+        source: &'a Source,
         session: &'a mut Session,
         ready: &'a mut Ready,
         pooled: &'a mut PooledConnection,
         wait: &'a Wait<'a>,
     ) -> Self {
         Self {
+            pool,
+            source,
             session,
             pooled,
             wait,
@@ -239,15 +247,20 @@ impl<'a> Call<'a> {
 
     /// The next reply is to this statement.
     pub(super) fn expect_reply(&mut self, intent: Intent, lock_calls: Option<Vec<LockCall>>) {
-        if let Some(observer) = &mut self.observer {
-            observer.note_statement(intent, self.session);
-        }
-        self.session.will_run(intent, lock_calls);
+        self.note_statement(intent, lock_calls);
         self.pooled.activity = Activity::Replying(intent);
+        self.pooled.timed_read = None;
         // Now too, as the reply may never be read.
         if intent.may_change_server {
             fresh::note_change();
         }
+    }
+
+    /// A replica has run this statement, and its result is the next.
+    pub(super) fn accept_result(&mut self, intent: Intent, result: WholeResult, found_rows: u64) {
+        self.note_statement(intent, None);
+        self.session.observe_read_elsewhere(&result, found_rows);
+        self.ready.push_back(Ok(result));
     }
 
     #[inline]
@@ -323,11 +336,21 @@ impl<'a> Call<'a> {
         }
     }
 
+    fn note_statement(&mut self, intent: Intent, lock_calls: Option<Vec<LockCall>>) {
+        if let Some(observer) = &mut self.observer {
+            observer.note_statement(intent, self.session);
+        }
+        self.session.will_run(intent, lock_calls);
+    }
+
     fn note_end(&mut self) {
         if let Activity::Replying(intent) = self.pooled.activity
             && self.pooled.connection.codec.unanswered() == 0
         {
             self.pooled.activity = Activity::None;
+            if let Some((shape, started)) = self.pooled.timed_read.take() {
+                self.pooled.memory.read_times.lock().note(shape, started.elapsed(), self.pool.config().replica_after);
+            }
             if intent.may_change_server {
                 fresh::note_change();
             }

@@ -1,10 +1,11 @@
 //! What a borrower can ask of the server.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::call::Call;
 use super::request::Request;
-use super::{attach, locks, prepare, settings};
+use super::{attach, locks, prepare, routing, settings};
 use crate::conn::{Error, Limit, Result, ResultSet};
 use crate::protocol::{self, Command, Event};
 use crate::session::{Description, Held, Intent, Scope, Statement};
@@ -23,6 +24,15 @@ pub struct Preparation {
 
 /// Sends a statement. Its results are then read with `Call::next_result`.
 pub fn start(call: &mut Call, request: Request) -> Result<()> {
+    start_statement(call, request, false)
+}
+
+/// `start`, for a caller that reads all rows at once. Then a replica may run it.
+pub fn start_buffered(call: &mut Call, request: Request) -> Result<()> {
+    start_statement(call, request, true)
+}
+
+fn start_statement(call: &mut Call, request: Request, is_buffered: bool) -> Result<()> {
     call.finish_reply()?;
     prepare::release_dropped(call);
     let sql = request.sql();
@@ -42,12 +52,20 @@ pub fn start(call: &mut Call, request: Request) -> Result<()> {
     check_earlier(call, intent)?;
     call.before_running(intent)?;
     request.attach(call, intent)?;
+    let shape = if is_buffered { routing::shape(call, request, intent) } else { None };
+    if let Some(shape) = shape
+        && routing::try_replica(call, request, intent, shape)?
+    {
+        return Ok(());
+    }
+    let timed_read = shape.map(|shape| (shape, Instant::now()));
     let lock_calls = if intent.reads.locks { locks::calls(call, request) } else { None };
     if call.session.needs_ping_before(intent) {
         call.push_ping()?;
     }
     request.send(call)?;
     call.expect_reply(intent, lock_calls);
+    call.pooled.timed_read = timed_read;
     Ok(())
 }
 
@@ -161,7 +179,8 @@ pub(super) fn check_not_undone(call: &Call) -> Result<()> {
 fn check_earlier(call: &Call, intent: Intent) -> Result<()> {
     let Some(what) = call.session.earlier.missing(intent) else { return Ok(()) };
     let remedy = if intent.reads.sequence { "one transaction of a new PDO" } else { "one transaction" };
-    let why = format!("Under multiplex it may have run on another connection, so run both in {remedy}");
+    let option = if call.pool.config().multiplex { "Under multiplex" } else { "With replicas" };
+    let why = format!("{option} it may have run on another connection, so run both in {remedy}");
     Err(Error::client(2000, format!("This statement asks for {what} of an earlier one. {why}")))
 }
 

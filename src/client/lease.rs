@@ -371,7 +371,8 @@ impl Lease {
             }
             let pool::Entry { connection: pooled, pin, .. } = &mut **borrower.entry.as_mut().expect("it has one");
             let is_bare = pooled.state.is_bare();
-            let mut call = Call::new(&mut borrower.session, &mut borrower.ready, pooled, &wait);
+            let mut call =
+                Call::new(&self.pool, &self.source, &mut borrower.session, &mut borrower.ready, pooled, &wait);
             call.observer = borrower.observer.as_deref_mut();
             if let Some(observer) = &mut call.observer {
                 observer.begin_call();

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
+use crate::replication::{Health, ReadTimes};
 use crate::session::{Descriptions, Forecast};
 
 #[derive(Default)]
@@ -14,4 +15,8 @@ pub struct Memory {
     pub setting_descriptions: Mutex<Descriptions>,
     /// The server has answered OK to a reset and has cleaned nothing, as some proxies do.
     pub ignores_resets: AtomicBool,
+    /// With `replicas`.
+    pub read_times: Mutex<ReadTimes>,
+    /// Of a replica, or of a primary as one that replicas can follow.
+    pub health: Mutex<Health>,
 }

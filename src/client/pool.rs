@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -43,6 +43,9 @@ pub struct Pool {
     has_met_proxysql: AtomicBool,
     /// With the option `audit`.
     pub(super) audit: Option<Records>,
+    /// A pool for each, and the position of the one to try first.
+    pub(super) replicas: Vec<Arc<Pool>>,
+    pub(super) next_replica: AtomicUsize,
 }
 
 impl Deref for Pool {
@@ -54,17 +57,35 @@ impl Deref for Pool {
 }
 
 impl Pool {
-    pub(super) fn new(config: Arc<Config>, group: Arc<Group<MySql>>, shared_dir: &Path) -> Arc<Self> {
+    pub(super) fn new(
+        config: Arc<Config>,
+        group: Arc<Group<MySql>>,
+        replicas: Vec<Arc<Self>>,
+        shared_dir: &Path,
+    ) -> Arc<Self> {
         let audit = config.audit.then(|| Records::new(shared_dir));
         let inner = pool::Pool::new(config, group, shared_dir);
-        Arc::new(Self { inner, last_seen: Mutex::default(), has_met_proxysql: AtomicBool::default(), audit })
+        Arc::new(Self {
+            inner,
+            last_seen: Mutex::default(),
+            has_met_proxysql: AtomicBool::default(),
+            audit,
+            replicas,
+            next_replica: AtomicUsize::default(),
+        })
+    }
+
+    /// Those of its replicas go too.
+    pub fn drain(&self) {
+        self.inner.drain();
+        self.replicas.iter().for_each(|replica| replica.drain());
     }
 
     /// The gauges and counters of this pool in this process, and the seconds spent waiting.
-    pub fn stats(&self) -> ([(&'static str, u64); 13], f64) {
+    pub fn stats(&self) -> (Vec<(&'static str, u64)>, f64) {
         let count = |stat| self.meter().count(stat);
         let usage = self.usage();
-        let counts = [
+        let mut counts = vec![
             ("max", self.config().max as u64),
             ("open", (usage.idle + usage.in_use) as u64),
             ("idle", usage.idle as u64),
@@ -79,6 +100,11 @@ impl Pool {
             ("statement_cache_hits", count(Stat::CacheHits)),
             ("statement_cache_misses", count(Stat::CacheMisses)),
         ];
+        if !self.replicas.is_empty() {
+            let sum = |stat| self.replicas.iter().map(|replica| replica.meter().count(stat)).sum();
+            counts.push(("replica_reads", sum(Stat::ReplicaReads)));
+            counts.push(("replica_fallbacks", sum(Stat::ReplicaFallbacks)));
+        }
         (counts, self.meter().seconds_waited())
     }
 

@@ -18,7 +18,7 @@ use crate::conn::{self, Connection, Fault, Limit, Peer, Trace};
 use crate::pool::{Mobility, Pooled, Progress, Status, Tenant};
 use crate::protocol::{Command, Event};
 use crate::session::{ConnectionState, Goal, Home, Intent, Preamble, ResetCause, Step, plan};
-use crate::sql::Effect;
+use crate::sql::{Effect, Shape};
 use crate::stats::meter::{Caused, Reason, Stat};
 use crate::sys::socket::Socket;
 use crate::sys::wait::{Interrupted, Wait};
@@ -58,6 +58,8 @@ pub struct PooledConnection {
     pub(super) tenant: Arc<Tenant>,
     pub(super) activity: Activity,
     pub(super) parking: Option<Parking>,
+    /// The borrower's running statement, if a replica could run it, and when it was sent.
+    pub(super) timed_read: Option<(Shape, Instant)>,
     /// When its last flight was queued, and the last one whose check has passed.
     sent: Instant,
     checked: Instant,
@@ -75,7 +77,19 @@ impl PooledConnection {
     ) -> Self {
         let Extras { server, flight, sent, checked } = extras;
         let activity = flight.map_or(Activity::None, |flight| Activity::Flying(flight.into()));
-        Self { connection, state, server, memory, tenant, activity, parking: None, sent, checked, flights: 0 }
+        Self {
+            connection,
+            state,
+            server,
+            memory,
+            tenant,
+            activity,
+            parking: None,
+            timed_read: None,
+            sent,
+            checked,
+            flights: 0,
+        }
     }
 
     pub(super) fn is_fresh(&self, borrowed: Instant) -> bool {
@@ -101,16 +115,7 @@ impl PooledConnection {
             }
             let is_only_rollback = steps == [Step::Rollback];
             self.send(steps, goal.home).map_err(Setback::Closes)?;
-            let flight = loop {
-                self.connection.try_flush().map_err(|_| Setback::Closes(Reason::Broken))?;
-                self.connection.ready(wait).map_err(Setback::Interrupted)?;
-                if let Some(flight) = self.read_flight().map_err(Setback::Closes)? {
-                    break flight;
-                }
-            };
-            if let Some(refusal) = flight.refusal {
-                return Err(Setback::Refused(refusal));
-            }
+            self.end_plan(wait)?;
             goal.needs_renewal = goal.needs_renewal && is_only_rollback || self.state.has_outdated_defaults;
             // The connection has as many replies as it can keep. Its settings are what those have made them.
             if goal.needs_replies && !is_only_rollback && !goal.needs_renewal && self.state.traces.cause.is_none() {
@@ -118,6 +123,24 @@ impl PooledConnection {
             }
         }
         Err(Setback::Closes(Reason::Unresettable))
+    }
+
+    /// Queues the plan for `goal`, so that more can follow in its flight.
+    pub(super) fn begin_plan(&mut self, goal: &Goal) -> Result<(), Reason> {
+        let steps = plan(&self.state, goal).ok_or(Reason::Unresettable)?;
+        self.send(steps, goal.home)
+    }
+
+    /// Waits for the replies to the plan that has been queued, if any has.
+    pub(super) fn end_plan(&mut self, wait: &Wait) -> Result<(), Setback> {
+        while matches!(self.activity, Activity::Flying(_)) {
+            self.connection.try_flush().map_err(|_| Setback::Closes(Reason::Broken))?;
+            self.connection.ready(wait).map_err(Setback::Interrupted)?;
+            if let Some(refusal) = self.read_flight().map_err(Setback::Closes)?.and_then(|flight| flight.refusal) {
+                return Err(Setback::Refused(refusal));
+            }
+        }
+        Ok(())
     }
 
     /// Writes the return trip, and never waits. `is_last` tells that a borrower has ended, and not just moved away.

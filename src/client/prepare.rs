@@ -202,7 +202,7 @@ fn execute_with_prepare(call: &mut Call, key: Key, statement: &Statement, values
 }
 
 /// An id that names the next statement to be prepared, or else no statement at all.
-fn next_id(call: &Call) -> Option<u32> {
+pub fn next_id(call: &Call) -> Option<u32> {
     let statements = &call.pooled.state.statements;
     if takes_last_prepared(call) {
         // After a prepare for which MariaDB has no room, the last prepared statement is still the one before.

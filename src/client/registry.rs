@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::backend::MySql;
 use super::pool::Pool;
-use crate::config::{Config, Endpoint, Environment, Invalid, Spec};
+use crate::config::{self, Config, Endpoint, Environment, Invalid, Spec};
 use crate::conn::Connector;
 use crate::pool::{self, Mode};
 use crate::sys::fork::PerProcess;
@@ -80,12 +80,20 @@ pub fn find_by_spec(
 }
 
 pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>, Refusal> {
-    let mut registry = registry();
+    find_in(&mut registry(), config, environment)
+}
+
+fn find_in(registry: &mut Registry, config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>, Refusal> {
     if let Some(pool) = registry.pools.get(&config) {
         return Ok(pool.clone());
     }
+    let replicas = config::of_replicas(&config).map(|replica| find_in(registry, replica.into(), environment));
+    let replicas = replicas.collect::<Result<_, _>>()?;
     if registry.pools.len() >= MAX_POOLS {
-        registry.pools.retain(|_, pool| Arc::strong_count(pool) > 1 || pool.usage().total > 0);
+        // Twice, as a replica's pool is in use until its primary's has gone.
+        for _ in 0..2 {
+            registry.pools.retain(|_, pool| Arc::strong_count(pool) > 1 || pool.usage().total > 0);
+        }
         registry.groups.retain(|_, group| Arc::strong_count(group) > 1 || group.has_connections());
         registry.by_spec.retain(|_, parsed| parsed.pool.strong_count() > 0);
     }
@@ -100,7 +108,7 @@ pub fn find(config: Arc<Config>, environment: &Environment) -> Result<Arc<Pool>,
             new.insert(group).clone()
         }
     };
-    let pool = Pool::new(config.clone(), group, &environment.shared_dir);
+    let pool = Pool::new(config.clone(), group, replicas, &environment.shared_dir);
     registry.pools.insert(config, pool.clone());
     Ok(pool)
 }
@@ -114,9 +122,16 @@ pub fn pools() -> Vec<Arc<Pool>> {
 
 /// A pool of one with the same settings, whose connection closes when it is returned.
 pub fn dedicated(like: &Config, shared_dir: &Path) -> Result<Arc<Pool>, Refusal> {
-    let config = Arc::new(Config { max: 1, min_idle: 0, leak_after: None, multiplex: false, ..like.clone() });
+    let config = Arc::new(Config {
+        max: 1,
+        min_idle: 0,
+        leak_after: None,
+        multiplex: false,
+        replicas: Vec::new(),
+        ..like.clone()
+    });
     let group = new_group(config.clone(), &like.name, Mode::Dedicated, shared_dir)?;
-    Ok(Pool::new(config, group, shared_dir))
+    Ok(Pool::new(config, group, Vec::new(), shared_dir))
 }
 
 fn new_group(config: Arc<Config>, name: &str, mode: Mode, shared_dir: &Path) -> Result<Arc<Group>, Refusal> {

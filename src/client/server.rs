@@ -4,6 +4,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::config::Config;
 use crate::conn::Peer;
+use crate::replication::Unfit;
 use crate::session::{Home, Settings};
 use crate::sql::{Dialect, Pin};
 
@@ -36,6 +37,10 @@ pub struct Server {
     pub(super) init_settings: Settings,
     /// What `init` leaves that each borrower needs for itself.
     pub(super) init_pin: Option<Pin>,
+    /// With `replicas`: why its binary log may lack some of its changes.
+    pub(super) binlog_problem: Option<Unfit>,
+    /// Only of a MariaDB replica.
+    pub(super) position_at_login: String,
 }
 
 /// What a login has set, and a reset may not.

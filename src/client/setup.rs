@@ -5,7 +5,7 @@ use mysql_common::collations::{Collation, CollationId};
 use super::check::Check;
 use super::proxy::{self, Variables};
 use super::server::{Origin, Server};
-use super::start;
+use super::{replica_setup, start};
 use crate::config::{Charset, Config};
 use crate::conn::{Connection, Error, Login, Peer, Reply, Result, server_word};
 use crate::protocol::handshake::Greeting;
@@ -35,6 +35,7 @@ pub fn set_up(
     if asks_readiness {
         connection.push(Command::Query(b"SHOW STATUS LIKE 'wsrep_ready'"))?;
     }
+    let of_replicas = replica_setup::push(connection, config, &server)?;
     let asks_limits = greeting.is_mariadb() && peer.takes_pipelining();
     if asks_limits {
         connection.push(Command::Query(b"SHOW CREATE USER"))?;
@@ -48,6 +49,9 @@ pub fn set_up(
 
     if asks_readiness && optional_reply(connection, wait)?.is_some_and(|status| status.cell(1) == Some("OFF")) {
         return Err(Error::client(Error::NOT_READY, "The Galera node is not ready for queries"));
+    }
+    if let Some(question) = of_replicas {
+        replica_setup::receive(connection, question, &mut server, wait)?;
     }
     let account = if asks_limits { optional_reply(connection, wait)? } else { None };
     let origin = receive_origin(connection, peer, wait);

@@ -18,6 +18,7 @@ impl fmt::Display for Site {
     }
 }
 
+#[derive(Clone)]
 pub struct Source {
     /// The script, or the method and the path.
     pub request: Rc<[u8]>,

@@ -2,12 +2,13 @@
 
 use super::dsn::{Dsn, Secret};
 use super::invalid::{Invalid, invalid};
+use super::replicas;
 use super::settings::{Config, MAX_CONNECTIONS, MAX_NAME_BYTES};
 use super::tls::Attribute;
 use super::value::{Read, Value};
 
 /// The options that say nothing about the account, and so can be set in php.ini too.
-pub const POOL_OPTIONS: [&str; 19] = [
+pub const POOL_OPTIONS: [&str; 21] = [
     "name",
     "timeout",
     "connect_timeout",
@@ -24,6 +25,8 @@ pub const POOL_OPTIONS: [&str; 19] = [
     "slow_after",
     "writable",
     "balance",
+    "replicas",
+    "replica_after",
     "host_max",
     "multiplex",
     "audit",
@@ -112,6 +115,10 @@ fn option(config: &mut Config, dsn: &mut Dsn, key: &str, value: &Value) -> Read<
         "slow_after" => config.slow_after = value.timer()?,
         "writable" => config.writable = value.flag()?,
         "balance" => config.balance = value.flag()?,
+        "replicas" => config.replicas = replicas::parse(value)?,
+        "replica_after" => {
+            config.replica_after = value.wait().ok().flatten().ok_or("a number of seconds, 0 or more")?;
+        }
         "host_max" if *value == Value::Null => config.host_max = None,
         "host_max" => config.host_max = Some(value.count(1..=most)?),
         "multiplex" => config.multiplex = value.flag()?,

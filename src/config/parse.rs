@@ -6,7 +6,7 @@ use super::invalid::{Invalid, invalid};
 use super::server::Server;
 use super::settings::{Config, MAX_CONNECTIONS, MAX_NAME_BYTES};
 use super::spec::{Dialect, Environment, Spec};
-use super::{dsn, options};
+use super::{dsn, options, replicas};
 
 /// Only a login notices a locked or dropped account, and these applications expect one in each request.
 const TAKEOVER_LIFETIME: Duration = Duration::from_secs(60);
@@ -49,6 +49,7 @@ impl Config {
             environment.make_absolute(path)?;
         }
         config.server = Server::new(dsn, spec.dialect, environment)?;
+        replicas::complete(&mut config.replicas, &config.server);
         if config.name.is_empty() && config.has_password_closure {
             return Err(invalid!(
                 "a Closure as \"password\" needs the option \"name\", which then tells this pool from others"

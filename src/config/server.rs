@@ -8,7 +8,7 @@ use super::invalid::{Invalid, invalid};
 use super::spec::{Dialect, Environment};
 use super::tls::Tls;
 
-const DEFAULT_PORT: u16 = 3306;
+pub(super) const DEFAULT_PORT: u16 = 3306;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Endpoint {

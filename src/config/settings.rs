@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::server::Server;
+use super::server::{Endpoint, Server};
 
 pub const MAX_CONNECTIONS: i64 = 10_000;
 pub const MAX_NAME_BYTES: usize = 200;
@@ -33,6 +33,10 @@ pub struct Config {
     pub slow_after: Option<Duration>,
     pub writable: bool,
     pub balance: bool,
+    pub replicas: Vec<Endpoint>,
+    pub replica_after: Duration,
+    /// It serves the reads of another pool.
+    pub is_replica: bool,
     pub host_max: Option<usize>,
     pub multiplex: bool,
     pub audit: bool,
@@ -125,6 +129,9 @@ impl Config {
             slow_after: None,
             writable: false,
             balance: false,
+            replicas: Vec::new(),
+            replica_after: Duration::from_millis(5),
+            is_replica: false,
             host_max: None,
             multiplex: false,
             audit: false,

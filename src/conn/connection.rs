@@ -50,7 +50,7 @@ pub struct Connection {
     /// That of its login, if that is known. Only then can it move.
     pub route: Option<u64>,
     /// Those of the result that `collect` is in the middle of.
-    columns: Option<Arc<[Column]>>,
+    columns: Option<(Arc<[Column]>, Format)>,
 }
 
 impl Connection {
@@ -156,7 +156,7 @@ impl Connection {
             if let Some(result) = self.collect(event)?
                 && self.codec.unanswered() < unanswered
             {
-                return Ok(Some(Reply::new(result)));
+                return Ok(Some(result.into()));
             }
         }
         Ok(None)
@@ -164,8 +164,13 @@ impl Connection {
 
     /// The next result, once it has all come. For statements whose results are small.
     pub fn whole_result(&mut self, wait: &Wait) -> Result<WholeResult> {
+        self.whole_result_within(wait, Limit::HEAD)
+    }
+
+    /// A larger one ends the connection.
+    pub fn whole_result_within(&mut self, wait: &Wait, limit: Limit) -> Result<WholeResult> {
         loop {
-            let event = self.next(wait, Limit::HEAD)?;
+            let event = self.next(wait, limit)?;
             if let Some(result) = self.collect(event)? {
                 return Ok(result);
             }
@@ -226,13 +231,13 @@ impl Connection {
         match event {
             Event::Done(status) => return Ok(Some(status.into())),
             Event::EndOfRows(status) => {
-                let columns = self.columns.take().unwrap_or_default();
+                let (columns, format) = self.columns.take().unwrap_or_default();
                 let mut rows = Bytes::default();
                 self.codec.take_rows(&mut rows);
-                let row_count = row::all(&rows, &columns, Format::Text).count() as u64;
-                return Ok(Some(WholeResult { columns, rows: rows.to_vec(), row_count, status }));
+                let row_count = row::all(&rows, &columns, format).count() as u64;
+                return Ok(Some(WholeResult { columns, format, rows: rows.to_vec(), row_count, status }));
             }
-            Event::Columns(columns, _) => self.columns = Some(columns),
+            Event::Columns(columns, _) => self.columns = Some((columns, self.codec.row_format())),
             // The server has taken the next command for the file.
             Event::LocalFile(_) => {
                 return Err(self.fail(Fault::Lost, Error::client(2068, "LOAD DATA LOCAL cannot be used in init")));

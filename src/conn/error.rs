@@ -33,6 +33,7 @@ impl Error {
     pub const PASSWORD_EXPIRED: u16 = 1820;
     pub const CANNOT_CONNECT: u16 = 2002;
     pub const OUT_OF_MEMORY: u16 = 2008;
+    pub const OVERSIZED: u16 = 2020;
     pub const TLS: u16 = 2026;
     pub const AUTHENTICATION: u16 = 2054;
     /// It has no code of its own. No framework takes these words for a lost connection.
@@ -156,7 +157,9 @@ impl From<Violation> for Error {
         match violation {
             Violation::Malformed(why) => Self::client(2027, format!("Malformed packet: {why}")),
             Violation::Goodbye => Self::gone_away(),
-            Violation::Oversized => Self::client(2020, "The server sent a packet that is too large for its place"),
+            Violation::Oversized => {
+                Self::client(Self::OVERSIZED, "The server sent a packet that is too large for its place")
+            }
             Violation::OutOfMemory => Self::client(Self::OUT_OF_MEMORY, "MySQL client ran out of memory"),
         }
     }

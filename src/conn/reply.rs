@@ -8,11 +8,19 @@ pub struct Reply {
     pub rows: Vec<Vec<Option<String>>>,
 }
 
-impl Reply {
-    pub(super) fn new(result: WholeResult) -> Self {
+impl From<WholeResult> for Reply {
+    fn from(result: WholeResult) -> Self {
         let cells = row::all(&result.rows, &result.columns, Format::Text);
         let rows = cells.map(|row| row.into_iter().map(|cell| cell.map(text)).collect()).collect();
         Self { result, rows }
+    }
+}
+
+impl Reply {
+    /// The first row's cells that are not NULL, each after its column's name.
+    pub fn named_cells(&self) -> impl Iterator<Item = (String, &str)> {
+        let columns = self.result.columns.iter().enumerate();
+        columns.filter_map(|(index, column)| Some((text(column.name()), self.cell(index)?)))
     }
 
     /// A cell of the first row.

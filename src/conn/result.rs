@@ -75,7 +75,7 @@ impl ResultSet {
         if whole.columns.is_empty() {
             return Self::without_rows(&whole.status);
         }
-        let mut result = Self::with_columns(whole.columns.clone(), Format::Text, &whole.status);
+        let mut result = Self::with_columns(whole.columns.clone(), whole.format, &whole.status);
         result.is_followed = is_followed;
         result.whole = Some((whole.row_count, whole.status.warnings));
         result.fill(|rows| rows.set(&whole.rows));

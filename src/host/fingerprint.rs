@@ -27,12 +27,13 @@ impl From<[u8; 32]> for Fingerprint {
 
 impl Fingerprint {
     pub fn of(config: &Config) -> Self {
-        let Config { server, session, always_reset, writable, .. } = config;
+        let Config { server, session, always_reset, writable, replicas, is_replica, .. } = config;
         // Tenants differ in the name of their database only.
         let server = Server { database: server.database.as_ref().map(|_| String::new()), ..server.clone() };
         let session = SessionOptions { statement_cache: 0, ..session.clone() };
         let name = config.has_password_closure.then_some(&config.name);
-        let parts = (server.password.reveal(), name, &server, session, always_reset, writable);
+        let parts =
+            (server.password.reveal(), name, &server, session, always_reset, writable, replicas.is_empty(), is_replica);
         Self::from(<[u8; 32]>::from(Sha256::digest(format!("{parts:?}"))))
     }
 

@@ -21,7 +21,7 @@ pub fn about() -> Vec<[&'static str; 2]> {
 
 pub fn pools() -> Vec<[String; 2]> {
     let row = |pool: std::sync::Arc<crate::client::Pool>| {
-        let counts = pool.stats().0.map(|(name, count)| format!("{name} {count}"));
+        let counts: Vec<_> = pool.stats().0.into_iter().map(|(name, count)| format!("{name} {count}")).collect();
         [log::one_line(&pool.config().name), counts[..9].join(", ")]
     };
     registry::pools().into_iter().map(row).collect()

@@ -111,7 +111,7 @@ fn check(name: &str, value: Value) -> Result<(), Invalid> {
         ("shared_dir", Value::Text(text)) if Path::new(OsStr::from_bytes(&text)).is_dir() => Ok(()),
         ("shared_dir", _) => Err(must_be("a directory that exists".into())),
         (key, Value::Text(text)) => config::check_option(key, &option_value(key, text)).map_err(must_be),
-        ("init", list) => config::check_option(key, &list).map_err(must_be),
+        ("init" | "replicas", list) => config::check_option(key, &list).map_err(must_be),
         _ => Err(must_be("one value, not a list".into())),
     }
 }

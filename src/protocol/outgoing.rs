@@ -9,7 +9,7 @@ use super::error::Violation;
 use super::inbox::three_bytes;
 use super::outbox::write_packets;
 use super::packets::{EOF, ERR, LOCAL_FILE, OK, ServerError, Status};
-use super::row::{self, Format, HEADER};
+use super::row::{self, HEADER};
 use super::whole::WholeResult;
 
 /// What the buffer keeps from one command to the next.
@@ -115,7 +115,7 @@ impl Outgoing {
         self.columns(&result.columns, &result.status)?;
         let mut rest = &result.rows[..];
         while let Some(rows) = rest.get(HEADER..) {
-            let length = row::split(rows, &result.columns, Format::Text, |_, _| {}).expect("checked when it came");
+            let length = row::split(rows, &result.columns, result.format, |_, _| {}).expect("checked when it came");
             self.packet(&rows[..length])?;
             rest = &rows[length..];
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use mysql_common::constants::ColumnType;
 use mysql_common::io::ParseBuf;
 
@@ -12,7 +13,7 @@ use super::packets;
 pub const HEADER: usize = 4;
 const TEXT_NULL: u8 = 0xfb;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Format {
     #[default]
     Text,

@@ -6,12 +6,14 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::column::Column;
 use super::packets::Status;
+use super::row::Format;
 
 #[derive(Clone, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub struct WholeResult {
     /// Empty for a statement that returns no rows.
     pub columns: Arc<[Column]>,
-    /// In the text format, as they came.
+    pub format: Format,
+    /// As they came.
     pub rows: Vec<u8>,
     pub row_count: u64,
     /// As at its end.

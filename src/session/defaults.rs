@@ -137,7 +137,7 @@ pub(super) fn has_variable(name: &str) -> bool {
 }
 
 /// For a value as the server shows it.
-pub(super) fn assignment(name: &str, value: &str) -> String {
+pub fn assignment(name: &str, value: &str) -> String {
     match value.parse::<i128>() {
         // MySQL 5.7 shows the largest values as negative ones.
         Ok(number) => format!("{name} = {}", number as u64),

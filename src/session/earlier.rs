@@ -2,7 +2,7 @@
 
 use super::intent::Intent;
 use crate::protocol::{Column, Status, WholeResult};
-use crate::sql::{Reads, Setting};
+use crate::sql::Setting;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Place {
@@ -34,6 +34,8 @@ pub struct Earlier {
     /// `FOUND_ROWS()`, while no statement other than a setting may have set it.
     settings_found_rows: u64,
     may_have_own_found_rows: bool,
+    /// `FOUND_ROWS()` of a read that a replica has run, until a connection is given it or a statement may have set it.
+    owed_found_rows: Option<u64>,
 }
 
 impl Earlier {
@@ -43,7 +45,7 @@ impl Earlier {
         let wanted = [
             (reads.warnings && self.warnings == Place::Behind, "the warnings"),
             (reads.row_count && !intent.is_row_count && self.lost_row_count().is_some(), "the row count"),
-            (reads.found_rows && self.found_rows == Place::Behind, "FOUND_ROWS()"),
+            (reads.found_rows && self.found_rows == Place::Behind && !self.needs_owed_rows(intent), "FOUND_ROWS()"),
             (reads.sequence && self.sequence == Place::Behind, "a sequence's value or the GTID"),
         ];
         wanted.into_iter().find(|(is_missing, _)| *is_missing).map(|(_, what)| what)
@@ -92,7 +94,11 @@ impl Earlier {
     }
 
     /// Whether a statement would read somebody else's counts, and needs none of its own. No reset clears `FOUND_ROWS()`.
-    pub fn shows_foreign_counts(&self, reads: Reads) -> bool {
+    pub fn shows_foreign_counts(&self, intent: Intent) -> bool {
+        let reads = intent.reads;
+        if self.needs_owed_rows(intent) {
+            return true;
+        }
         // The setting has just been run again for its warnings, and a further statement would clear them.
         if reads.warnings && self.has_settings_warnings() && !self.keeps_warnings {
             return false;
@@ -103,12 +109,31 @@ impl Earlier {
         reads.found_rows && !self.may_have_own_found_rows && !reads.row_count && !reads.warnings
     }
 
-    /// The pool is setting both counts. Gives `FOUND_ROWS()`, which is 0 or 1, and `ROW_COUNT()`, which is 0 or -1.
-    pub fn restore_counts(&mut self) -> (u64, i64) {
+    /// Whether the connection has to get a replica's `FOUND_ROWS()` now, and that takes nothing from the statement.
+    fn needs_owed_rows(&self, intent: Intent) -> bool {
+        let reads = intent.reads;
+        if self.owed_found_rows.is_none() || reads.row_count && self.row_count > 0 {
+            return false;
+        }
+        if reads.found_rows {
+            return !(reads.warnings && self.has_warnings());
+        }
+        // Nothing would show whether such a statement has set it.
+        intent.may_set_found_rows && !intent.is_select && !intent.only_shows_warnings && !self.has_warnings()
+    }
+
+    /// The pool is setting both counts before this statement. Gives `FOUND_ROWS()`, and `ROW_COUNT()`, which is 0 or -1.
+    pub fn restore_counts(&mut self, intent: Intent) -> (u64, i64) {
+        let mut found_rows = self.settings_found_rows;
+        if self.needs_owed_rows(intent) {
+            found_rows = self.owed_found_rows.take().expect("it is needed");
+            self.found_rows = Place::Here;
+            self.lose_warnings();
+        }
         let row_count = self.row_count.min(0);
         self.row_count_here = Some(row_count);
         self.may_have_own_found_rows = true;
-        (self.settings_found_rows, row_count)
+        (found_rows, row_count)
     }
 
     /// A prepare of the pool's may clear them.
@@ -138,6 +163,9 @@ impl Earlier {
         }
         if intent.only_shows_warnings {
             return;
+        }
+        if intent.may_set_found_rows {
+            self.owed_found_rows = None;
         }
         if !self.keeps_warnings {
             self.warnings = Place::Nowhere;
@@ -195,6 +223,11 @@ impl Earlier {
         if intent.is_select {
             self.found_rows = Place::Here;
         }
+    }
+
+    pub(super) fn owe_found_rows(&mut self, count: u64) {
+        self.found_rows = Place::Behind;
+        self.owed_found_rows = Some(count);
     }
 
     pub(super) fn clear_warnings(&mut self) {

@@ -82,6 +82,12 @@ impl Intent {
         self.effect >= Effect::Unknown
     }
 
+    /// Whether it is a plain read that refers neither to an earlier statement nor to its connection.
+    pub(super) fn is_independent_read(self) -> bool {
+        let refers_back = self.reads_diagnostics() || self.reads.sequence || self.reads.connection_id;
+        self.effect == Effect::PlainRead && !refers_back && !self.has_set_var
+    }
+
     /// Whether it is sure to write to a table.
     pub(super) fn is_write(self) -> bool {
         matches!(self.effect, Effect::Write | Effect::InsertId) && self.reads.table && !self.is_select

@@ -23,7 +23,7 @@ mod traces;
 mod transaction;
 mod value;
 
-pub use defaults::Defaults;
+pub use defaults::{Defaults, assignment};
 pub use descriptions::{Description, Descriptions};
 pub use forecast::Forecast;
 pub use intent::Intent;

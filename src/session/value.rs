@@ -18,7 +18,7 @@ use super::statements::Statements;
 use super::traces::Traces;
 use super::transaction::Transaction;
 use crate::protocol::{self, Event, ServerError, Status, WholeResult};
-use crate::sql::{Action, Effect, Pin, Setting, Variable};
+use crate::sql::{self, Action, Effect, Pin, Setting, Variable};
 
 const DEADLOCK: u16 = 1213;
 const READ_ONLY_ERRORS: [u16; 3] = [1290, 1792, 1836];
@@ -152,6 +152,20 @@ impl Session {
     /// Whether a prepare that has once succeeded in its scope would do so now.
     pub fn may_defer_prepare(&self) -> bool {
         !self.transaction.is_read_only() && !self.pins.may_restrict_prepares()
+    }
+
+    /// Whether this statement is a read that needs nothing of its connection but the settings.
+    pub fn may_read_elsewhere(&self, intent: Intent) -> bool {
+        let is_free = self.transaction.has_autocommit() && self.present_pins().next().is_none();
+        let database = self.settings.database.as_ref().or(self.home.database.as_ref());
+        let is_in_system_database = database.is_some_and(|name| sql::is_system_database(name.as_bytes()));
+        // Only MariaDB itself knows whether the read would clear them.
+        let may_keep_warnings = self.earlier.keeps_warnings && self.earlier.has_warnings();
+        intent.is_independent_read() && is_free && !is_in_system_database && !may_keep_warnings
+    }
+
+    pub fn defaults(&self) -> &Defaults {
+        &self.defaults
     }
 
     pub fn has_run_here(&self) -> bool {
@@ -308,6 +322,14 @@ impl Session {
         if !intent.only_shows_warnings {
             self.note_warnings(status.warnings);
         }
+    }
+
+    /// Another server has given the whole result of the running statement. A query of the pool's has run here instead.
+    pub fn observe_read_elsewhere(&mut self, result: &WholeResult, found_rows: u64) {
+        let status = Status { flags: self.transaction.flags, ..Status::default() };
+        self.observe(&Event::Columns(result.columns.clone(), status.clone()));
+        self.observe(&Event::EndOfRows(status));
+        self.earlier.owe_found_rows(found_rows);
     }
 
     /// The flags and reported changes of any reply.

@@ -49,6 +49,8 @@ pub enum Stat {
     CacheMisses,
     HandOvers,
     SlowStatements,
+    ReplicaReads,
+    ReplicaFallbacks,
 }
 
 const GAUGES: std::ops::Range<usize> = STATS..STATS + Stat::Acquired as usize;

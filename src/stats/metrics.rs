@@ -16,7 +16,7 @@ const GAUGES: [(&str, &str, Stat); 2] = [
 
 const STATES: [(&str, Stat); 3] = [("idle", Stat::Idle), ("in_use", Stat::InUse), ("opening", Stat::Opening)];
 
-const COUNTERS: [(&str, &str, Stat); 11] = [
+const COUNTERS: [(&str, &str, Stat); 13] = [
     ("acquired_total", "Connections lent.", Stat::Acquired),
     ("created_total", "Connections opened.", Stat::Created),
     ("hand_overs_total", "Connections that came alive from another process.", Stat::HandOvers),
@@ -28,6 +28,8 @@ const COUNTERS: [(&str, &str, Stat); 11] = [
     ("slow_statements_total", "Statements that took slow_after or longer.", Stat::SlowStatements),
     ("statement_cache_hits_total", "Prepares answered from the statement cache.", Stat::CacheHits),
     ("statement_cache_misses_total", "Prepares sent to the server.", Stat::CacheMisses),
+    ("replica_reads_total", "Reads that this replica has served.", Stat::ReplicaReads),
+    ("replica_fallbacks_total", "Reads for this replica that went to the primary.", Stat::ReplicaFallbacks),
 ];
 
 const REASONS: [(&str, Reason); 14] = [

@@ -220,7 +220,7 @@ impl Relay {
                     call.before_pin()?;
                 }
                 let style = Style { opens_cursor, keeps_types: *keeps_types, ..Style::default() };
-                commands::start(call, Request::Prepared(held, values, style))
+                commands::start_buffered(call, Request::Prepared(held, values, style))
             });
             if started.is_err() {
                 open::discard(call, held.key);
@@ -274,7 +274,10 @@ fn run(call: &mut Call, replies: &mut Replies, request: Request, reading: Readin
     if reading != Reading::Whole || call.session.multi_statements {
         call.before_pin()?;
     }
-    commands::start(call, request)?;
+    match reading {
+        Reading::Whole => commands::start_buffered(call, request)?,
+        Reading::RowByRow | Reading::Later => commands::start(call, request)?,
+    }
     read_first_part(call, replies, reading)
 }
 

@@ -124,11 +124,14 @@ impl Statement {
         let (is_buffered, escaping) = (self.handle.options.get().buffered, self.handle.lease.escaping());
         let outcome = self.read(&mut state, |state, call| {
             let native = self.prepared.get().map(|prepared| Request::Prepared(prepared, &values, Style::default()));
-            if !is_buffered {
-                call.before_pin()?;
+            let request = native.unwrap_or(Request::Text(sql));
+            if is_buffered {
+                commands::start_buffered(call, request)?;
+                return state.buffer_all(call);
             }
-            commands::start(call, native.unwrap_or(Request::Text(sql)))?;
-            if is_buffered { state.buffer_all(call) } else { state.open_next(call).map(drop) }
+            call.before_pin()?;
+            commands::start(call, request)?;
+            state.open_next(call).map(drop)
         });
         let stopwatch =
             Stopwatch::new(self.handle.lease.pool(), as_written, escaping, self.handle.spent.take(), state.is_open);
