@@ -64,10 +64,24 @@ final class Relay
         $this->process->ask('proxysql');
     }
 
+    /** New connections go to this port, as after a name has moved. */
+    public function pointAt(int $serverPort): void
+    {
+        $this->process->ask("point $serverPort");
+    }
+
+    /** In what clients send from now on. Both must have the same length. */
+    public function replace(string $text, string $other): void
+    {
+        same(strlen($other), strlen($text));
+        $this->process->ask('replace ' . json_encode([$text => $other]));
+    }
+
     /** Like Vitess, answers OK to a reset and cleans nothing. */
     public function ignoreResets(): void
     {
-        $this->process->ask('ignore-resets');
+        // COM_PING stands in for COM_RESET_CONNECTION, and gets the same reply.
+        $this->replace("\1\0\0\0\x1f", "\1\0\0\0\x0e");
     }
 
     /** How often, since the last call, a client has sent something for the first time after a reply. */

@@ -27,7 +27,7 @@ final class RelayLoop
     private int $roundTrips = 0;
     private bool $hidesTracker = false;
     private bool $playsProxySql = false;
-    private bool $ignoresResets = false;
+    private array $replacements = [];
     private bool $isSilent = false;
     private ?int $cutAt = null;
 
@@ -69,7 +69,8 @@ final class RelayLoop
             'silent', 'heal' => $this->isSilent = $order === 'silent',
             'trips' => $this->roundTrips = 0,
             'proxysql' => $this->playsProxySql = true,
-            'ignore-resets' => $this->ignoresResets = true,
+            'replace' => $this->replacements += json_decode(strtok(''), true),
+            'point' => $this->serverPort = (int) strtok(' '),
             'hide' => $this->hidesTracker = true,
             'cut' => $this->cutAt = (int) strtok(' '),
             'reset' => array_map(fn ($id) => $this->close($id, true), array_keys($this->ends)),
@@ -106,10 +107,7 @@ final class RelayLoop
                 $isEarly = count($awaited) > (int) isset($this->answered[$id]);
                 $bytes = $isEarly ? '' : str_replace('@@version_comment', "'(ProxySQL)'     ", $bytes);
             }
-            if ($this->ignoresResets) {
-                // COM_PING stands in for COM_RESET_CONNECTION, and gets the same reply.
-                $bytes = str_replace("\1\0\0\0\x1f", "\1\0\0\0\x0e", $bytes);
-            }
+            $bytes = strtr($bytes, $this->replacements);
             // A statement's close has no reply to wait for.
             if (array_unique($names) !== ['close']) {
                 $this->roundTrips += (int) isset($this->answered[$id]);

@@ -1,0 +1,116 @@
+--TEST--
+A replica's read has the primary's answer, under the session's settings, and later statements cannot tell
+--INI--
+rustpool.takeover=1
+rustpool.replica_after=0
+--FILE--
+<?php
+use RustPool\Testing\{Account, Replication};
+
+require __DIR__ . '/../support/bootstrap.php';
+
+$otherDefaults = ['--default-time-zone=+05:00', '--sql-mode=', '--div-precision-increment=9', '--lc-time-names=de_DE'];
+$set = new Replication([], $otherDefaults);
+$account = $set->account();
+$other = $account->addDatabase('b');
+$account->admin()->exec("CREATE TABLE t (id INT PRIMARY KEY AUTO_INCREMENT, at TIMESTAMP NULL, word VARCHAR(9), f FLOAT);
+    INSERT INTO t VALUES (1, '2024-03-01 12:00:00', 'Grüße', 0.1); CREATE TABLE many AS " . numbers(300) . ";
+    CREATE TABLE $other.t AS SELECT 7 id, at, 'b' word, f FROM t; CREATE VIEW $other.here AS SELECT * FROM here");
+$set->catchUp();
+$replicas = $set->options()['replicas'][0];
+
+// Each gives a link, and a function that reads a row with one parameter.
+$pdo = fn (array $options) => function (string $replicas) use ($account, $options) {
+    $pdo = $account->pool(1, ['replicas' => $replicas, 'replica_after' => 0] + $options)->get();
+    return [$pdo, fn ($sql, $value) => run($pdo, $sql, [$value])->fetch(PDO::FETCH_NUM)];
+};
+$drivers = [
+    'emulated' => $pdo([]),
+    'native' => $pdo([PDO::ATTR_EMULATE_PREPARES => false]),
+    'multiplex' => $pdo([PDO::ATTR_EMULATE_PREPARES => false, 'multiplex' => true]),
+    'init' => $pdo(['init' => "SET time_zone = '-03:00'", PDO::MYSQL_ATTR_COMPRESS => true]),
+];
+$mysqli = fn (bool $prepares) => function (string $replicas) use ($account, $prepares) {
+    ini_set('rustpool.replicas', $replicas);
+    $link = $account->link();
+    $quote = fn ($sql, $value) => str_replace('?', "'" . $link->real_escape_string($value) . "'", $sql);
+    $run = fn ($sql, $value) => $prepares ? $link->execute_query($sql, [$value]) : $link->query($quote($sql, $value));
+    return [$link, fn ($sql, $value) => $run($sql, $value)->fetch_row()];
+};
+if (extension_loaded('mysqli')) {
+    $drivers += ['mysqli' => $mysqli(false), 'mysqli, prepared' => $mysqli(true)];
+}
+
+$sql = "SELECT port, id, at, word, f, NULL, id / 3, MONTHNAME(at), CONCAT(0 || 1), DATABASE() FROM here, t
+    WHERE word <> ?";
+$settings = [
+    [], ["SET time_zone = '+02:00'", 'SET NAMES latin1'], ["USE $other"], ["SET sql_mode = 'PIPES_AS_CONCAT'"],
+    ["SET @zone = '+09:00'", 'SET time_zone = @zone', 'SET div_precision_increment = 1'], [],
+];
+foreach ($drivers as $name => $open) {
+    foreach ($settings as $statements) {
+        $rows = [];
+        foreach (['', $replicas] as $hosts) {
+            [$link, $read] = $open($hosts);
+            array_map($link->query(...), $statements);
+            $row = fn () => $read($sql, "it's \\");
+            $rows[] = $hosts ? $set->served($row) : array_slice($row(), 1);
+            unset($link, $read, $row);
+        }
+        same($rows[1], $rows[0], "$name after " . json_encode($statements));
+    }
+
+    [$link, $read] = $open($replicas);
+    $many = fn (string $limit) => $set->served(fn () => $read("SELECT port FROM here, many WHERE n >= ? $limit", '0'));
+    $counts = fn () => array_map('intval', $read('SELECT FOUND_ROWS(), ROW_COUNT() FROM DUAL WHERE ?', '1'));
+    foreach (['' => 300, 'LIMIT 1' => 1, 'LIMIT 95, 5' => 100] as $limit => $expected) {
+        $many($limit);
+        same($counts(), [$expected, -1], "$name: counts after $limit");
+    }
+    $many('');
+    $link->query('INSERT INTO t (id) VALUES (50)');
+    $many('LIMIT 12');
+    $link->query('DELETE FROM t WHERE id = 50');
+    same((int) one($link, 'SELECT FOUND_ROWS()'), 12, "$name: FOUND_ROWS() after a write");
+
+    // The session has to get these on its own connection.
+    same((int) $read("SELECT port, CAST('1x' AS SIGNED) FROM here, t WHERE ?", '1')[0], $set->primary->port);
+    contains($link->query('SHOW WARNINGS')->{$link instanceof PDO ? 'fetchColumn' : 'fetch_column'}(2), '1x');
+    $read('SELECT id FROM t WHERE ?', '1');
+    throws(Exception::class, 'nothing', fn () => $read('SELECT * FROM nothing WHERE ?', '1'));
+    same((int) one($link, 'SELECT @@error_count'), 1);
+    $read('SELECT id FROM t WHERE ?', '1');
+    $many('');
+    same((int) one($link, 'SELECT @@warning_count'), 0);
+    unset($link, $read, $many, $counts);
+}
+
+$pool = $account->pool(1, $set->options());
+$pdo = $pool->get();
+$set->replica->admin()->exec('SET GLOBAL max_allowed_packet = 1 << 20');
+$now = fn () => $pdo->query('SELECT port, NOW(6) FROM here')->fetch(PDO::FETCH_NUM);
+[$before, [$between], $after] = [one($pdo, 'SELECT NOW(6), @@port'), $set->served($now), one($pdo, 'SELECT NOW(6), @@port')];
+same($before < $between && $between < $after, true, "$before, $between, $after");
+$rows = $pdo->query("SELECT port, REPEAT('x', 60000) FROM here, many")->fetchAll(PDO::FETCH_NUM);
+same([count($rows), $rows[0][0]], [300, $set->primary->port], 'over 16 MiB');
+same(run($pdo, 'SELECT port FROM here WHERE LENGTH(?)', [str_repeat('x', 2 << 20)])->fetchColumn(), $set->primary->port);
+
+// An account that read_only does not bind, and a view that hides a write.
+$account->admin()->exec("GRANT ALL ON *.* TO $account->name; CREATE TABLE log (port INT)");
+$account->admin()->exec('CREATE FUNCTION note() RETURNS INT BEGIN INSERT INTO log VALUES (@@port); RETURN @@port; END');
+$account->admin()->exec('CREATE VIEW noting AS SELECT note() port');
+$set->catchUp();
+$pool->put($pdo);
+$pool->drain();
+$pdo = $pool->get();
+$pdo->exec('SET SESSION TRANSACTION READ WRITE');
+$set->served(fn () => [one($pdo, 'SELECT port FROM here')]);
+$fallbacks = $pool->stats()['replica_fallbacks'];
+same([one($pdo, 'SELECT port FROM noting'), $pool->stats()['replica_fallbacks']], [$set->primary->port, $fallbacks + 1]);
+$set->catchUp();
+$logged = (new Account($set->replica, $account->name))->admin()->query('SELECT port FROM log');
+same(count($logged->fetchAll()), 1);
+echo 'ok';
+?>
+--EXPECT--
+ok
