@@ -4,7 +4,7 @@
 
 declare(strict_types=1);
 
-use RustPool\Bench\{Applications, AuditSizes, CappedRates, Client, Report, Requests, Sharing, Threads};
+use RustPool\Bench\{Applications, AuditSizes, CappedRates, Client, Replicas, Report, Requests, Sharing, Threads};
 use RustPool\Testing\{Certificates, Server};
 
 require __DIR__ . '/../php-tests/support/bootstrap.php';
@@ -58,6 +58,7 @@ $workloads = [
     'audit-sizes' => (new AuditSizes($server, $report))->loopback(...),
     'audit-sizes-link' => (new AuditSizes($server, $report))->link(...),
     'sharing' => (new Sharing($account, $report))->all(...),
+    'replicas' => (new Replicas($report))->all(...),
     'threads' => (new Threads($account, $report))->all(...),
     'swoole' => $client->swoole(...),
     'fetch' => $client->fetch(...),
