@@ -9,13 +9,17 @@ use RustPool\Testing\{Account, Replication};
 
 require __DIR__ . '/../support/bootstrap.php';
 
-$otherDefaults = ['--default-time-zone=+05:00', '--sql-mode=', '--div-precision-increment=9', '--lc-time-names=de_DE'];
-$set = new Replication([], $otherDefaults);
+$set = new Replication(replicaFlags: [
+    '--default-time-zone=+05:00', '--sql-mode=HIGH_NOT_PRECEDENCE', '--div-precision-increment=9',
+    '--lc-time-names=de_DE',
+]);
 $account = $set->account();
 $other = $account->addDatabase('b');
-$account->admin()->exec("CREATE TABLE t (id INT PRIMARY KEY AUTO_INCREMENT, at TIMESTAMP NULL, word VARCHAR(9), f FLOAT);
-    INSERT INTO t VALUES (1, '2024-03-01 12:00:00', 'Grüße', 0.1); CREATE TABLE many AS " . numbers(300) . ";
-    CREATE TABLE $other.t AS SELECT 7 id, at, 'b' word, f FROM t; CREATE VIEW $other.here AS SELECT * FROM here");
+$account->admin()->exec("CREATE TABLE t (id SERIAL, at TIMESTAMP NULL, word VARCHAR(9), f FLOAT);
+    INSERT INTO t VALUES (1, '2024-03-01 12:00:00', 'Grüße', 0.1);
+    CREATE TABLE many (n INT); INSERT INTO many " . numbers(300) . ";
+    CREATE TABLE $other.t LIKE t; INSERT INTO $other.t SELECT 7, at, 'b', f FROM t;
+    CREATE VIEW $other.here AS SELECT * FROM here");
 $set->catchUp();
 $replicas = $set->options()['replicas'][0];
 
@@ -41,10 +45,10 @@ if (extension_loaded('mysqli')) {
     $drivers += ['mysqli' => $mysqli(false), 'mysqli, prepared' => $mysqli(true)];
 }
 
-$sql = "SELECT port, id, at, word, f, NULL, id / 3, MONTHNAME(at), CONCAT(0 || 1), DATABASE() FROM here, t
-    WHERE word <> ?";
+$sql = "SELECT port, id, at, word, f, NULL, id / 3, MONTHNAME(at), NOT 1 BETWEEN -5 AND 5, DATABASE()
+    FROM here, t WHERE word <> ?";
 $settings = [
-    [], ["SET time_zone = '+02:00'", 'SET NAMES latin1'], ["USE $other"], ["SET sql_mode = 'PIPES_AS_CONCAT'"],
+    [], ["SET time_zone = '+02:00'", 'SET NAMES latin1'], ["USE $other"], ["SET sql_mode = 'HIGH_NOT_PRECEDENCE'"],
     ["SET @zone = '+09:00'", 'SET time_zone = @zone', 'SET div_precision_increment = 1'], [],
 ];
 foreach ($drivers as $name => $open) {
@@ -75,7 +79,10 @@ foreach ($drivers as $name => $open) {
 
     // The session has to get these on its own connection.
     same((int) $read("SELECT port, CAST('1x' AS SIGNED) FROM here, t WHERE ?", '1')[0], $set->primary->port);
-    contains($link->query('SHOW WARNINGS')->{$link instanceof PDO ? 'fetchColumn' : 'fetch_column'}(2), '1x');
+    // MySQL cannot prepare a SHOW WARNINGS.
+    $warnings = $link instanceof PDO ? $link->prepare('SHOW WARNINGS', [PDO::ATTR_EMULATE_PREPARES => true]) : null;
+    $warnings?->execute();
+    contains($warnings?->fetchColumn(2) ?? $link->query('SHOW WARNINGS')->fetch_column(2), '1x');
     $read('SELECT id FROM t WHERE ?', '1');
     throws(Exception::class, 'nothing', fn () => $read('SELECT * FROM nothing WHERE ?', '1'));
     same((int) one($link, 'SELECT @@error_count'), 1);
@@ -89,11 +96,14 @@ $pool = $account->pool(1, $set->options());
 $pdo = $pool->get();
 $set->replica->admin()->exec('SET GLOBAL max_allowed_packet = 1 << 20');
 $now = fn () => $pdo->query('SELECT port, NOW(6) FROM here')->fetch(PDO::FETCH_NUM);
-[$before, [$between], $after] = [one($pdo, 'SELECT NOW(6), @@port'), $set->served($now), one($pdo, 'SELECT NOW(6), @@port')];
+$nowOnPrimary = fn () => one($pdo, 'SELECT NOW(6), @@port');
+[$before, [$between], $after] = [$nowOnPrimary(), $set->served($now), $nowOnPrimary()];
 same($before < $between && $between < $after, true, "$before, $between, $after");
 $rows = $pdo->query("SELECT port, REPEAT('x', 60000) FROM here, many")->fetchAll(PDO::FETCH_NUM);
 same([count($rows), $rows[0][0]], [300, $set->primary->port], 'over 16 MiB');
-same(run($pdo, 'SELECT port FROM here WHERE LENGTH(?)', [str_repeat('x', 2 << 20)])->fetchColumn(), $set->primary->port);
+$large = run($pdo, 'SELECT port FROM here WHERE LENGTH(?)', [str_repeat('x', 2 << 20)]);
+same($large->fetchColumn(), $set->primary->port);
+unset($large);
 
 // An account that read_only does not bind, and a view that hides a write.
 $account->admin()->exec("GRANT ALL ON *.* TO $account->name; CREATE TABLE log (port INT)");

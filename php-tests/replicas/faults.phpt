@@ -78,7 +78,7 @@ $fallsBack($newPool($set->options($aurora->port)), 'as it is Aurora');
 $fallsBack($newPool($set->options($set->primary->port)), 'as it is no replica');
 
 $blind = $set->account(false);
-$blind->admin()->exec('CREATE TABLE t AS SELECT 0 n');
+$blind->admin()->exec('CREATE TABLE t (n INT); INSERT INTO t VALUES (0)');
 $pdo = ($pool = $newPool([], $blind->dsn()))->get();
 same($pdo->query('SHOW WARNINGS')->fetchAll(), []);
 $pool->put($pdo);

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::settings::MAX_NAME_BYTES;
 use super::*;
 
 fn parse_as(dialect: Dialect, dsn: &str, options: &[(&'static str, Value)]) -> Result<Config, Invalid> {
@@ -139,6 +140,38 @@ fn options_may_come_from_the_environment_as_strings() {
     let config = parse_as(Dialect::Strict, "mysql:host=h", &typed).unwrap();
     assert_eq!(config.timeout, Some(Duration::from_millis(500)));
     assert_eq!((config.ping_on_return, config.host_max, config.always_reset), (false, Some(8), true));
+}
+
+#[test]
+fn every_spelling_of_the_replicas_gives_the_same_config() {
+    let with = |value| parse_as(Dialect::Strict, "mysql:host=db;port=7", &[("replicas", value)]).unwrap();
+    let list = |items: &[&str]| Value::List(items.iter().map(|item| text(item)).collect());
+    let config = with(list(&["a", "b:8", "[::1]"]));
+    assert_eq!(config.replicas, [tcp("::1", 7), tcp("a", 7), tcp("b", 8)]);
+    for typed in ["a,b:8,[::1]", " b:8, a:7,\t[::1]:7,\r\n", "a b:8 ::1 a"] {
+        assert_eq!(with(text(typed)), config, "{typed}");
+    }
+    assert_eq!(with(list(&["a, b:8", "", "[::1]"])), config);
+    for none in [Value::Null, text(""), text(" , "), list(&[])] {
+        assert_eq!(with(none), parse("mysql:host=db;port=7").unwrap());
+    }
+}
+
+#[test]
+fn a_replica_that_is_no_host_is_refused_and_not_repeated() {
+    let many: Vec<_> = (0..33).map(|number| format!("r{number}")).collect();
+    for typed in ["a:0", "a:port", "a;b", "mysql://app:Hush77@a", "app:Hush77@a", &many.join(",")] {
+        let message = parse_as(Dialect::Strict, "mysql:host=h", &[("replicas", text(typed))]).unwrap_err().0;
+        assert!(message.contains("replicas") && !message.contains("Hush77"), "{typed}: {message}");
+    }
+}
+
+#[test]
+fn a_replicas_name_fits_the_limit_and_keeps_its_port() {
+    let options = [("name", text(&"é".repeat(MAX_NAME_BYTES / 2))), ("replicas", text(&format!("{}:9", "r".repeat(200))))];
+    let config = parse_as(Dialect::Strict, "mysql:host=h", &options).unwrap();
+    let name = replicas::of_replicas(&config).next().unwrap().name;
+    assert!(name.len() <= MAX_NAME_BYTES && name.starts_with('é') && name.ends_with("r:9"), "{name}");
 }
 
 #[test]
