@@ -24,9 +24,10 @@ THREADED_CFLAGS ?= -O2
 export THREADED_PHP = $(TOOLS)/php-threads$(THREADED_CFLAGS)
 THREADED = PHP_CONFIG=$(THREADED_PHP)/bin/php-config SWOOLE= SWOW=
 THREAD_REQUESTS ?= 100000
+READS ?= 100000
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
-.PHONY: demo test phpt test-mysqli test-matrix test-threads under-apache soak hunt valgrind bench threaded-library lint dist deb test-install test-upgrade
+.PHONY: demo test phpt test-mysqli test-matrix test-threads under-apache test-clusters soak hunt valgrind bench threaded-library lint dist deb test-install test-upgrade
 
 packages-%: library
 	@scripts/install-packages.sh $*
@@ -57,6 +58,12 @@ under-apache: library
 	@$(SANDBOX) php-tests/soak/threads.php $(SEED) $$(($(THREAD_REQUESTS) / 5)) sharing
 	@$(SANDBOX) php-tests/install.php source
 
+test-clusters: packages-clusters $(TOOLS)/mysql-8.4/bin/mysqld
+	@MYSQLD= $(SANDBOX) php-tests/clusters/replicas.php $(SEED) $(READS)
+	@MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld $(SANDBOX) php-tests/clusters/replicas.php $(SEED) $(READS)
+	@MYSQLD= $(SANDBOX) php-tests/clusters/galera.php
+	@MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld $(SANDBOX) php-tests/clusters/router.php
+
 test-mysqli: packages-mysqli
 	@$(SANDBOX) php-tests/php-src.php $(ONLY)
 
@@ -81,7 +88,7 @@ lint: packages-lint $(MAGO)
 	cargo fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	phpcs
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh php-tests/clusters/wsrep_sst_copy
 	$(MAGO) analyze
 
 dist: all

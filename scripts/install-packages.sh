@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that a task needs and the machine lacks.
-# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | mysqli | threads | lint | bench | deb | root | valgrind
+# Usage: install-packages.sh build [PHP-CONFIG] | demo | test | mysqli | threads | clusters | lint | bench | deb | root
+#                            | valgrind
 set -euo pipefail
 
 PATH=$PATH:/usr/sbin:/sbin
@@ -9,6 +10,7 @@ downloads=()
 from_unstable=()
 programs=()
 php_source=
+router=
 tools=${TOOLS:-$HOME/.cache/rustpool}
 debs=$tools/debs
 
@@ -158,6 +160,11 @@ case $1 in
         need_packages zlib1g-dev libapr1 libaprutil1
         need_debs apache2-bin apache2-dev libapr1-dev libaprutil1-dev
         ;;
+    clusters)
+        need_servers
+        need_packages galera-4 debian-archive-keyring
+        [[ -d $tools/mysql-router ]] || router=$tools/mysql-router
+        ;;
     bench)
         need_servers
         need_packages php-laravel-framework php-symfony-http-foundation
@@ -217,6 +224,19 @@ done
 if ((${#from_unstable[@]})); then
     echo "Downloading from Debian unstable to $debs: ${from_unstable[*]}"
     apt_from deb unstable download "${from_unstable[@]}"
+fi
+
+# Only Debian unstable has it. It runs on that suite's own libraries, which are unpacked beside it.
+if [[ $router ]]; then
+    echo "Unpacking MySQL Router from Debian unstable to $router"
+    mkdir -p "$router.part/debs/partial"
+    apt_from deb unstable install --download-only -y --no-install-recommends -o Debug::NoLocking=1 \
+        -o Dir::State::status=/dev/null -o Dir::Cache::Archives="$router.part/debs" mysql-router
+    for deb in "$router.part"/debs/*.deb; do
+        dpkg -x "$deb" "$router.part"
+    done
+    rm -r "$router.part/debs"
+    mv "$router.part" "$router"
 fi
 
 if [[ $php_source ]]; then

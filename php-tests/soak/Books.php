@@ -13,7 +13,9 @@ final class Books
     public function __construct(private Account $account)
     {
         $accounts = numbers(Teller::ACCOUNTS, 'n + 1 id, 1000 balance');
-        $this->query("CREATE TABLE accounts (id INT PRIMARY KEY, balance INT) AS $accounts");
+        $this->query('CREATE TABLE accounts (id INT PRIMARY KEY, balance INT)');
+        $this->query("INSERT INTO accounts $accounts");
+        // No key, which would hide a transfer that is sent twice.
         $this->query('CREATE TABLE ledger (token VARCHAR(40), source INT, target INT, amount INT)');
         $this->query('CREATE TABLE visits (id SERIAL, token VARCHAR(40))');
     }

@@ -9,7 +9,6 @@ use RustPool\Soak\Teller;
 use RustPool\Testing\Runtime;
 
 require __DIR__ . '/../support/bootstrap.php';
-require __DIR__ . '/Teller.php';
 
 [, $prefix, $stopFile] = $argv;
 $teller = new Teller(Runtime::name() === 'revolt');

@@ -13,9 +13,6 @@ use RustPool\Soak\{Books, Reaper, Teller};
 use RustPool\Testing\{Certificates, Fpm, Process, Relay, Runtime, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
-require __DIR__ . '/Books.php';
-require __DIR__ . '/Reaper.php';
-require __DIR__ . '/Teller.php';
 
 [$seed, $seconds, $isSharing] = [(int) $argv[1], (int) $argv[2], isset($argv[3])];
 $isCleanedTls = ($argv[3] ?? '') === 'cleaned-tls';
@@ -59,12 +56,7 @@ foreach (['custom', ...array_filter(['revolt', 'swoole', 'swow'], fn ($name) => 
     $runners[$name] = new Process($command, null, $env + ['RUSTPOOL_RUNTIME' => $name]);
 }
 $fpm = new Fpm($workerCount, $env);
-$prelude =
-    'require "'
-    . __DIR__
-    . '/../support/bootstrap.php"; require "'
-    . __DIR__
-    . '/Teller.php";
+$prelude = 'require "' . __DIR__ . '/../support/bootstrap.php";
     $teller = new RustPool\Soak\Teller(getmypid() % 2 === 0);';
 $script = $fpm->script(
     $prelude

@@ -13,8 +13,6 @@ use RustPool\Soak\Books;
 use RustPool\Testing\{Account, Apache, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
-require __DIR__ . '/Books.php';
-require __DIR__ . '/Teller.php';
 
 const THREADS = 64;
 const MAX = 4;
@@ -35,7 +33,7 @@ $apache = new Apache(THREADS, [
     'CARRIER_DSN' => $server->account()->dsn(),
 ]);
 $folder = __DIR__;
-$prelude = "require '$folder/../support/bootstrap.php'; require '$folder/Teller.php';"
+$prelude = "require '$folder/../support/bootstrap.php';"
     . '$teller = new RustPool\Soak\Teller(' . var_export(!$isSharing, true) . ', ' . MAX . ', ["timeout" => 30]);';
 $script = $apache->script($prelude . '$token = $_GET["token"];
     echo json_encode(match (crc32("how $token") % 100) {

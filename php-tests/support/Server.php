@@ -106,6 +106,11 @@ final class Server
         $this->process->stop();
     }
 
+    public function signal(int $signal): void
+    {
+        $this->process->signal($signal);
+    }
+
     public function admin(): \PDO
     {
         $options = ['user' => 'root', 'connect_timeout' => 60, 'timeout' => 60];
