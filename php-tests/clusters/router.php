@@ -21,7 +21,8 @@ $modes = [
     'TLS offered' => [['client_ssl_mode' => 'PREFERRED', 'server_ssl_mode' => 'AS_CLIENT'] + $ownTls, ''],
     'TLS' => [['client_ssl_mode' => 'REQUIRED', 'server_ssl_mode' => 'REQUIRED'] + $ownTls, $verifies],
 ];
-$modes['connection sharing'] = [['connection_sharing' => 1, 'connection_sharing_delay' => 0] + $modes['TLS'][0], $verifies];
+$sharing = ['connection_sharing' => 1, 'connection_sharing_delay' => 0];
+$modes['connection sharing'] = [$sharing + $modes['TLS'][0], $verifies];
 
 $messes = [
     'SET @a = 1', "SET time_zone = '+01:00'", 'SET NAMES latin1', 'USE information_schema', 'SELECT nothing',

@@ -10,7 +10,10 @@ $accounts = [$old = Server::launch()->account(), new Account(Server::shared(), $
 $accounts[1]->create();
 array_map(fn (Account $account) => $account->admin()->exec('CREATE TABLE t (n INT)'), $accounts);
 [$oldPort, $newPort] = array_map(fn (Account $account) => $account->server->port, $accounts);
-$write = fn (RustPool $pool) => $pool->with(fn (PDO $pdo) => [$pdo->exec('DELETE FROM t'), one($pdo, 'SELECT @@port')][1]);
+$write = fn (RustPool $pool) => $pool->with(function (PDO $pdo) {
+    $pdo->exec('DELETE FROM t');
+    return one($pdo, 'SELECT @@port');
+});
 
 $name = new Relay($oldPort);
 $pools = [

@@ -11,7 +11,9 @@ $other = $account->addDatabase('b');
 $account->admin()->exec('CREATE TABLE t (id INT PRIMARY KEY AUTO_INCREMENT)');
 $proxy = new Relay($account->server->port);
 $proxy->playProxySql();
-$messes = ["SET time_zone = '+01:00'", 'INSERT INTO t VALUES ()', 'SELECT nothing', 'BEGIN', "USE $other", 'SET NAMES latin1'];
+$messes = [
+    "SET time_zone = '+01:00'", 'INSERT INTO t VALUES ()', 'SELECT nothing', 'BEGIN', "USE $other", 'SET NAMES latin1',
+];
 $view = "SELECT CONNECTION_ID(), DATABASE(), CHARSET('a'), LAST_INSERT_ID(), FROM_UNIXTIME(0)";
 foreach ([[], ['reset' => 'auto'], ['multiplex' => true], ['writable' => true, 'keepalive' => 0.01]] as $options) {
     $pool = new RustPool($account->dsn($proxy->port), 1, $options + ['init' => "SET sql_mode = ''"]);

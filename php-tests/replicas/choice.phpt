@@ -74,11 +74,12 @@ foreach ([true, false] as $emulates) {
 $options = ['name' => $account->name, 'host_max' => 1] + $set->options();
 $name = "$account->name replica 127.0.0.1:$replica";
 $lone = $set->account();
-$workers = [new Worker($lone, 1, ['multiplex' => true] + $options), new Worker($lone, 1, ['multiplex' => true] + $options)];
+$workers = array_map(fn () => new Worker($lone, 1, ['multiplex' => true] + $options), [1, 2]);
 foreach ([...$workers, ...$workers] as $worker) {
     $set->served(fn () => [$worker->run('one($pool->get(), "SELECT port FROM here")')]);
 }
-becomes(fn () => [count($lone->connections()), count((new Account($set->replica, $lone->name))->connections())], [1, 1]);
+$onReplica = new Account($set->replica, $lone->name);
+becomes(fn () => [count($lone->connections()), count($onReplica->connections())], [1, 1]);
 becomes(fn () => [count(listed($account->name)), count(listed($name))], [1, 1]);
 same(metric("replica_reads_total{pool=\"$name\"}"), 4.0);
 same(metric("replica_reads_total{pool=\"$account->name\"}"), 0.0);

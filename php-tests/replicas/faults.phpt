@@ -30,7 +30,10 @@ $fallsBack = function (RustPool $pool, string $why, ?Account $writer = null) use
 $link = new Relay($set->replica->port);
 $faults = [
     'it lags behind' => [fn () => $set->delay(3600), fn () => $set->delay(0)],
-    'its replication is not running' => [fn () => $set->onReplica('STOP SLAVE'), fn () => $set->onReplica('START SLAVE')],
+    'its replication is not running' => [
+        fn () => $set->onReplica('STOP SLAVE'),
+        fn () => $set->onReplica('START SLAVE'),
+    ],
     'it does not answer in time' => [$link->goSilent(...), $link->heal(...)],
     'its connection was lost' => [$link->cutNextReply(...), fn () => null],
     'a login has failed' => [$set->replica->kill(...), $set->replica->start(...)],
@@ -110,7 +113,8 @@ $set->served(fn () => $read($pool));
 $filter("$account->name.t");
 $fallsBack($pool, 'as it has a filter: Replicate_Ignore_Table');
 $filter('');
-$set->onReplica("STOP SLAVE; SET sql_log_bin = 0; UPDATE $account->name.t SET n = " . $read($pool)[1] . '; START SLAVE');
+[, $missed] = $read($pool);
+$set->onReplica("STOP SLAVE; SET sql_log_bin = 0; UPDATE $account->name.t SET n = $missed; START SLAVE");
 
 $pool = $newPool();
 $set->served(fn () => $read($pool));
