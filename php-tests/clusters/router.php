@@ -29,7 +29,7 @@ $messes = [
     'CREATE TEMPORARY TABLE visits (a INT)', "DO GET_LOCK('held', 0)", "INSERT INTO visits (token) VALUES ('a')",
     "BEGIN; INSERT INTO visits (token) VALUES ('open')",
 ];
-$view = "SELECT @a, @@time_zone, CHARSET('a'), DATABASE(), LAST_INSERT_ID(), IS_USED_LOCK('held'), @@warning_count,
+$view = "SELECT @a, @@time_zone, CHARSET('a'), DATABASE(), IS_USED_LOCK('held'),
     (SELECT COUNT(*) FROM visits WHERE token = 'open')";
 
 foreach ($modes as $mode => [$settings, $tls]) {
@@ -39,10 +39,13 @@ foreach ($modes as $mode => [$settings, $tls]) {
     // The server then knows the password's hash, and needs neither TLS nor a key through the router.
     $account->pool(1)->dedicated();
     $dsn = $account->dsn($router->port) . $tls;
+    // With connection sharing, the router refuses any client these two in a plain query.
+    $shares = isset($settings['connection_sharing']);
+    $more = $shares ? '' : ', LAST_INSERT_ID(), @@warning_count';
 
     foreach ([[], ['reset' => 'auto'], ['multiplex' => true]] as $options) {
         $pool = new RustPool($dsn, 1, $options + ['init' => "SET sql_mode = ''", 'read_timeout' => 30]);
-        $read = fn () => $pool->get()->query($view)->fetch(PDO::FETCH_NUM);
+        $read = fn () => $pool->get()->query($view . $more)->fetch(PDO::FETCH_NUM);
         $new = $read();
         foreach ($messes as $mess) {
             attempt(fn () => $pool->get()->exec($mess));
@@ -68,12 +71,13 @@ foreach ($modes as $mode => [$settings, $tls]) {
     }
 
     $clients = new Clients();
-    foreach ([[true, []], [false, []], [false, ['multiplex' => true]]] as $arguments) {
+    foreach ([[!$shares, []], [false, []], [false, ['multiplex' => true]]] as $arguments) {
         $clients->start('teller.php', $arguments, ['DSN' => $dsn, 'RELAY_PORT' => "$router->port"]);
     }
     $clients->await('committed', 300);
     $clients->stop();
     $books->check($clients->outcomes());
+    same($clients->tally->count('failed'), 0, "$mode: failed transfers");
     echo "Router, $mode: ", json_encode(array_count_values($clients->outcomes())), "\n";
 }
 

@@ -47,19 +47,19 @@ pub fn set_up(
     let check = if peer.multiplexes() { &proxy::SHOW_VARIABLES } else { &Check::sql(server.has_old_names) };
     connection.push(Command::Query(check.as_bytes()))?;
 
-    if asks_readiness && optional_reply(connection, wait)?.is_some_and(|status| status.cell(1) == Some("OFF")) {
+    if asks_readiness && connection.optional_reply(wait)?.is_some_and(|status| status.cell(1) == Some("OFF")) {
         return Err(Error::client(Error::NOT_READY, "The Galera node is not ready for queries"));
     }
     if let Some(question) = of_replicas {
         replica_setup::receive(connection, question, &mut server, wait)?;
     }
-    let account = if asks_limits { optional_reply(connection, wait)? } else { None };
+    let account = if asks_limits { connection.optional_reply(wait)? } else { None };
     let origin = receive_origin(connection, peer, wait);
     let mut last_status = greeting.status.clone();
     for _ in 0..start_replies {
         last_status = connection.reply(wait).map_err(|error| name_charset(error, config))?.result.status;
     }
-    let tracker = if asks_tracker { optional_reply(connection, wait)? } else { None };
+    let tracker = if asks_tracker { connection.optional_reply(wait)? } else { None };
     let (origin, check) = match (origin, receive_check(connection, &mut server, wait)) {
         (Ok(origin), Ok(check)) => (origin, check),
         (Err(error), _) if error.code == Error::PASSWORD_EXPIRED => {
@@ -182,14 +182,6 @@ fn restricted(mut server: Server, config: &Config, status: &Status) -> (Server, 
     state.multi_statements = config.session.multi_statements;
     state.keeps_warnings = true;
     (server, state)
-}
-
-/// `None` if the server refuses.
-fn optional_reply(connection: &mut Connection, wait: &Wait) -> Result<Option<Reply>> {
-    match connection.reply(wait) {
-        Err(error) if connection.fault.is_some() => Err(error),
-        outcome => Ok(outcome.ok()),
-    }
 }
 
 fn name_charset(error: Error, config: &Config) -> Error {

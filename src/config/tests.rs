@@ -168,7 +168,8 @@ fn a_replica_that_is_no_host_is_refused_and_not_repeated() {
 
 #[test]
 fn a_replicas_name_fits_the_limit_and_keeps_its_port() {
-    let options = [("name", text(&"é".repeat(MAX_NAME_BYTES / 2))), ("replicas", text(&format!("{}:9", "r".repeat(200))))];
+    let options =
+        [("name", text(&"é".repeat(MAX_NAME_BYTES / 2))), ("replicas", text(&format!("{}:9", "r".repeat(200))))];
     let config = parse_as(Dialect::Strict, "mysql:host=h", &options).unwrap();
     let name = replicas::of_replicas(&config).next().unwrap().name;
     assert!(name.len() <= MAX_NAME_BYTES && name.starts_with('é') && name.ends_with("r:9"), "{name}");

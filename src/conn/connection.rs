@@ -191,6 +191,14 @@ impl Connection {
         }
     }
 
+    /// `None` if the server refuses.
+    pub fn optional_reply(&mut self, wait: &Wait) -> Result<Option<Reply>> {
+        match self.reply(wait) {
+            Err(error) if self.fault.is_some() => Err(error),
+            outcome => Ok(outcome.ok()),
+        }
+    }
+
     pub fn query(&mut self, wait: &Wait, sql: &str) -> Result<Reply> {
         self.push(Command::Query(sql.as_bytes()))?;
         self.reply(wait)
@@ -209,8 +217,7 @@ impl Connection {
 
     /// Says goodbye, and waits for the server to hang up: until then it counts the connection.
     pub fn quit(&mut self, wait: &Wait) {
-        // No reply is read any more, so none would release the goodbye.
-        self.codec.set_pipelining(true);
+        self.codec.give_up_replies();
         let _closing_anyway = self.push(Command::Quit);
         while self.fault.is_none() && self.try_flush().is_ok() {
             match self.transport.read(&mut [0; 4096], false) {

@@ -6,16 +6,17 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use parking_lot::Mutex;
 
 use super::connection::Connection;
-use super::error::{Error, Result};
-use super::transport::Address;
+use super::error::Result;
+use super::transport::{Address, Transport};
+use crate::protocol::Command;
 use crate::protocol::handshake::Greeting;
 use crate::sys::fork::PerProcess;
 use crate::sys::wait::Wait;
 
 const MOST_KNOWN: usize = 1024;
 
-/// An address, and the version in its greeting.
-type Key = (Address, Vec<u8>);
+/// An address, the version in its greeting, and whether TLS is on. A router may pass TLS through untouched.
+type Key = (Address, Vec<u8>, bool);
 
 /// So that only a process's first login asks.
 static KNOWN: PerProcess<Mutex<HashMap<Key, Peer>>> = PerProcess::new();
@@ -29,7 +30,7 @@ pub enum Peer {
     ProxySql,
     /// MariaDB's own connectors do not pipeline to it.
     Aurora,
-    /// Without TLS it loses a pipelined command.
+    /// Without TLS it loses one pipelined command, and runs another twice.
     Router,
     RdsProxy,
 }
@@ -38,17 +39,15 @@ impl Peer {
     /// Also tells the connection whether it may pipeline.
     pub fn identify(connection: &mut Connection, greeting: &Greeting, wait: &Wait) -> Result<Self> {
         let known = KNOWN.get_or_init(Mutex::default);
-        let key = (connection.address.clone(), greeting.version.clone());
+        let is_encrypted = matches!(connection.transport, Transport::Tls(_));
+        let key = (connection.address.clone(), greeting.version.clone(), is_encrypted);
         let remembered = known.lock().get(&key).copied();
-        let peer = match remembered
-            .or_else(|| by_name(&connection.address, greeting))
-            .map_or_else(|| ask(connection, wait), Ok)
-        {
-            Ok(peer) => peer,
-            // Such an account gets no answer to any query, so a later login has to ask again.
-            Err(error) if error.code == Error::PASSWORD_EXPIRED => return Ok(Self::Server),
-            Err(error) if connection.fault.is_some() => return Err(error),
-            Err(_) => Self::Server,
+        let peer = match remembered.or_else(|| by_name(&connection.address, greeting)) {
+            Some(peer) => peer,
+            None => match ask(connection, wait)? {
+                Some(peer) => peer,
+                None => return Ok(Self::Server),
+            },
         };
         let mut known = known.lock();
         if known.len() >= MOST_KNOWN {
@@ -92,16 +91,33 @@ fn by_name(address: &Address, greeting: &Greeting) -> Option<Peer> {
     }
 }
 
-fn ask(connection: &mut Connection, wait: &Wait) -> Result<Peer> {
+/// `None` if the account gets no answer to any query, as with an expired password. A later login has to ask again.
+fn ask(connection: &mut Connection, wait: &Wait) -> Result<Option<Peer>> {
     // ProxySQL answers exactly this text by itself.
-    let comment = connection.query(wait, "select @@version_comment limit 1")?;
-    if comment.cell(0).is_some_and(|comment| comment.contains("ProxySQL")) {
-        return Ok(Peer::ProxySql);
+    connection.push(Command::Query(b"select @@version_comment limit 1"))?;
+    let comment = connection.optional_reply(wait)?;
+    if comment.as_ref().and_then(|reply| reply.cell(0)).is_some_and(|comment| comment.contains("ProxySQL")) {
+        return Ok(Some(Peer::ProxySql));
     }
-    let found = connection.query(wait, "SHOW VARIABLES WHERE Variable_name IN ('aurora_version', 'wsrep_on')")?;
-    Ok(match (found.cell(0), found.cell(1)) {
-        (Some("aurora_version"), _) => Peer::Aurora,
-        (Some("wsrep_on"), Some("ON")) => Peer::Galera,
+    connection.push(Command::Query(b"SHOW VARIABLES WHERE Variable_name IN ('aurora_version', 'wsrep_on')"))?;
+    let peer = match connection.optional_reply(wait)?.as_ref().map(|found| (found.cell(0), found.cell(1))) {
+        Some((Some("aurora_version"), _)) => return Ok(Some(Peer::Aurora)),
+        Some((Some("wsrep_on"), Some("ON"))) => Peer::Galera,
         _ => Peer::Server,
-    })
+    };
+    Ok(keeps_order(connection, wait)?.map(|keeps| if keeps { peer } else { Peer::Router }))
+}
+
+/// A router that passes the server's greeting on shows only by its mistake: it answers 1, 3, 3. If the three
+/// differed in length, it would hang or hang up.
+fn keeps_order(connection: &mut Connection, wait: &Wait) -> Result<Option<bool>> {
+    const NUMBERS: [&str; 3] = ["1", "2", "3"];
+    for number in NUMBERS {
+        connection.push(Command::Query(format!("SELECT {number} LIMIT 1").as_bytes()))?;
+    }
+    let mut answers = Vec::new();
+    for _ in NUMBERS {
+        answers.extend(connection.optional_reply(wait)?.and_then(|reply| reply.cell(0).map(String::from)));
+    }
+    Ok((answers.len() == NUMBERS.len()).then(|| answers == NUMBERS))
 }

@@ -231,6 +231,8 @@ impl Session {
             "utf8mb4|utf8mb4_bin|".into()
         } else if list.starts_with("@@read_only a") {
             format!("0|0|8.4.0|1048576|host|0|0|d||1|1|100|{canary}|;utf8mb4{}", ";1".repeat(17))
+        } else if list.starts_with(|first: char| first.is_ascii_digit()) {
+            list[..1].into()
         } else {
             self.insert_id.to_string()
         };

@@ -138,6 +138,12 @@ impl Codec {
         self.is_one_at_a_time = !is_on;
     }
 
+    /// For when no reply is read any more. Commands that wait for one are dropped, and the next does not wait.
+    pub fn give_up_replies(&mut self) {
+        self.outbox.truncate(self.unsent().len());
+        self.is_one_at_a_time = false;
+    }
+
     pub fn features(&self) -> Features {
         self.features
     }

@@ -68,6 +68,11 @@ impl Outbox {
         &self.unsent()[..end.saturating_sub(self.position) as usize]
     }
 
+    /// Drops the unsent bytes after the first `length`.
+    pub fn truncate(&mut self, length: usize) {
+        self.bytes.truncate(self.sent + length);
+    }
+
     pub fn mark_sent(&mut self, count: usize) {
         self.position += count as u64;
         self.sent += count;

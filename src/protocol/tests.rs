@@ -291,6 +291,16 @@ fn without_pipelining_a_command_waits_for_the_reply_before_it() {
 }
 
 #[test]
+fn commands_that_wait_for_a_reply_are_not_sent_with_the_goodbye() {
+    let mut client = Client::new(TRACKED, &[Command::Ping, Command::Reset, Command::Ping]);
+    client.codec.set_pipelining(false);
+    client.codec.mark_sent(2);
+    client.codec.give_up_replies();
+    client.codec.push(Command::Quit).unwrap();
+    assert_eq!(client.codec.unsent(), [0, 0, 0x0e, 1, 0, 0, 0, 0x01]);
+}
+
+#[test]
 fn skipped_rows_of_any_length_leave_the_next_reply_whole() {
     let mut rng = Rng::with_seed(11);
     let rows = [1, 70_000, MAX_PAYLOAD_LEN - 4, 3].map(|length| strings(&[&vec![0xfe; length]]));
