@@ -99,7 +99,7 @@ namespace {
          * @return array{
          *     max: int, open: int, idle: int, in_use: int, waiting: int, acquired: int, created: int,
          *     broken: int, timeouts: int, resets: int, leaks: int, statement_cache_hits: int,
-         *     statement_cache_misses: int, wait_seconds: float
+         *     statement_cache_misses: int, wait_seconds: float, replica_reads?: int, replica_fallbacks?: int
          * }
          */
         public function stats(): array

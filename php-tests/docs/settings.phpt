@@ -59,6 +59,9 @@ contains(RustPool::report(), "$account->name@127.0.0.1");
 $code = 'echo ini_get("rustpool.host_max"), ini_get("rustpool.per_host");';
 same($fpm('rollout', '4. Share', 1)->run($code), '4');
 contains($fpm('takeover', 'Options for one server', 1)->run($code), 'db1?host_max=8&multiplex=1 db2');
+
+$code = 'echo ini_get("rustpool.replicas"), ini_get("rustpool.balance");';
+same([$fpm('replicas', 'Set-up', 1)->run($code), $fpm('recipes', 'Galera', 1)->run($code)], ['db2, db3:3307', '1']);
 echo 'ok';
 ?>
 --EXPECT--
