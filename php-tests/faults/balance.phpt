@@ -25,6 +25,18 @@ same($spread($pool), [8, 0]);
 $second->server->start();
 becomes(fn () => $spread($pool), [4, 4]);
 
+// A session gets back to its server at once, although that has just refused a login.
+$pool = new RustPool($dsn, 1, ['balance' => true, 'multiplex' => true]);
+$pdo = $pool->get();
+$own = one($pdo, 'SELECT @@port') === $ports[0] ? $account : $second;
+$own->admin()->exec("ALTER USER $own->name ACCOUNT LOCK");
+foreach (range(1, 2) as $turn) {
+    $pool->drain();
+    one($pool->get(), 'SELECT @@port');
+}
+$own->admin()->exec("ALTER USER $own->name ACCOUNT UNLOCK");
+same(one($pdo, 'SELECT @@port'), $own->server->port);
+
 // Workers with one connection each start with different hosts.
 $seen = [];
 eventually(function () use ($account, $dsn, &$seen) {

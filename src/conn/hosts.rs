@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-/// A silent host takes long to fail, so it is passed over for this many times as long as that took.
+/// A silent host takes long to fail, so it is passed over for this many times as long as that took. One that
+/// refuses at once is soon tried again, as a session may be waiting for it.
 const PAUSE_IN_FAILURES: u32 = 10;
-const LEAST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Hosts {
@@ -45,7 +45,11 @@ impl Hosts {
     }
 
     pub fn note_failure(&mut self, host: usize, took: Duration, now: Instant) {
-        self.paused_until[host] = Some(now + (took * PAUSE_IN_FAILURES).clamp(LEAST_PAUSE, LONGEST_PAUSE));
+        self.paused_until[host] = Some(now + LONGEST_PAUSE.min(took * PAUSE_IN_FAILURES));
+        // The next host gets this login, which counts as its turn.
+        if self.is_balanced {
+            self.first += 1;
+        }
     }
 }
 
@@ -71,8 +75,21 @@ mod tests {
         let (mut hosts, now) = (Hosts::balanced(3, 2), Instant::now());
         assert_eq!(firsts(&mut hosts, now), [2, 0, 1, 2]);
         hosts.note_failure(1, Duration::from_secs(2), now);
-        assert_eq!(hosts.order(now), [0, 2, 1]);
-        assert_eq!(firsts(&mut hosts, now + Duration::from_secs(19)), [2, 0, 2, 0]);
-        assert_eq!(firsts(&mut hosts, now + Duration::from_secs(20)), [1, 2, 0, 1]);
+        assert_eq!(hosts.order(now), [2, 0, 1]);
+        assert_eq!(firsts(&mut hosts, now + Duration::from_secs(19)), [0, 2, 0, 2]);
+        assert_eq!(firsts(&mut hosts, now + Duration::from_secs(20)), [0, 1, 2, 0]);
+    }
+
+    #[test]
+    fn a_host_that_refuses_at_once_keeps_its_turns_and_the_next_gets_no_more_than_its_share() {
+        let (mut hosts, now) = (Hosts::balanced(3, 0), Instant::now());
+        let used = [(); 4].map(|()| match hosts.order(now)[..] {
+            [1, next, _] => {
+                hosts.note_failure(1, Duration::ZERO, now);
+                next
+            }
+            ref order => order[0],
+        });
+        assert_eq!(used, [0, 2, 0, 2]);
     }
 }
