@@ -37,7 +37,8 @@ $startClients = function (int $replicaPort) use ($set): Clients {
 $clients = $startClients($set->replica->port);
 $onReplica = "reads on {$set->replica->port}";
 $faults = [
-    'delay' => [fn () => $set->delay(1), fn () => $set->delay(0)],
+    // MariaDB compares the two clocks in whole seconds, so a delay of one can come to nothing.
+    'delay' => [fn () => $set->delay(2), fn () => $set->delay(0)],
     'stop' => [fn () => $set->onReplica('STOP SLAVE'), fn () => $set->onReplica('START SLAVE')],
     'stop IO' => [fn () => $set->onReplica('STOP SLAVE IO_THREAD'), fn () => $set->onReplica('START SLAVE')],
     'freeze' => [fn () => $set->replica->signal(SIGSTOP), fn () => $set->replica->signal(SIGCONT)],
@@ -66,7 +67,7 @@ foreach (['MASTER_GTID_WAIT(', 'WAIT_FOR_EXECUTED_GTID_SET('] as $wait) {
 }
 $link->replace('@@gtid_slave_pos, @@replicate', "'0-1-9999999999', @@replicate");
 $control = $startClients($link->port);
-$set->delay(1);
+$set->delay(2);
 $control->await('stale', 100);
 $control->stop();
 

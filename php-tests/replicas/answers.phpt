@@ -5,13 +5,13 @@ rustpool.takeover=1
 rustpool.replica_after=0
 --FILE--
 <?php
-use RustPool\Testing\{Account, Replication};
+use RustPool\Testing\{Account, Replication, Server};
 
 require __DIR__ . '/../support/bootstrap.php';
 
 $set = new Replication(replicaFlags: [
     '--default-time-zone=+05:00', '--sql-mode=HIGH_NOT_PRECEDENCE', '--div-precision-increment=9',
-    '--lc-time-names=de_DE',
+    '--lc-time-names=de_DE', '--transaction-isolation=READ-UNCOMMITTED',
 ]);
 $account = $set->account();
 $other = $account->addDatabase('b');
@@ -20,6 +20,9 @@ $account->admin()->exec("CREATE TABLE t (id SERIAL, at TIMESTAMP NULL, word VARC
     CREATE TABLE many (n INT); INSERT INTO many " . numbers(300) . ";
     CREATE TABLE $other.t LIKE t; INSERT INTO $other.t SELECT 7, at, 'b', f FROM t;
     CREATE VIEW $other.here AS SELECT * FROM here");
+$isolation = Server::isMySql() ? '@@transaction_isolation' : '@@tx_isolation';
+$account->admin()->exec("CREATE FUNCTION own() RETURNS TEXT NO SQL RETURN CONCAT_WS(' ', @zone, $isolation)");
+$account->admin()->exec('CREATE VIEW hidden AS SELECT own() own');
 $set->catchUp();
 $replicas = $set->options()['replicas'][0];
 
@@ -45,8 +48,20 @@ if (extension_loaded('mysqli')) {
     $drivers += ['mysqli' => $mysqli(false), 'mysqli, prepared' => $mysqli(true)];
 }
 
-$sql = "SELECT port, id, at, word, f, NULL, id / 3, MONTHNAME(at), NOT 1 BETWEEN -5 AND 5, DATABASE()
-    FROM here, t WHERE word <> ?";
+// MySQL cannot prepare such statements.
+$diagnostics = function (PDO|mysqli $link, string $sql): array {
+    if ($link instanceof mysqli) {
+        return $link->query($sql)->fetch_row();
+    }
+    $emulates = $link->getAttribute(PDO::ATTR_EMULATE_PREPARES);
+    $link->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
+    $row = $link->query($sql)->fetch(PDO::FETCH_NUM);
+    $link->setAttribute(PDO::ATTR_EMULATE_PREPARES, $emulates);
+    return $row;
+};
+
+$sql = "SELECT port, id, at, word, f, NULL, id / 3, MONTHNAME(at), NOT 1 BETWEEN -5 AND 5, DATABASE(), own
+    FROM here, t, $account->name.hidden WHERE word <> ?";
 $settings = [
     [], ["SET time_zone = '+02:00'", 'SET NAMES latin1'], ["USE $other"], ["SET sql_mode = 'HIGH_NOT_PRECEDENCE'"],
     ["SET @zone = '+09:00'", 'SET time_zone = @zone', 'SET div_precision_increment = 1'], [],
@@ -79,16 +94,14 @@ foreach ($drivers as $name => $open) {
 
     // The session has to get these on its own connection.
     same((int) $read("SELECT port, CAST('1x' AS SIGNED) FROM here, t WHERE ?", '1')[0], $set->primary->port);
-    // MySQL cannot prepare a SHOW WARNINGS.
-    $warnings = $link instanceof PDO ? $link->prepare('SHOW WARNINGS', [PDO::ATTR_EMULATE_PREPARES => true]) : null;
-    $warnings?->execute();
-    contains($warnings?->fetchColumn(2) ?? $link->query('SHOW WARNINGS')->fetch_column(2), '1x');
+    same((int) $diagnostics($link, 'SHOW WARNINGS')[1], 1292);
     $read('SELECT id FROM t WHERE ?', '1');
-    throws(Exception::class, 'nothing', fn () => $read('SELECT * FROM nothing WHERE ?', '1'));
-    same((int) one($link, 'SELECT @@error_count'), 1);
+    $error = attempt(fn () => $read('SELECT * FROM nothing WHERE ?', '1'));
+    same($error->errorInfo[1] ?? $error->getCode(), 1146);
+    same((int) $diagnostics($link, 'SELECT @@error_count')[0], 1);
     $read('SELECT id FROM t WHERE ?', '1');
     $many('');
-    same((int) one($link, 'SELECT @@warning_count'), 0);
+    same((int) $diagnostics($link, 'SELECT @@warning_count')[0], 0);
     unset($link, $read, $many, $counts);
 }
 
@@ -101,6 +114,7 @@ $nowOnPrimary = fn () => one($pdo, 'SELECT NOW(6), @@port');
 same($before < $between && $between < $after, true, "$before, $between, $after");
 $rows = $pdo->query("SELECT port, REPEAT('x', 60000) FROM here, many")->fetchAll(PDO::FETCH_NUM);
 same([count($rows), $rows[0][0]], [300, $set->primary->port], 'over 16 MiB');
+same(one($pdo, 'SELECT port FROM here, many a, many b, many c LIMIT 100000, 1'), $set->primary->port, 'a large offset');
 $large = run($pdo, 'SELECT port FROM here WHERE LENGTH(?)', [str_repeat('x', 2 << 20)]);
 same($large->fetchColumn(), $set->primary->port);
 unset($large);

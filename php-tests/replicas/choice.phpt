@@ -40,6 +40,8 @@ $states = [
     'CREATE TEMPORARY TABLE t (id INT)' => null,
     'SET sql_auto_is_null = 1' => null,
     'SET timestamp = 1' => null,
+    'SET @mode = @@sql_mode' => null,
+    'SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED' => null,
     'USE information_schema' => null,
 ];
 foreach ($states as $begin => $end) {

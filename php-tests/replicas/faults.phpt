@@ -102,6 +102,8 @@ if (Server::isMySql()) {
 }
 $stranger->server->restartWith(...Replication::flags());
 $fallsBack($newPool([], $stranger->dsn()), "as its source is not this pool's server", $stranger);
+$stranger->server->admin()->exec("SET GLOBAL binlog_format = 'STATEMENT'");
+$fallsBack($newPool([], $stranger->dsn()), "$unused its binlog_format is STATEMENT", $stranger);
 $stranger->server->restartWith('--binlog-ignore-db=other');
 $fallsBack($newPool([], $stranger->dsn()), "$unused it has a filter: Binlog_Ignore_DB", $stranger);
 
@@ -112,6 +114,7 @@ $pool = $newPool();
 $set->served(fn () => $read($pool));
 $filter("$account->name.t");
 $fallsBack($pool, 'as it has a filter: Replicate_Ignore_Table');
+$set->catchUp();
 $filter('');
 [, $missed] = $read($pool);
 $set->onReplica("STOP SLAVE; SET sql_log_bin = 0; UPDATE $account->name.t SET n = $missed; START SLAVE");

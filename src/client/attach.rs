@@ -103,7 +103,9 @@ pub fn before_statement(call: &mut Call, intent: Intent, own: Option<Key>) -> Re
     if !intent.is_rollback || call.is_broken() {
         outcome?;
     }
-    restore_counts(call, intent)
+    restore_counts(call, intent)?;
+    // A statement that is known to read them must not run if that has failed.
+    if intent.reads.counts { call.receive_ahead() } else { Ok(()) }
 }
 
 /// Sends the prepares that were answered from memory, so that the server sees all in the borrower's order. That of
@@ -117,19 +119,16 @@ pub fn send_deferred(call: &mut Call, own: Option<Key>) -> Result<()> {
     prepare::send_all(call, &keys)
 }
 
-/// Gives `FOUND_ROWS()` and `ROW_COUNT()` the session's values, if the statement would read somebody else's.
+/// Queues what gives `FOUND_ROWS()` and `ROW_COUNT()` the session's values, if the statement would read somebody else's.
 pub fn restore_counts(call: &mut Call, intent: Intent) -> Result<()> {
     if !call.session.earlier.shows_foreign_counts(intent) {
         return Ok(());
     }
     let (found_rows, row_count) = call.session.earlier.restore_counts(intent);
-    call.push(Command::Query(finding(found_rows).as_bytes()))?;
+    call.push_ahead(Command::Query(finding(found_rows).as_bytes()))?;
     // A result leaves the row count at -1, and a ping at 0.
     if row_count == 0 {
-        call.push(Command::Ping)?;
-    }
-    while call.pooled.connection.codec.unanswered() > 0 {
-        call.pooled.connection.reply(call.wait).map_err(|error| call.fail(Fault::Lost, error))?;
+        call.push_ahead(Command::Ping)?;
     }
     Ok(())
 }

@@ -28,8 +28,8 @@ pub struct Call<'a> {
     pub(super) pooled: &'a mut PooledConnection,
     pub(super) wait: &'a Wait<'a>,
     pub(super) ready: &'a mut Ready,
-    /// A ping of the pool's has been queued ahead of the borrower's command.
-    awaits_ping: bool,
+    /// How many commands of the pool's have been queued ahead of the borrower's.
+    ahead: usize,
     /// The session could not be attached, and the connection has to close for this reason.
     pub(super) unsuited: Option<Reason>,
     /// Tells whether the session may pin this connection. Only for a first pin, and until something has been sent.
@@ -57,7 +57,7 @@ impl<'a> Call<'a> {
             pooled,
             wait,
             ready,
-            awaits_ping: false,
+            ahead: 0,
             unsuited: None,
             admit_pin: None,
             is_held_back: false,
@@ -219,15 +219,16 @@ impl<'a> Call<'a> {
         self.pooled.connection.push(command)
     }
 
-    /// Queues a ping that tells the session what the server has not reported yet. `read_ping` has to follow.
-    pub(super) fn push_ping(&mut self) -> Result<()> {
-        self.push(Command::Ping)?;
-        self.awaits_ping = true;
+    /// Queues a command of the pool's, whose reply tells the session what the server has not reported yet.
+    /// `receive_ahead` has to follow.
+    pub(super) fn push_ahead(&mut self, command: Command) -> Result<()> {
+        self.push(command)?;
+        self.ahead += 1;
         Ok(())
     }
 
-    pub(super) fn read_ping(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.awaits_ping) {
+    pub(super) fn receive_ahead(&mut self) -> Result<()> {
+        for _ in 0..std::mem::take(&mut self.ahead) {
             let reply =
                 self.pooled.connection.whole_result(self.wait).map_err(|error| self.fail(Fault::Lost, error))?;
             self.session.observe_ping(&reply.status);
@@ -282,7 +283,7 @@ impl<'a> Call<'a> {
         intent: Intent,
         setting: Option<&Setting>,
     ) -> Result<protocol::Statement> {
-        self.read_ping()?;
+        self.receive_ahead()?;
         let Event::Prepared(reply) = self.receive(Limit::HEAD)? else { unreachable!("a prepare was sent") };
         self.session.observe_prepare(intent, setting, &reply);
         self.pooled.state.statements.note_id(reply.id);

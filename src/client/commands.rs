@@ -61,7 +61,7 @@ fn start_statement(call: &mut Call, request: Request, is_buffered: bool) -> Resu
     let timed_read = shape.map(|shape| (shape, Instant::now()));
     let lock_calls = if intent.reads.locks { locks::calls(call, request) } else { None };
     if call.session.needs_ping_before(intent) {
-        call.push_ping()?;
+        call.push_ahead(Command::Ping)?;
     }
     request.send(call)?;
     call.expect_reply(intent, lock_calls);
@@ -193,10 +193,11 @@ fn prepare_now(call: &mut Call, sql: &[u8], setting: Option<Arc<Setting>>) -> Re
     attach::attach(call, intent.reads.warnings)?;
     attach::send_deferred(call, None)?;
     // Later, that would clear an error or a warning of this prepare.
-    if !call.session.earlier.has_own_row_count() {
+    if !call.session.earlier.has_own_row_count() || call.session.earlier.needs_owed_rows(intent) {
         attach::restore_counts(call, intent)?;
     }
-    let reply = prepare::ask_server(call, sql, intent, setting.as_deref())?;
+    let reply = prepare::ask_server(call, sql, intent, setting.as_deref());
+    let reply = call.receive_ahead().and(reply)?;
     call.pooled.tenant.meter.add(Stat::CacheMisses, 1);
     let description = Description::new(sql.into(), intent, setting, &reply);
     let held = hold(call, description.clone());

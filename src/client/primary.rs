@@ -21,6 +21,7 @@ impl Primary {
         let position = Position::columns(call.pooled.server.is_mariadb());
         let sql = format!("SELECT @@timestamp, {position}, {} LIMIT 1", View::columns(dialect));
         call.push(Command::Query(sql.as_bytes()))?;
+        call.session.earlier.lose_found_rows();
         match call.pooled.connection.whole_result(call.wait) {
             Ok(result) => Ok(Self::read(&result.into(), dialect)),
             Err(error) if call.is_broken() => Err(error),

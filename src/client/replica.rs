@@ -25,6 +25,9 @@ const READ_TIME_FACTOR: u32 = 4;
 /// The caller sees no row until all have come, so that the primary can still take over.
 const RESULT_LIMIT: Limit = Limit::Sane(16 << 20);
 
+/// To give the primary's connection a read's `FOUND_ROWS()`, it has to count that many rows.
+const MOST_FOUND_ROWS: u64 = 100_000;
+
 const IS_SILENT: &str = "it does not answer in time";
 const IS_LOST: &str = "its connection was lost";
 
@@ -122,6 +125,9 @@ fn exchange(call: &mut Call, read: &Read) -> Result<Answer, Miss> {
     let took = started.elapsed();
     // Again, as somebody may have written there meanwhile.
     let found_rows = receive_state(call, read, &wait)?;
+    if found_rows > MOST_FOUND_ROWS {
+        return Err(Miss::OfRead);
+    }
     Ok(Answer { result: result?, found_rows, took })
 }
 
@@ -135,7 +141,7 @@ fn begin_plan(call: &mut Call, read: &Read) -> Result<(), Miss> {
     let home = call.pooled.state.home.clone();
     let mut settings = Settings {
         database: session.settings.database.clone().or_else(|| home.settings().database),
-        sets: session.settings.sets_for(|variable| matches!(variable, Variable::System(_))).into(),
+        sets: session.settings.sets_for(|variable| matches!(variable, Variable::System(_) | Variable::User(_))).into(),
     };
     let values = primary.view.to_setting().ok_or_else(Unfit::unreadable)?;
     settings.push(settings.applied(&values.into(), false));

@@ -23,6 +23,7 @@ pub fn push(connection: &mut Connection, config: &Config, server: &Server) -> Re
     }
     if !config.replicas.is_empty() {
         connection.push(Command::Query(replication::binlog_status_sql(server.dialect).as_bytes()))?;
+        connection.push(Command::Query(replication::BINLOG_FORMAT_SQL.as_bytes()))?;
         // The first borrower must not see a refusal.
         connection.push(Command::Query(CLEAR_WARNINGS.as_bytes()))?;
         return Ok(Some(Question::Binlog));
@@ -38,9 +39,12 @@ pub fn receive(connection: &mut Connection, question: Question, server: &mut Ser
     let reply = connection.reply(wait);
     match question {
         Question::Binlog => {
+            let format = connection.reply(wait);
             let _cleared = connection.reply(wait);
-            let status = reply.map_err(|error| Unfit::refused(&error, server.dialect));
-            server.binlog_problem = status.and_then(|status| replication::check_binlog(&status)).err();
+            server.binlog_problem = match (reply, format) {
+                (Ok(status), Ok(format)) => replication::check_binlog(&status, &format).err(),
+                (Err(error), _) | (_, Err(error)) => Some(Unfit::refused(&error, server.dialect)),
+            };
         }
         Question::Position => server.position_at_login = reply?.cell(0).unwrap_or_default().into(),
     }

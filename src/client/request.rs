@@ -45,7 +45,7 @@ impl<'a> Request<'a> {
             Self::Prepared(held, values, style) => prepare::execute(call, held.key, &held.statement, values, style),
             Self::Command { payload, .. } => call.push(Command::Other(payload)),
         };
-        call.read_ping().and(sent)
+        call.receive_ahead().and(sent)
     }
 
     pub(super) fn key(self) -> Option<Key> {

@@ -43,6 +43,10 @@ pub fn try_replica(call: &mut Call, request: Request, intent: Intent, shape: Sha
     if sql::depends_on_server(call.read(request.sql())) {
         return Ok(false);
     }
+    // A view can read a user variable through a function.
+    if call.session.settings.may_copy_system_variable() || call.pooled.server.init_settings.may_copy_system_variable() {
+        return Ok(false);
+    }
     let Some(replica) = choose(call) else { return Ok(false) };
     let miss = match run(call, replica, request, expected_time)? {
         Ok(Answer { result, found_rows, took }) => {
@@ -118,7 +122,7 @@ fn run(
             }
         };
         note_success(call.pool, "replicas are used again");
-        if primary.view.refers_to_last_insert() {
+        if primary.view.reads_more_than_commits() {
             return Ok(Err(Miss::OfRead));
         }
         Ok(replica::run(of_replica, &Read { request, session: call.session, primary: &primary, expected_time }))

@@ -7,7 +7,7 @@ use super::attach;
 use super::call::Call;
 use super::request::Request;
 use crate::conn::{Error, Result};
-use crate::protocol::{Event, Value, WholeResult};
+use crate::protocol::{Command, Event, Value, WholeResult};
 use crate::session::{Settings, Tracker};
 use crate::sql::{self, Action, Dialect, Setting, Variable};
 
@@ -201,7 +201,7 @@ fn run_on_server(call: &mut Call, own: &SettingCall) -> Result<()> {
     let state = &call.pooled.state;
     let may_hold_back = !call.pooled.server.is_mariadb() && state.tracker == Tracker::All;
     if may_hold_back && (!call.session.is_in_preamble() || state.traces.has_run) {
-        call.push_ping()?;
+        call.push_ahead(Command::Ping)?;
     }
     let request = if key.is_some() && own.is_like_text() { Request::Text(&own.text) } else { own.request };
     request.send(call)?;

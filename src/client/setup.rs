@@ -124,13 +124,9 @@ fn from_greeting(connection: &Connection, greeting: &Greeting, peer: Peer) -> Se
         dialect,
         peer,
         max_packet: LARGEST_PAYLOAD,
-        has_old_names: has_old_names(dialect),
+        has_old_names: dialect.has_old_names(),
         ..Server::default()
     }
-}
-
-fn has_old_names(dialect: Dialect) -> bool {
-    matches!(dialect, Dialect::MariaDb(..110100))
 }
 
 /// With the cells of `ORIGIN`. An account's limit is a proxy's to keep.
@@ -153,7 +149,7 @@ fn receive_check(connection: &mut Connection, server: &mut Server, wait: &Wait) 
     let variables = Variables::read(&reply);
     // The greeting's version is the proxy's own.
     let dialect = Dialect::of(variables.get("version").unwrap_or_default());
-    server.has_old_names = has_old_names(dialect);
+    server.has_old_names = dialect.has_old_names();
     let rest = connection.query(wait, proxy::rest_of_check(dialect))?;
     Ok(variables.to_check(&rest, server.has_old_names))
 }

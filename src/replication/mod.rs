@@ -11,6 +11,6 @@ mod view;
 pub use health::Health;
 pub use position::Position;
 pub use read_times::ReadTimes;
-pub use status::{binlog_status_sql, check_binlog, check_source, replica_status_sql};
+pub use status::{BINLOG_FORMAT_SQL, binlog_status_sql, check_binlog, check_source, replica_status_sql};
 pub use unfit::Unfit;
 pub use view::View;

@@ -5,6 +5,9 @@ use super::unfit::Unfit;
 use crate::conn::Reply;
 use crate::sql::Dialect;
 
+/// MySQL warns of a `SELECT` of this variable.
+pub const BINLOG_FORMAT_SQL: &str = "SHOW GLOBAL VARIABLES LIKE 'binlog_format'";
+
 pub fn binlog_status_sql(dialect: Dialect) -> &'static str {
     if matches!(dialect, Dialect::MySql(80200..)) { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" }
 }
@@ -17,10 +20,13 @@ pub fn replica_status_sql(dialect: Dialect) -> &'static str {
     }
 }
 
-/// For a primary's reply to `binlog_status_sql`.
-pub fn check_binlog(status: &Reply) -> Result<(), Unfit> {
+/// For a primary's replies to `binlog_status_sql` and `BINLOG_FORMAT_SQL`.
+pub fn check_binlog(status: &Reply, format: &Reply) -> Result<(), Unfit> {
     if status.rows.is_empty() {
         return Err(Unfit::new("it has no binary log, and so no GTIDs"));
+    }
+    if format.cell(1) == Some("STATEMENT") {
+        return Err(Unfit::new("its binlog_format is STATEMENT, under which a replica can store other values"));
     }
     check_filters(status, "Binlog_")
 }

@@ -49,11 +49,14 @@ impl View {
         Some((others, Self { dialect, values: values.into() }))
     }
 
-    /// Then `WHERE id IS NULL` finds the row of the session's last insert.
-    pub fn refers_to_last_insert(&self) -> bool {
-        names(self.dialect)
-            .zip(&self.values)
-            .any(|(name, value)| name == "sql_auto_is_null" && value.as_deref() != Some("0"))
+    /// Whether a read may show what no replica knows of.
+    pub fn reads_more_than_commits(&self) -> bool {
+        names(self.dialect).zip(&self.values).any(|(name, value)| match name {
+            // Then `WHERE id IS NULL` finds the row of the session's last insert.
+            "sql_auto_is_null" => value.as_deref() != Some("0"),
+            "tx_isolation" | "transaction_isolation" => value.as_deref() == Some("READ-UNCOMMITTED"),
+            _ => false,
+        })
     }
 
     /// The SET that gives another session the copied values.
@@ -83,7 +86,8 @@ fn copied(dialect: Dialect) -> impl Iterator<Item = &'static str> {
         Dialect::MySql(80000..) => &["block_encryption_mode", "windowing_use_high_precision"],
         _ => &["block_encryption_mode"],
     };
-    COPIED.into_iter().chain(own.iter().copied())
+    let isolation = if dialect.has_old_names() { "tx_isolation" } else { "transaction_isolation" };
+    COPIED.into_iter().chain([isolation]).chain(own.iter().copied())
 }
 
 fn compared(dialect: Dialect) -> impl Iterator<Item = (&'static str, &'static str)> {

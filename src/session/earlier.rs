@@ -34,7 +34,7 @@ pub struct Earlier {
     /// `FOUND_ROWS()`, while no statement other than a setting may have set it.
     settings_found_rows: u64,
     may_have_own_found_rows: bool,
-    /// `FOUND_ROWS()` of a read that a replica has run, until a connection is given it or a statement may have set it.
+    /// `FOUND_ROWS()` of a read that a replica has run, while only settings and failed reads have followed it.
     owed_found_rows: Option<u64>,
 }
 
@@ -110,16 +110,15 @@ impl Earlier {
     }
 
     /// Whether the connection has to get a replica's `FOUND_ROWS()` now, and that takes nothing from the statement.
-    fn needs_owed_rows(&self, intent: Intent) -> bool {
-        let reads = intent.reads;
-        if self.owed_found_rows.is_none() || reads.row_count && self.row_count > 0 {
+    /// Stored code may read it too, and after a write it would take the row count. Only a plain read just replaces it.
+    pub fn needs_owed_rows(&self, intent: Intent) -> bool {
+        if self.owed_found_rows.is_none() {
             return false;
         }
-        if reads.found_rows {
-            return !(reads.warnings && self.has_warnings());
+        if intent.reads.found_rows {
+            return !(intent.reads.warnings && self.has_warnings());
         }
-        // Nothing would show whether such a statement has set it.
-        intent.may_set_found_rows && !intent.is_select && !intent.only_shows_warnings && !self.has_warnings()
+        !intent.is_plain_read() && !self.has_warnings()
     }
 
     /// The pool is setting both counts before this statement. Gives `FOUND_ROWS()`, and `ROW_COUNT()`, which is 0 or -1.
@@ -164,7 +163,7 @@ impl Earlier {
         if intent.only_shows_warnings {
             return;
         }
-        if intent.may_set_found_rows {
+        if !intent.is_plain_read() {
             self.owed_found_rows = None;
         }
         if !self.keeps_warnings {
@@ -181,6 +180,7 @@ impl Earlier {
         self.note_command(if has_rows { -1 } else { 0 }, is_here);
         if has_rows {
             self.found_rows = Place::Nowhere;
+            self.owed_found_rows = None;
             self.settings_found_rows = reply.row_count;
             self.may_have_own_found_rows = is_here;
         }
@@ -222,7 +222,13 @@ impl Earlier {
         self.note_row_count(-1);
         if intent.is_select {
             self.found_rows = Place::Here;
+            self.owed_found_rows = None;
         }
+    }
+
+    /// A query of the pool's has replaced it.
+    pub fn lose_found_rows(&mut self) {
+        self.found_rows = Place::Behind;
     }
 
     pub(super) fn owe_found_rows(&mut self, count: u64) {

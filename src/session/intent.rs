@@ -82,10 +82,14 @@ impl Intent {
         self.effect >= Effect::Unknown
     }
 
+    pub(super) fn is_plain_read(self) -> bool {
+        self.effect == Effect::PlainRead
+    }
+
     /// Whether it is a plain read that refers neither to an earlier statement nor to its connection.
     pub(super) fn is_independent_read(self) -> bool {
         let refers_back = self.reads_diagnostics() || self.reads.sequence || self.reads.connection_id;
-        self.effect == Effect::PlainRead && !refers_back && !self.has_set_var
+        self.is_plain_read() && !refers_back && !self.has_set_var
     }
 
     /// Whether it is sure to write to a table.

@@ -94,6 +94,14 @@ impl Settings {
         self.sets.iter().any(|set| set.setting.writes.iter().any(&is_wanted))
     }
 
+    /// Whether a user variable may have its value from a system variable, and so another value on another server.
+    pub fn may_copy_system_variable(&self) -> bool {
+        let copies = |setting: &Setting| {
+            setting.writes.iter().any(Variable::is_user) && setting.sql.windows(2).any(|pair| pair == b"@@")
+        };
+        self.sets.iter().any(|set| copies(&set.setting))
+    }
+
     /// Whether the client and the connection have one collation by `NAMES`. `None` if no setting has touched either.
     pub fn has_names(&self) -> Option<bool> {
         let touches = |set: &&Applied| {

@@ -42,6 +42,11 @@ impl Dialect {
         }
     }
 
+    /// Whether it has `tx_isolation` and `tx_read_only` in the place of the `transaction_` variables.
+    pub fn has_old_names(self) -> bool {
+        matches!(self, Self::MariaDb(..110100))
+    }
+
     pub(super) fn executable(self, comment: &[u8]) -> Executable {
         let is_for_mariadb = comment.starts_with(b"/*M!");
         let mark = if is_for_mariadb { 4 } else { 3 };
