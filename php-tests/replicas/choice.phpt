@@ -73,6 +73,18 @@ foreach ([true, false] as $emulates) {
     same($set->served($read), [1, 1], 'round trips');
 }
 
+// Tasks that wait for a replica at the same time each get their own row.
+$pool = $account->pool(3, $set->options());
+$task = fn (int $n) => fn (PDO $pdo) => run($pdo, 'SELECT port, ?, SLEEP(0.02) FROM here', ["$n"])->fetch();
+eventually(function () use ($pool, $task, $replica) {
+    $rows = $pool->parallel(array_map($task, range(11, 19)));
+    same(array_map('intval', array_column($rows, 1)), range(11, 19));
+    return array_column($rows, 0) === array_fill(0, 9, $replica);
+}, 60);
+
+ini_set('rustpool.per_host', "127.0.0.1:$primary?takeover=1&replica_after=0&replicas=127.0.0.1:$replica,127.0.0.1");
+$set->served($here(new PDO($account->dsn())));
+
 $options = ['name' => $account->name, 'host_max' => 1] + $set->options();
 $name = "$account->name replica 127.0.0.1:$replica";
 $lone = $set->account();
