@@ -27,7 +27,7 @@ THREAD_REQUESTS ?= 100000
 READS ?= 100000
 SANDBOX = scripts/sandbox.sh $(PHP_CONFIG) $(LIBRARY)
 
-.PHONY: demo test phpt test-mysqli test-matrix test-threads under-apache test-clusters soak hunt valgrind bench threaded-library lint dist deb test-install test-upgrade
+.PHONY: demo test phpt test-mysqli test-matrix test-threads under-apache test-clusters soak hunt valgrind bench threaded-library lint dist deb test-install test-upgrade slow-tools
 
 packages-%: library
 	@scripts/install-packages.sh $*
@@ -109,6 +109,8 @@ $(RELEASED)/modules/rustpool.so:
 	mkdir -p $(@D) && git archive $(RELEASE) | tar -x -C $(@D)/..
 	$(MAKE) -C $(@D)/.. PROFILE=dev TARGET_DIR=$(abspath $(TARGET_DIR))
 	$(CARGO) clean -p rustpool
+
+slow-tools: $(MAGO) $(THREADED_PHP)/bin/php-config
 
 $(THREADED_PHP)/bin/php-config:
 	@scripts/install-packages.sh build $(PHP_CONFIG)
