@@ -28,7 +28,8 @@ $dsn = $account->dsn(host: implode(',', array_map(fn (Server $node) => "127.0.0.
 $clients = new Clients();
 $options = ['balance' => true, 'init' => 'SET wsrep_sync_wait = 1, innodb_lock_wait_timeout = 1'];
 foreach ([true, false, true] as $emulates) {
-    $clients->start('teller.php', [$emulates, $options], ['DSN' => $dsn, 'RELAY_PORT' => "$first->port"]);
+    $env = ['DSN' => $dsn, 'RELAY_PORT' => "$first->port", 'EXPECTS_ERRORS' => '1'];
+    $clients->start('teller.php', [$emulates, $options], $env);
 }
 $counting = ['name' => 'counter', 'max_lifetime' => 0.3, 'timeout' => 2] + $options;
 $native = [PDO::ATTR_EMULATE_PREPARES => false];

@@ -18,6 +18,10 @@ Clients::serve(function (Tally $tally, bool $emulates, array $options) {
         $outcome = $teller->transfer($token);
         fwrite($file, "$token=$outcome\n");
         $tally->add($outcome);
+        // Tellers can be in each other's way. Any other failure needs a fault.
+        if ($outcome === 'failed' && !in_array($teller->lastFailure, [1205, 1213]) && !getenv('EXPECTS_ERRORS')) {
+            throw new RuntimeException("A transfer has failed with $teller->lastFailure");
+        }
         usleep($outcome === 'failed' ? 20000 : 2000);
     };
 });

@@ -13,6 +13,8 @@ final class Teller
     public const MAX = 3;
     public const ACCOUNTS = 20;
 
+    /** The code of the last failed transfer. */
+    public int $lastFailure = 0;
     private RustPool $pool;
 
     public function __construct(bool $emulate, private int $max = self::MAX, array $more = [])
@@ -66,7 +68,8 @@ final class Teller
             }
             $this->pool->with(fn (PDO $pdo) => [$pdo->beginTransaction(), $work($pdo)]);
             return 'abandoned';
-        } catch (\PDOException) {
+        } catch (\PDOException $failure) {
+            $this->lastFailure = $failure->errorInfo[1] ?? 0;
             return 'failed';
         }
     }
