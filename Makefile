@@ -9,6 +9,8 @@ override DSN := $(value DSN)
 export DSN
 
 TESTS ?= php-tests
+# Those for PHP 8.5 and for the thread-safe PHP.
+OTHER_PHP_TESTS ?= $(TESTS)
 SEED ?= 1
 SOAK_SECONDS ?= 60
 PROGRAMS ?= 100000
@@ -46,11 +48,11 @@ test-matrix: packages-test packages-root $(TOOLS)/php-8.5/bin/php $(TOOLS)/mysql
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-5.7/bin/mysqld TESTS="php-tests/faults/logins.phpt php-tests/driver php-tests/pool/round-trips.phpt \
 		php-tests/multiplex/defaults.phpt"
 	$(MAKE) phpt MYSQLD=$(TOOLS)/mysql-8.4/bin/mysqld
-	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config PROFILE=dev SWOOLE= SWOW=
+	$(MAKE) phpt PHP_CONFIG=$(TOOLS)/php-8.5/bin/php-config PROFILE=dev SWOOLE= SWOW= TESTS="$(OTHER_PHP_TESTS)"
 	scripts/test-trixie.sh $(TOOLS)/debian-trixie $(TESTS)
 
 test-threads: $(THREADED_PHP)/bin/php-config
-	@$(MAKE) --no-print-directory $(THREADED) packages-test phpt under-apache
+	@$(MAKE) --no-print-directory $(THREADED) packages-test phpt under-apache TESTS="$(OTHER_PHP_TESTS)"
 
 # With a thread-safe PHP in PHP_CONFIG.
 under-apache: library
